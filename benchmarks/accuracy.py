@@ -17,8 +17,8 @@ from meterd.inference.analyser import UNCERTAINTIES
 from meterd.inference.correction import UNSTEADY_SHARE
 from meterd.inference.estimate import GasEstimate
 from meterd.tables.analyses import read_analyses
+from meterd.training.gases.samples import simulate, with_hydrogen
 from meterd.training.prior import covered, draw_gases, shipped_prior
-from meterd.training.samples import simulate, with_hydrogen
 
 CASES = 2000
 FIELD = np.array([getattr(Instruments(), name) for name in UNCERTAINTIES])

@@ -11,7 +11,7 @@ import numpy as np
 from meterd.gas.hydrate.equilibrium import formation_pressure_pa, formation_temperature_k
 from meterd.gas.hydrate.inhibitors import ln_water_activity
 from meterd.gas.hydrate.parameters import Refit, refitted
-from meterd.training.hydrate_data import Equilibria, read_equilibria
+from meterd.training.hydrate.data import Equilibria, read_equilibria
 from meterd.training.hydrate_refit import errors_k, fit, refits_without
 
 

@@ -5,8 +5,8 @@ import pytest
 
 import meterd
 from benchmarks.stopwatch import call_s
-from meterd.training.msm_fr.data import draw_grid, heat_mj_m3, split_rows
-from meterd.training.msm_fr.models import (
+from meterd.training.density.paper.data import draw_grid, heat_mj_m3, split_rows
+from meterd.training.density.paper.models import (
     COMPRESSION,
     DENSITY,
     HEAT_MODELS,

@@ -9,10 +9,10 @@ from pymodbus import FramerType
 from pymodbus.client import ModbusTcpClient
 from pymodbus.exceptions import ModbusException
 
-from meterd.field.bus_settings import parse_address
-from meterd.field.request import ReadError, RefusedError
+from meterd.field.modbus.request import ReadError, RefusedError
+from meterd.field.modbus.settings import parse_address
 from meterd.simulator.faults import Fault
-from tests.field.campaign import TIMEOUT_S, campaign
+from tests.field.modbus.campaign import TIMEOUT_S, campaign
 
 LINES = ["tcp"] * 8 + ["rtu+tcp"] * 16 + ["rtu"] * 16  # side by side, as they mostly wait
 POLLS = 100_000

@@ -13,11 +13,11 @@ from msgspec.structs import replace
 from benchmarks.stopwatch import time_command
 from meterd.clock import DrivenClock, SystemClock
 from meterd.demo.broker import free_port
-from meterd.metering.books import enter
+from meterd.metering.totals.periods import enter
 from meterd.simulator.scenario import Scenario
 from meterd.simulator.server import serve_tcp
 from meterd.simulator.station import Station
-from meterd.store import records, snapshot
+from meterd.store import ledger, records
 from meterd.store.database import transaction
 from tests.support import (
     DAY_S,
@@ -54,7 +54,7 @@ def add_a_year(site):
         site.clock.advance(DAYS * DAY_S)
         tick = replace(tick, instant=site.clock.now(), label_ms=end_ms)
         later = replace(state, tick=tick, runs={"main": replace(run, books=books)})
-        snapshot.save(database, later, state)
+        ledger.save(database, later, state)
 
 
 def time_reports(config):

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from meterd.clock import DrivenClock
-from meterd.daemon.config import load_config
+from meterd.daemon.config.file import load_config
 from meterd.daemon.daemon import Daemon
-from meterd.field.bus import open_bus
-from meterd.outputs.link import MqttLink
+from meterd.field.modbus.bus import open_bus
+from meterd.outputs.mqtt.client import MqttLink
 from meterd.simulator.scenario import Scenario
 from meterd.simulator.server import serve_tcp
 from meterd.simulator.station import Station

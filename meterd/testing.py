@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from meterd.clock import DrivenClock
-from meterd.daemon.config import Config, load_config
+from meterd.daemon.config.file import Config, load_config
 from meterd.daemon.daemon import Daemon
-from meterd.outputs.link import Receipt
+from meterd.outputs.mqtt.client import Receipt
 from meterd.simulator.fake import FakeBus
 from meterd.simulator.scenario import Scenario, load_scenario
 from meterd.simulator.station import Station

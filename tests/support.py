@@ -20,7 +20,7 @@ from paho.mqtt.client import CallbackAPIVersion, Client
 from meterd.cli import main
 from meterd.demo.broker import free_port
 from meterd.metering.instant import iso_time
-from meterd.metering.tally import Totals
+from meterd.metering.totals.amounts import Totals
 from meterd.store import records
 
 ROOT = Path(__file__).resolve().parents[1]

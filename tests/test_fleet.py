@@ -12,10 +12,10 @@ import pytest
 import trustme
 from msgspec.json import encode
 
-from meterd.daemon.config import load_config
+from meterd.daemon.config.file import load_config
 from meterd.demo.broker import free_port
-from meterd.outputs.link import MqttLink
-from meterd.outputs.settings import MqttSettings
+from meterd.outputs.mqtt.client import MqttLink
+from meterd.outputs.mqtt.settings import MqttSettings
 from meterd.simulator.scenario import Scenario
 from meterd.store import outbox
 from meterd.testing import Bench

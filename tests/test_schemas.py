@@ -8,7 +8,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from meterd.clock import SystemClock
-from meterd.daemon.config import load_config
+from meterd.daemon.config.file import load_config
 from meterd.daemon.schemas import NAMES, schema_text
 from meterd.errors import InputError
 from meterd.simulator.scenario import Scenario

@@ -1,1 +1,1 @@
-"""`meterd calc`: gas quality and energy for a table of readings."""
+"""Answers that need no site: `meterd calc`, `hydrate` and `solubility`."""

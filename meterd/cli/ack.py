@@ -17,9 +17,9 @@ def ack(
     every: Annotated[bool, typer.Option("--all", help="Every alarm that awaits it.")] = False,
 ) -> None:
     """Acknowledge an alarm."""
+    from meterd.daemon.config.site import load_site
     from meterd.daemon.control import ask
-    from meterd.daemon.site_config import load_site
-    from meterd.metering.requests import Acknowledge
+    from meterd.metering.commands import Acknowledge
 
     if every == bool(alarm):
         raise InputError("name an alarm, or else give --all; `meterd status` lists them")

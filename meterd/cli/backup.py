@@ -14,7 +14,7 @@ def backup(
     out: Annotated[Path, typer.Option(metavar="FILE", help="A new file for the copy.")],
 ) -> None:
     """Copy the stored state to one file, and verify the copy. The daemon may be running."""
-    from meterd.daemon.site_config import load_site
+    from meterd.daemon.config.site import load_site
     from meterd.store.backup import back_up
     from meterd.store.database import reading
 

@@ -35,9 +35,9 @@ def calc(
     decimal: Annotated[str | None, option("The decimal mark.", ".|,")] = None,
 ) -> None:
     """Add gas quality and energy to a CSV of readings, on standard output."""
-    from meterd.calc.calculation import calculate
-    from meterd.calc.settings import CalcSettings
-    from meterd.settings import validate
+    from meterd.calc.energy.options import CalcSettings
+    from meterd.calc.energy.table import calculate
+    from meterd.settings.base import validate
 
     options = {
         "reference": reference,

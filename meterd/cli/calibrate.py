@@ -25,10 +25,10 @@ def calibrate(
 ) -> None:
     """Correct a run's instruments from a laboratory analysis of its gas."""
     from meterd.daemon.calibrating import propose
-    from meterd.daemon.config import load_config
+    from meterd.daemon.config.file import load_config
     from meterd.daemon.control import ask
+    from meterd.metering.commands import Calibrate, UndoCalibration
     from meterd.metering.instant import iso_time, to_wall_ms
-    from meterd.metering.requests import Calibrate, UndoCalibration
     from meterd.tables.analyses import read_analysis
     from meterd.tables.times import parse_time
 

@@ -6,7 +6,7 @@ from meterd.cli.options import ConfigFile
 def check(config: ConfigFile) -> None:
     """Validate a configuration, its models and its bus timing, without touching a device."""
     from meterd.commissioning.review import review
-    from meterd.daemon.config import load_config
+    from meterd.daemon.config.file import load_config
     from meterd.errors import InputError
     from meterd.simulator.scenario import load_scenario
 

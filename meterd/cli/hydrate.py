@@ -45,10 +45,10 @@ def hydrate(
     plot: Annotated[Path | None, option("Draw the curve, as PNG, SVG or PDF.", "FILE")] = None,
 ) -> None:
     """Say where hydrate forms, and what would prevent it, for one gas and state or a CSV."""
-    from meterd.calc import hydrate_single, hydrate_table
-    from meterd.calc.hydrate_settings import HydrateOptions
+    from meterd.calc.hydrate import single, table
+    from meterd.calc.hydrate.options import HydrateOptions
     from meterd.inference.hydrate import HydrateModel
-    from meterd.settings import validate
+    from meterd.settings.base import validate
 
     if file and (json or plot):
         raise InputError("--json and --plot are for one gas and state, not for a table")
@@ -59,11 +59,11 @@ def hydrate(
     options = validate(HydrateOptions, given, Path("options"))
     model = HydrateModel(options.models)
     if file:
-        print_table(lambda out: hydrate_table.write_table(file, out, model, options))
+        print_table(lambda out: table.write_table(file, out, model, options))
         return
-    case, answers = hydrate_single.answer_one(model, options)
+    case, answers = single.answer_one(model, options)
     if plot:
-        from meterd.calc.hydrate_plot import save_plot
+        from meterd.calc.hydrate.plot import save_plot
 
         save_plot(plot, model, case, answers)
-    print((hydrate_single.as_json if json else hydrate_single.as_text)(answers, options))
+    print((single.as_json if json else single.as_text)(answers, options))

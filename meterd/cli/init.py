@@ -26,8 +26,8 @@ def init(
     """Write a commented starting configuration, which runs against `meterd simulate`."""
     import tomllib
 
-    from meterd.daemon.site_config import SiteConfig
-    from meterd.settings import validate
+    from meterd.daemon.config.site import SiteConfig
+    from meterd.settings.base import validate
 
     text = (shipped("config") / "minimal.toml").read_text(encoding="utf-8")
     given = {"name": name, "reference": reference, "state_dir": str(STATE_DIR) if systemd else None}

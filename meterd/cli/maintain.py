@@ -17,9 +17,9 @@ def maintain(
     end: Annotated[bool, typer.Option("--end", help="End it now.")] = False,
 ) -> None:
     """Hold one input at its present value while its instrument is checked."""
+    from meterd.daemon.config.site import load_site
     from meterd.daemon.control import ask
-    from meterd.daemon.site_config import load_site
-    from meterd.metering.requests import EndMaintenance, Maintain
+    from meterd.metering.commands import EndMaintenance, Maintain
 
     request = EndMaintenance(run, input) if end else Maintain(run, input, minutes * 60)
     print(ask(load_site(config).state_dir, request))

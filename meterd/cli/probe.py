@@ -60,8 +60,8 @@ def probe(
     from meterd.commissioning import probes, target
     from meterd.commissioning.line import Line
     from meterd.commissioning.words import quantity_named
-    from meterd.daemon.config import load_config
-    from meterd.field.request import Request
+    from meterd.daemon.config.file import load_config
+    from meterd.field.modbus.request import Request
 
     _check_kind(context)
     clock = SystemClock()

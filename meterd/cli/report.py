@@ -42,7 +42,7 @@ def report(
     ] = None,
 ) -> None:
     """List the gas of each gas day, hour or minute."""
-    from meterd.daemon.site_config import load_site
+    from meterd.daemon.config.site import load_site
     from meterd.reports.exports import write_csv, write_json
     from meterd.reports.periods import Report
     from meterd.reports.report_table import write_table

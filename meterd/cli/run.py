@@ -6,8 +6,8 @@ from meterd.cli.options import ConfigFile
 
 if TYPE_CHECKING:
     from meterd.clock import Clock
-    from meterd.field.bus import Bus
-    from meterd.field.bus_settings import BusSettings
+    from meterd.field.modbus.bus import Bus
+    from meterd.field.modbus.settings import BusSettings
 
 
 def run(config: ConfigFile) -> None:
@@ -16,11 +16,11 @@ def run(config: ConfigFile) -> None:
     from contextlib import closing
 
     from meterd.clock import SystemClock
-    from meterd.daemon.config import load_config
+    from meterd.daemon.config.file import load_config
     from meterd.daemon.daemon import Daemon
-    from meterd.daemon.journal import start_logging
+    from meterd.daemon.log import start_logging
     from meterd.daemon.service import Service, Signals
-    from meterd.outputs.link import MqttLink
+    from meterd.outputs.mqtt.client import MqttLink
     from meterd.store.database import explained
 
     signals, clock = Signals(), SystemClock()
@@ -37,7 +37,7 @@ def run(config: ConfigFile) -> None:
 
 
 def open_any_bus(settings: "BusSettings", clock: "Clock") -> "Bus":
-    from meterd.field.bus import open_bus
+    from meterd.field.modbus.bus import open_bus
 
     if settings.scheme != "fake":
         return open_bus(settings)

@@ -52,7 +52,7 @@ def simulate(
     from contextlib import suppress
 
     from meterd.clock import SystemClock
-    from meterd.field.bus_settings import parse_address
+    from meterd.field.modbus.settings import parse_address
     from meterd.gas.reference import parse_reference
     from meterd.simulator.faults import Faults, parse_shares
     from meterd.simulator.scenario import load_scenario

@@ -37,10 +37,10 @@ def solubility(
     ] = None,
 ) -> None:
     """Say how much hydrogen and methane brine holds at equilibrium: an upper estimate of loss."""
-    from meterd.calc.solubility import as_json, as_text, one_state, write_table
-    from meterd.calc.solubility_settings import SolubilityOptions
+    from meterd.calc.solubility.answers import as_json, as_text, one_state, write_table
+    from meterd.calc.solubility.options import SolubilityOptions
     from meterd.inference.solubility import SolubilityModel
-    from meterd.settings import validate
+    from meterd.settings.base import validate
 
     if file and (json or plot):
         raise InputError("--json and --plot are for one state, not for a table")
@@ -55,7 +55,7 @@ def solubility(
     state = one_state(options)
     answer = (as_json if json else as_text)(model, state, options)
     if plot:
-        from meterd.calc.solubility_plot import save_plot
+        from meterd.calc.solubility.plot import save_plot
 
         save_plot(plot, model, state)
     print(answer)

@@ -27,8 +27,8 @@ def status(
     import msgspec
 
     from meterd.clock import SystemClock
+    from meterd.daemon.config.site import load_site
     from meterd.daemon.control import is_running
-    from meterd.daemon.site_config import load_site
     from meterd.reports.status import read_status
     from meterd.reports.status_table import status_text
     from meterd.reports.units import DisplayUnits

@@ -68,7 +68,7 @@ def _quoted(path: Path) -> str:
 
 def _obstacles(program: Path, config: Path) -> Iterator[str]:
     """What would keep the service from starting."""
-    from meterd.daemon.site_config import load_site
+    from meterd.daemon.config.site import load_site
 
     for path in dict.fromkeys([program, Path(sys.executable).resolve(), config, config.resolve()]):
         if folder := next(filter(path.is_relative_to, _HIDDEN), None):

@@ -6,7 +6,7 @@ from meterd.errors import InputError, MeterdError
 
 def verify(config: ConfigFile) -> None:
     """Check the database, the audit log's chain, and that records and totals add up."""
-    from meterd.daemon.site_config import load_site
+    from meterd.daemon.config.site import load_site
     from meterd.store import verification
     from meterd.store.database import reading
 

@@ -6,15 +6,15 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from meterd.commissioning.words import ORDERS
-from meterd.field.bus import Bus
 from meterd.field.device_settings import DeviceSettings
-from meterd.field.plan import Channel
+from meterd.field.drivers.read_plan import Channel
+from meterd.field.drivers.register import ADDRESSES, UnusableError, size_of
+from meterd.field.modbus.bus import Bus
+from meterd.field.modbus.request import ReadError, Request
 from meterd.field.reader import Reader
-from meterd.field.register import ADDRESSES, UnusableError, size_of
-from meterd.field.request import ReadError, Request
 from meterd.gas.units import find_unit, split_gauge, unit
 from meterd.inference.calibration import CONFUSED
-from meterd.metering.readings import Poll, Quantity
+from meterd.metering.inputs.readings import Poll, Quantity
 
 Values = dict[Quantity, float]
 

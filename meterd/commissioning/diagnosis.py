@@ -6,15 +6,15 @@ from typing import NamedTuple
 from meterd.commissioning import corrections
 from meterd.commissioning.corrections import Correction
 from meterd.commissioning.trial import Polls, Trial
-from meterd.daemon.config import Config
-from meterd.field.bus import Bus
+from meterd.daemon.config.file import Config
 from meterd.field.device import failed_poll
 from meterd.field.device_settings import DeviceSettings
+from meterd.field.modbus.bus import Bus
+from meterd.field.modbus.request import NO_REPLY, ReadError
 from meterd.field.reader import Reader
-from meterd.field.request import NO_REPLY, ReadError
 from meterd.gas.units import ATMOSPHERE_PA, split_gauge
+from meterd.metering.inputs.readings import Poll
 from meterd.metering.plan import Input
-from meterd.metering.readings import Poll
 from meterd.metering.state import RunState
 
 # Mole fractions of methane.

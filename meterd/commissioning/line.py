@@ -6,8 +6,8 @@ from statistics import median
 from time import monotonic
 
 from meterd.errors import MeterdError
-from meterd.field.bus import Bus, ModbusBus
-from meterd.field.request import NO_REPLY, ReadError, RefusedError, Request
+from meterd.field.modbus.bus import Bus, ModbusBus
+from meterd.field.modbus.request import NO_REPLY, ReadError, RefusedError, Request
 
 SILENCE_ADVICE = "Check the power, unit id, baud rate and parity, and try swapping A and B."
 

@@ -8,13 +8,13 @@ from meterd.commissioning.line import SILENCE_ADVICE, Line, scan
 from meterd.commissioning.text import diagnosis_text, readings_text
 from meterd.commissioning.trial import Trial
 from meterd.commissioning.words import read_around, words_text
-from meterd.daemon.config import Config
+from meterd.daemon.config.file import Config
 from meterd.daemon.control import is_running
 from meterd.errors import InputError, MeterdError, unknown
-from meterd.field.bus import Bus
-from meterd.field.bus_settings import BusSettings
 from meterd.field.device_settings import DeviceSettings
-from meterd.field.request import ReadError, Request
+from meterd.field.modbus.bus import Bus
+from meterd.field.modbus.request import ReadError, Request
+from meterd.field.modbus.settings import BusSettings
 
 
 def probe_words(line: Line, request: Request, quantity: str | None) -> bool:

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from meterd.daemon.config import Config
-from meterd.daemon.wiring import plan_site
-from meterd.field.bus_settings import BusSettings
+from meterd.daemon.config.file import Config
+from meterd.daemon.config.planner import plan_site
 from meterd.field.device_settings import DeviceSettings
+from meterd.field.modbus.settings import BusSettings
 from meterd.field.reader import Reader
 
 TURNAROUND_S = 0.02  # assumed for each request: the device's delay, and the adapter's

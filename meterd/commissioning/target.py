@@ -9,9 +9,9 @@ from typing import Any
 from pydantic import ConfigDict, Field
 
 from meterd.errors import InputError
-from meterd.field.bus_settings import BusSettings
 from meterd.field.device_settings import DeviceSettings
-from meterd.settings import Settings, validate
+from meterd.field.modbus.settings import BusSettings
+from meterd.settings.base import Settings, validate
 
 _SOURCE = Path("the options")
 

@@ -6,8 +6,8 @@ from meterd.commissioning.diagnosis import Diagnosis
 from meterd.commissioning.trial import OTHER_GAS, Polls
 from meterd.gas.composition import COMPONENTS
 from meterd.gas.units import Unit, unit
-from meterd.metering.gas_tracking import TOO_UNCERTAIN
-from meterd.metering.readings import NO_NEW_RESULT, Analysis, Quantity
+from meterd.metering.gas_quality.tracking import TOO_UNCERTAIN
+from meterd.metering.inputs.readings import NO_NEW_RESULT, Analysis, Quantity
 from meterd.reports.text import UNKNOWN, table
 
 _GAUGE_HIDES_PA = 2e6  # docs/accuracy.md

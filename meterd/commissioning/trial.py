@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
-from meterd.daemon.config import Config
-from meterd.daemon.wiring import plan_site
+from meterd.daemon.config.file import Config
+from meterd.daemon.config.planner import plan_site
 from meterd.gas.composition import INDEX
 from meterd.metering import cycle
-from meterd.metering.gas_tracking import NOT_MEASURED
+from meterd.metering.gas_quality.tracking import NOT_MEASURED
+from meterd.metering.inputs.readings import NO_NEW_RESULT, Poll
 from meterd.metering.instant import Instant
-from meterd.metering.readings import NO_NEW_RESULT, Poll
 from meterd.metering.state import RunState, SiteState
 
 _NOW = Instant(wall_ms=1_800_000_000_000, boot_s=0.0, boot_id="probe", synchronised=True)

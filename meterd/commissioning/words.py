@@ -6,8 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple, get_args
 
 from meterd.errors import InputError, unknown
-from meterd.field.bus import Bus
-from meterd.field.register import (
+from meterd.field.drivers.register import (
     ADDRESSES,
     Codec,
     NumberType,
@@ -16,7 +15,8 @@ from meterd.field.register import (
     UnusableError,
     size_of,
 )
-from meterd.field.request import ReadError, RefusedError, Request
+from meterd.field.modbus.bus import Bus
+from meterd.field.modbus.request import ReadError, RefusedError, Request
 from meterd.gas.units import Dimension, Unit, unit
 from meterd.inference.calibration import CONFUSED
 from meterd.reports.text import table

@@ -3,21 +3,21 @@
 import numpy as np
 from msgspec import Struct
 
-from meterd.daemon.config import Config
-from meterd.daemon.wiring import Planner
+from meterd.daemon.config.file import Config
+from meterd.daemon.config.planner import Planner
 from meterd.errors import InputError, unknown
 from meterd.gas.arrays import Floats
 from meterd.gas.iso6976 import properties
 from meterd.gas.reference import parse_reference
 from meterd.inference.estimate import GasEstimate
-from meterd.metering.calendar import MINUTE_MS
-from meterd.metering.calibrations import (
+from meterd.metering.gas_quality.calibration import (
     WINDOW_MS,
     Calibrated,
     calibrated_estimate,
     readings_when_sampled,
 )
-from meterd.store import database, records, snapshot
+from meterd.metering.totals.calendar import MINUTE_MS
+from meterd.store import database, ledger, records
 
 
 class Proposal(Struct, frozen=True):
@@ -36,7 +36,7 @@ def propose(config: Config, name: str, analysis: Floats, sampled_ms: int) -> Pro
     start_ms, end_ms = sampled_ms - WINDOW_MS - MINUTE_MS + 1, sampled_ms + WINDOW_MS + 1
     with database.reading(config.site.state_dir) as stored:
         minutes = [r.period for r in records.between(stored, name, "minute", start_ms, end_ms)]
-        state = snapshot.load(stored)
+        state = ledger.load(stored)
     if name in state.runs and start_ms <= (last := state.runs[name].books.minute).start_ms < end_ms:
         minutes.append(last)
     row = np.array([readings_when_sampled(run, minutes, sampled_ms)])

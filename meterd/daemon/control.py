@@ -13,7 +13,7 @@ from pathlib import Path
 import msgspec
 
 from meterd.errors import InputError, MeterdError
-from meterd.metering.requests import Request
+from meterd.metering.commands import Request
 
 _SOCKET = "control.sock"
 _MAX_BYTES = 65_536

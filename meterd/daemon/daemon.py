@@ -9,24 +9,25 @@ from itertools import chain
 from msgspec.json import encode
 
 from meterd.clock import Clock
-from meterd.daemon import changes, journal
-from meterd.daemon.bookkeeper import Bookkeeper
-from meterd.daemon.config import Config
+from meterd.daemon import log
+from meterd.daemon.committer import Bookkeeper
+from meterd.daemon.config import diff
+from meterd.daemon.config.file import Config
+from meterd.daemon.config.planner import plan_site
 from meterd.daemon.control import Control
 from meterd.daemon.delivery import Delivery
 from meterd.daemon.health import DeviceReports, site_findings, site_health
 from meterd.daemon.topics import RunTopics
-from meterd.daemon.wiring import plan_site
 from meterd.errors import InputError, MeterdError
-from meterd.field.bus import Bus
+from meterd.field.modbus.bus import Bus
 from meterd.field.poller import DeviceHealth, Poller
-from meterd.metering import requests
-from meterd.metering.adoption import adopt
+from meterd.metering import commands
 from meterd.metering.cycle import step
 from meterd.metering.events import Event
 from meterd.metering.instant import iso_time
-from meterd.outputs.link import Link
-from meterd.store import database, facts
+from meterd.metering.reconfigure import adopt
+from meterd.outputs.mqtt.client import Link
+from meterd.store import database, keyvalue
 from meterd.web.view import View
 
 _POLL_SHARE = 0.8  # of a cycle; the rest is for metering and publishing
@@ -54,7 +55,7 @@ class Daemon:
             self.database = stack.enter_context(closing(database.open_for_writing(state_dir)))
             self._books = Bookkeeper(self.database, state_dir, config.retention)
             self.state = self._books.saved
-            self._in_force = facts.get(self.database, "configuration", dict)
+            self._in_force = keyvalue.get(self.database, "configuration", dict)
             self.note(Event("start", {"version": version("meterd")}))
             self._adopt(config)
             self._poller = Poller(open_buses(config), config.devices, clock)
@@ -74,7 +75,7 @@ class Daemon:
         self.state, news = step(self.site, self.state, polls, now, findings)
         self._offer(now.boot_s)
         if news:
-            journal.log_news(news)
+            log.log_news(news)
             self._books.note(news, self._label_ms)
         if now.boot_s >= self._commit_due_s or (news and not self._books.failure):
             self.commit()
@@ -104,10 +105,10 @@ class Daemon:
         self.delivery.link.offer([("health", encode(self.health))])
         self.delivery.feed()
 
-    def grant(self, request: requests.Request) -> str:
-        outcome = requests.grant(self.site, self.state, request)
+    def grant(self, request: commands.Request) -> str:
+        outcome = commands.grant(self.site, self.state, request)
         self.state = outcome.state
-        journal.log_news(item for item in outcome.news if isinstance(item, Event))
+        log.log_news(item for item in outcome.news if isinstance(item, Event))
         self._books.note(outcome.news, self._label_ms)
         self.commit()
         if self._books.failure:
@@ -178,11 +179,11 @@ class Daemon:
         )
 
     def _adopt(self, config: Config) -> None:
-        in_force = changes.in_force(config)
-        site = plan_site(config, changes.fingerprint(in_force))
-        in_force |= changes.model_digests(site)
+        in_force = diff.in_force(config)
+        site = plan_site(config, diff.fingerprint(in_force))
+        in_force |= diff.model_digests(site)
         self.state, news = adopt(site, self.state, changed=in_force != self._in_force)
-        self.note(*changes.since(self._in_force, in_force, config))
+        self.note(*diff.since(self._in_force, in_force, config))
         self._books.note(news, self._clock.now().wall_ms)
         self._books.unsaved_facts["configuration"] = self._in_force = in_force
         self.config, self.site, self._topics = config, site, RunTopics(config, site)

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 
 from meterd.clock import Clock
-from meterd.outputs.link import Link
+from meterd.outputs.mqtt.client import Link
 from meterd.store import outbox
 from meterd.store.outbox import Lane, Message
 

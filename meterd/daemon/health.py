@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 
 from msgspec.json import encode
 
-from meterd.daemon.bookkeeper import Bookkeeper
+from meterd.daemon.committer import Bookkeeper
 from meterd.field.poller import DeviceHealth
-from meterd.metering.alarms import Finding
+from meterd.metering.alarms.engine import Finding
 from meterd.outputs.payloads import DeviceReport, Health
 from meterd.store import outbox
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from meterd.daemon.config_schema import config_schema
+from meterd.daemon.config.schema import config_schema
 from meterd.errors import InputError, unknown
 from meterd.outputs import payloads
 

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from meterd.clock import Clock
-from meterd.daemon.config import Config, load_config
+from meterd.daemon.config.file import Config, load_config
 from meterd.daemon.control import Reload
 from meterd.daemon.daemon import Daemon
 from meterd.daemon.notify import Notifier
 from meterd.errors import MeterdError
+from meterd.metering.commands import Request
 from meterd.metering.events import Event
-from meterd.metering.requests import Request
 
 if TYPE_CHECKING:
     from meterd.web.server import WebServer

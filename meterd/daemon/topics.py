@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from msgspec.json import encode
 
-from meterd.daemon.config import Config
+from meterd.daemon.config.file import Config
+from meterd.metering.monitors.storage_loss import loss
 from meterd.metering.plan import Site
 from meterd.metering.state import SiteState
-from meterd.metering.storage_well import loss
 from meterd.outputs.payloads import Hydrates, Live, RunTotals, Storage
 
 Messages = Iterator[tuple[str, bytes]]

@@ -9,11 +9,11 @@ from functools import partial
 from msgspec import Struct
 
 from meterd.clock import Clock
-from meterd.field.bus import Bus
 from meterd.field.device_settings import DeviceSettings
+from meterd.field.modbus.bus import Bus
+from meterd.field.modbus.request import REFUSED, GarbledError, HeldError, ReadError, Request
 from meterd.field.reader import Reader
-from meterd.field.request import REFUSED, GarbledError, HeldError, ReadError, Request
-from meterd.metering.readings import Poll, Quantity
+from meterd.metering.inputs.readings import Poll, Quantity
 
 log = logging.getLogger(__name__)
 

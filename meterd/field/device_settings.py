@@ -4,9 +4,9 @@ from typing import Annotated
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from meterd.field.setup import Setup
-from meterd.metering.readings import Quantity
-from meterd.settings import Origin, name_in
+from meterd.field.drivers.overrides import Setup
+from meterd.metering.inputs.readings import Quantity
+from meterd.settings.base import Origin, name_in
 
 
 class DeviceSettings(Setup):

@@ -6,12 +6,12 @@ from threading import Event, Thread
 from time import monotonic
 
 from meterd.clock import Clock
-from meterd.field.bus import Bus
 from meterd.field.device import Device
 from meterd.field.device import DeviceHealth as DeviceHealth
 from meterd.field.device_settings import DeviceSettings
-from meterd.field.request import BusClosedError
-from meterd.metering.readings import Poll
+from meterd.field.modbus.bus import Bus
+from meterd.field.modbus.request import BusClosedError
+from meterd.metering.inputs.readings import Poll
 
 _CLOSE_S = 0.5
 _MIN_RETRY_WAIT_S = 0.15  # most devices answer sooner, and so collide with no later request

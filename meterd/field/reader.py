@@ -1,13 +1,13 @@
 """Reads all of one device's values, as its driver says."""
 
-from meterd.field.analysis import decode_analysis
-from meterd.field.bus import Bus
 from meterd.field.device_settings import DeviceSettings
-from meterd.field.driver_file import Fault
-from meterd.field.register import FAULT_VALUE, Codec, UnusableError
-from meterd.field.register_map import AnalysisMap
-from meterd.field.request import RefusedError, Request
-from meterd.metering.readings import Analysis, Quantity
+from meterd.field.drivers.chromatograph import decode_analysis
+from meterd.field.drivers.register import FAULT_VALUE, Codec, UnusableError
+from meterd.field.drivers.register_map import AnalysisMap
+from meterd.field.drivers.schema import Fault
+from meterd.field.modbus.bus import Bus
+from meterd.field.modbus.request import RefusedError, Request
+from meterd.metering.inputs.readings import Analysis, Quantity
 
 IN_ERROR = "the meter is counting in error"
 UNSETTLED = "the result changes from one read to the next"

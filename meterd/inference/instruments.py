@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from meterd.settings import Settings
+from meterd.settings.base import Settings
 
 
 class Instruments(Settings):

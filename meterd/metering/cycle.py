@@ -5,31 +5,26 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from meterd.metering import (
-    alarms,
-    chromatograph,
-    densitometer,
-    findings,
-    gas_tracking,
-    hydrate_watch,
-    inputs,
-    interval,
-    sound_check,
-    timeline,
-)
-from meterd.metering.alarms import Alarm, Finding
-from meterd.metering.books import Record, enter, open_books
-from meterd.metering.calibrations import Calibrated, newest
-from meterd.metering.chromatograph import DISAGREES, Results
-from meterd.metering.counter import COUNTER_DISAGREES
+from meterd.metering import timeline
+from meterd.metering.alarms import conditions, engine
+from meterd.metering.alarms.engine import Alarm, Finding
 from meterd.metering.events import Event
-from meterd.metering.inputs import Inputs
+from meterd.metering.gas_quality import chromatograph, tracking
+from meterd.metering.gas_quality.calibration import Calibrated, newest
+from meterd.metering.gas_quality.chromatograph import DISAGREES, Results
+from meterd.metering.inputs import density_meter, validation
+from meterd.metering.inputs.readings import Poll
+from meterd.metering.inputs.validation import Inputs
 from meterd.metering.instant import Instant
+from meterd.metering.monitors import sound_speed
+from meterd.metering.monitors.hydrate import monitor
 from meterd.metering.plan import Run, Site
-from meterd.metering.readings import Poll
 from meterd.metering.sample import take
 from meterd.metering.state import RunState, SiteState
 from meterd.metering.timeline import Tick
+from meterd.metering.totals import integration
+from meterd.metering.totals.counter import COUNTER_DISAGREES
+from meterd.metering.totals.periods import Record, enter, open_books
 
 
 class AlarmChange(Struct, frozen=True):
@@ -73,31 +68,31 @@ def step(
     news: list[News] = [*events]
     read = [_read(site, state, run, polls, tick) for run in site.runs.values()]
     runs, before, given, _, calibrations = zip(*read, strict=True)
-    estimates = gas_tracking.estimate_all(runs, given, calibrations, tick.label_ms)
+    estimates = tracking.estimate_all(runs, given, calibrations, tick.label_ms)
     tracked = [
-        gas_tracking.track(r.run, r.old.gas_memory, estimate, r.inputs, tick)
+        tracking.track(r.run, r.old.gas_memory, estimate, r.inputs, tick)
         for r, estimate in zip(read, estimates, strict=True)
     ]
     samples = [
         take(r.run, r.old.sample, r.inputs, gas, r.doubts)
         for r, gas in zip(read, tracked, strict=True)
     ]
-    hydrates = hydrate_watch.update(runs, [o.hydrate for o in before], samples, calibrations, tick)
-    deviations = sound_check.deviations_pct(runs, samples)
+    hydrates = monitor.update(runs, [o.hydrate for o in before], samples, calibrations, tick)
+    deviations = sound_speed.deviations_pct(runs, samples)
 
     after, recent = dict(state.runs), {}
     for (run, old, _, results, calibrated), gas, sample, hydrate, deviation_pct in zip(
         read, tracked, samples, hydrates, deviations, strict=True
     ):
-        passed = interval.measure(run, old, sample, polls, tick, site.max_age_s)
+        passed = integration.measure(run, old, sample, polls, tick, site.max_age_s)
         books, closed = enter(old.books, passed.tallies, tick.label_ms, site.calendar)
         if results and run.infers_gas:
             kept = state.recent.get(run.name, ())
             recent[run.name] = chromatograph.remember(run, kept, passed.tallies[-1], tick.meter_s)
-        found = findings.of_run(
+        found = conditions.of_run(
             run, sample, hydrate, deviation_pct, results, calibrated, old.alarms, tick
         )
-        run_alarms, changed = alarms.review(old.alarms, found, tick)
+        run_alarms, changed = engine.review(old.alarms, found, tick)
         if passed.events or closed or changed:
             news += passed.events
             news += (site.record(run.name, period) for period in closed)
@@ -115,7 +110,7 @@ def step(
             _unexpired(run.name, old.maintenance, tick, news) if old.maintenance else {},
             results,
         )
-    site_alarms, changed = alarms.review(state.alarms, site_findings, tick)
+    site_alarms, changed = engine.review(state.alarms, site_findings, tick)
     news += (AlarmChange(None, *item) for item in changed.items())
     return SiteState(tick, after, site_alarms, state.calibrations, recent), news
 
@@ -124,8 +119,8 @@ def _read(site: Site, state: SiteState, run: Run, polls: Mapping[str, Poll], tic
     old = state.runs.get(run.name)
     if old is None:
         old = RunState(site.reference, open_books(site.calendar, tick.label_ms))
-    given = inputs.resolve(run, old.sample.inputs, old.maintenance, polls, tick, site.max_age_s)
-    given = densitometer.corrected(run, given, old.sample.gas)
+    given = validation.resolve(run, old.sample.inputs, old.maintenance, polls, tick, site.max_age_s)
+    given = density_meter.corrected(run, given, old.sample.gas)
     laboratory = state.laboratory_calibration(run.name)
     if not (analyser := run.chromatograph):
         return _Read(run, old, given, None, laboratory)

@@ -7,10 +7,10 @@ from msgspec import Struct
 from meterd.inference.estimate import GasSource
 from meterd.inference.hydrate import HydrateModel
 from meterd.inference.solubility import SolubilityModel
-from meterd.metering.books import Period, Record
-from meterd.metering.calendar import Calendar
-from meterd.metering.readings import Quantity
-from meterd.metering.settings import ReadingFallback, RunSettings
+from meterd.metering.inputs.readings import Quantity
+from meterd.metering.settings.run import ReadingFallback, RunSettings
+from meterd.metering.totals.calendar import Calendar
+from meterd.metering.totals.periods import Period, Record
 
 HASH_DIGITS = 16
 

@@ -5,8 +5,8 @@ from typing import Literal
 from msgspec import Struct
 
 from meterd.metering.conversion import Conversion, convert
-from meterd.metering.gas_tracking import Gas, Tracked
-from meterd.metering.inputs import Inputs, is_flowing
+from meterd.metering.gas_quality.tracking import Gas, Tracked
+from meterd.metering.inputs.validation import Inputs, is_flowing
 from meterd.metering.plan import Run
 
 Quality = Literal["good", "disturbed", "bad"]

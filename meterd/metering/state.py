@@ -2,15 +2,15 @@
 
 from msgspec import Struct
 
-from meterd.metering.alarms import Alarm
-from meterd.metering.books import Books
-from meterd.metering.calibrations import Calibrated, newest
-from meterd.metering.chromatograph import Recent, Results
-from meterd.metering.counter import Counter
-from meterd.metering.gas_tracking import Memory
-from meterd.metering.hydrate_watch import Watch
+from meterd.metering.alarms.engine import Alarm
+from meterd.metering.gas_quality.calibration import Calibrated, newest
+from meterd.metering.gas_quality.chromatograph import Recent, Results
+from meterd.metering.gas_quality.tracking import Memory
+from meterd.metering.monitors.hydrate.monitor import Watch
 from meterd.metering.sample import Sample
 from meterd.metering.timeline import Tick
+from meterd.metering.totals.counter import Counter
+from meterd.metering.totals.periods import Books
 
 
 class RunState(Struct, frozen=True, omit_defaults=True):

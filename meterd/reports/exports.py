@@ -10,7 +10,7 @@ from msgspec.structs import astuple
 
 from meterd.gas.units import ATMOSPHERE_PA, Unit
 from meterd.metering.instant import iso_time
-from meterd.metering.tally import Tally, Totals
+from meterd.metering.totals.amounts import Tally, Totals
 from meterd.reports.periods import Report, Row, Sums
 from meterd.reports.text import local_time
 from meterd.reports.units import DisplayUnits, key

@@ -10,13 +10,13 @@ import msgspec
 from msgspec import Struct
 
 from meterd.errors import MeterdError
-from meterd.metering.books import Record
-from meterd.metering.calendar import HOUR_MS, Calendar, Span
 from meterd.metering.state import RunState
-from meterd.metering.tally import Tally
+from meterd.metering.totals.amounts import Tally
+from meterd.metering.totals.calendar import HOUR_MS, Calendar, Span
+from meterd.metering.totals.periods import Record
 from meterd.reports.selection import chosen_runs
 from meterd.reports.window import choose_window
-from meterd.store import snapshot
+from meterd.store import ledger
 
 _DECODER = msgspec.json.Decoder(Record)
 _LONGEST_PERIOD_MS = 26 * HOUR_MS
@@ -50,7 +50,7 @@ class Report:
     ) -> None:
         self.calendar = calendar
         self._database = database
-        self._state = snapshot.load(database)
+        self._state = ledger.load(database)
         self.runs = chosen_runs(self._state.runs, run)
         if self._state.tick is None:
             raise MeterdError("nothing has been metered yet")

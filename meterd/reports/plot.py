@@ -8,7 +8,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from meterd.errors import InputError
-from meterd.metering.tally import Tally
+from meterd.metering.totals.amounts import Tally
 from meterd.plotting import save
 from meterd.reports.periods import Report, Row
 from meterd.reports.units import DisplayUnits

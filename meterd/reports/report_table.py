@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TextIO
 
-from meterd.metering.tally import NOTHING, Quantities, Tally
+from meterd.metering.totals.amounts import NOTHING, Quantities, Tally
 from meterd.reports.periods import Report, Row, Sums
 from meterd.reports.text import figure, local_time, table
 from meterd.reports.units import DisplayUnits

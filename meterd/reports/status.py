@@ -7,17 +7,17 @@ from typing import Literal, get_args
 import msgspec
 from msgspec import Struct
 
-from meterd.metering.alarms import Level, Priority
-from meterd.metering.books import Record
-from meterd.metering.calendar import Calendar
+from meterd.metering.alarms.engine import Level, Priority
 from meterd.metering.instant import Instant, iso_time
 from meterd.metering.sample import Quality
 from meterd.metering.state import RunState, SiteState
-from meterd.metering.tally import Tally
 from meterd.metering.timeline import Tick
+from meterd.metering.totals.amounts import Tally
+from meterd.metering.totals.calendar import Calendar
+from meterd.metering.totals.periods import Record
 from meterd.outputs.payloads import Amounts, Live, RunTotals
 from meterd.reports.selection import chosen_runs
-from meterd.store import outbox, snapshot
+from meterd.store import ledger, outbox
 
 _DECODER = msgspec.json.Decoder(Record)
 _LEVELS: tuple[Level, ...] = ("alarm", "warning", "unknown", "normal")
@@ -80,7 +80,7 @@ def read_status(
     max_age_s: float,
     run: str | None = None,
 ) -> Status:
-    state = snapshot.load(database)
+    state = ledger.load(database)
     names = chosen_runs(state.runs, run)
     refused = outbox.depth(database, outbox.Lane.REFUSED)
     backlog = Backlog(outbox.depth(database) - refused, refused, outbox.lost(database))

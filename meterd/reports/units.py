@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from meterd.errors import InputError, unknown
 from meterd.gas.units import ATMOSPHERE_PA, BTU_J, FOOT_M, POUND_KG, PSI_PA, Unit, unit
-from meterd.metering.tally import Quantities
+from meterd.metering.totals.amounts import Quantities
 
 _ENERGY_DECIMALS = {"MJ": 1, "kWh": 1}  # and 3 for the larger units
 

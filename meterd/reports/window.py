@@ -5,8 +5,8 @@ from datetime import UTC, time, timedelta
 from typing import NamedTuple
 
 from meterd.errors import InputError
-from meterd.metering.calendar import HOUR_MS, Calendar, Span
 from meterd.metering.instant import to_wall_ms
+from meterd.metering.totals.calendar import HOUR_MS, Calendar, Span
 from meterd.tables.times import parse_time
 
 _HAS_CLOCK = re.compile(r":|\dT\d|\d{10}")

@@ -6,9 +6,9 @@ from functools import lru_cache
 from random import Random
 
 from meterd.errors import InputError
-from meterd.field.driver_file import MODE, RESULT_COUNTER, STREAM
-from meterd.field.register import size_of
-from meterd.field.register_map import AnalysisMap
+from meterd.field.drivers.register import size_of
+from meterd.field.drivers.register_map import AnalysisMap
+from meterd.field.drivers.schema import MODE, RESULT_COUNTER, STREAM
 from meterd.gas.composition import COMPONENTS, HEXANES_PLUS, to_fractions
 from meterd.gas.names import split_of
 from meterd.simulator.pipe import Pipe

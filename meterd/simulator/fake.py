@@ -1,8 +1,8 @@
 """A bus to a simulated station in the same process."""
 
 from meterd.clock import Clock
-from meterd.field.bus_settings import BusSettings
-from meterd.field.request import Request
+from meterd.field.modbus.request import Request
+from meterd.field.modbus.settings import BusSettings
 from meterd.simulator.scenario import load_scenario
 from meterd.simulator.station import Station
 

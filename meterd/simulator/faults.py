@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pymodbus.framer.base import FramerBase, FramerRTU
 
 from meterd.errors import InputError, unknown
-from meterd.field.request import EXCEPTION_FLAG
+from meterd.field.modbus.request import EXCEPTION_FLAG
 
 _PIECE_S = 0.001  # between the pieces of an echo
 _COPY_S = 0.005  # the longest delay of a duplicate: enough for the next request to go out first

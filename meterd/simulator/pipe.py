@@ -25,7 +25,7 @@ from meterd.gas.conductivity import HOT_K, thermal_conductivity_w_m_k
 from meterd.gas.gerg2008 import line_state
 from meterd.gas.hydrate.water import dew_point_k
 from meterd.gas.reference import Reference
-from meterd.metering.readings import Quantity
+from meterd.metering.inputs.readings import Quantity
 from meterd.simulator.scenario import CellState, Run
 
 _TOLERANCE = 1e-8  # relative; below the resolution of a float32 register

@@ -15,12 +15,12 @@ from pydantic import (
 )
 
 from meterd.errors import unknown
-from meterd.field.driver import AS_NAME, Driver, driver_from, find_driver
-from meterd.field.setup import Setup
+from meterd.field.drivers.loader import AS_NAME, Driver, driver_from, find_driver
+from meterd.field.drivers.overrides import Setup
 from meterd.gas.composition import to_fractions
 from meterd.gas.units import ATMOSPHERE_PA
-from meterd.metering.readings import Quantity
-from meterd.settings import Origin, RelativePath, Settings, load
+from meterd.metering.inputs.readings import Quantity
+from meterd.settings.base import Origin, RelativePath, Settings, load
 
 MAX_POINTS = 10_000
 MAX_UNIT = 255

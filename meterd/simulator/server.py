@@ -20,8 +20,8 @@ from pymodbus.framer.base import FramerRTU, FramerSocket
 from pymodbus.pdu import PDUexception
 
 from meterd.errors import MeterdError
-from meterd.field.driver import MAX_READ_REGISTERS
-from meterd.field.request import ReadError, RefusedError
+from meterd.field.drivers.loader import MAX_READ_REGISTERS
+from meterd.field.modbus.request import ReadError, RefusedError
 from meterd.simulator.faults import Faults, UnpluggedError
 from meterd.simulator.station import Station
 

@@ -9,13 +9,13 @@ from pymodbus.constants import ExcCodes
 
 from meterd.clock import Clock
 from meterd.errors import InputError, unknown
-from meterd.field.driver_file import COUNTERS
-from meterd.field.plan import MAX_READ_REGISTERS, most_registers
-from meterd.field.register import ReadFunction, Register, can_hold
-from meterd.field.register_map import Watch
-from meterd.field.request import NO_REPLY, ReadError, RefusedError, Request
+from meterd.field.drivers.read_plan import MAX_READ_REGISTERS, most_registers
+from meterd.field.drivers.register import ReadFunction, Register, can_hold
+from meterd.field.drivers.register_map import Watch
+from meterd.field.drivers.schema import COUNTERS
+from meterd.field.modbus.request import NO_REPLY, ReadError, RefusedError, Request
 from meterd.gas.reference import Reference, parse_reference
-from meterd.metering.readings import Quantity
+from meterd.metering.inputs.readings import Quantity
 from meterd.simulator.chromatograph import Chromatograph
 from meterd.simulator.pipe import Gauge, Pipe, Truth
 from meterd.simulator.scenario import Instrument, Scenario

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from meterd.metering.events import Event
 from meterd.metering.instant import iso_time
-from meterd.store import facts
+from meterd.store import keyvalue
 
 
 class Entry(Struct, frozen=True):
@@ -28,7 +28,7 @@ class Head(Struct, frozen=True):
 
 
 def head(database: sqlite3.Connection) -> Head:
-    return facts.get(database, "audit_head", Head) or Head()
+    return keyvalue.get(database, "audit_head", Head) or Head()
 
 
 def chained(previous_hash: str, body: str) -> str:
@@ -39,10 +39,10 @@ def append(database: sqlite3.Connection, event: Event, at_ms: int) -> tuple[Entr
     """The new entry, and its hash."""
     last = head(database)
     entry = Entry(last.number + 1, iso_time(at_ms), event.kind, event.run, event.detail)
-    body = facts.to_json(entry)
+    body = keyvalue.to_json(entry)
     digest = chained(last.hash, body)
     database.execute("INSERT INTO audit VALUES (?, ?, ?)", (entry.number, body, digest))
-    facts.put(database, "audit_head", Head(entry.number, digest))
+    keyvalue.put(database, "audit_head", Head(entry.number, digest))
     return entry, digest
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from enum import IntEnum
 from typing import NamedTuple
 
-from meterd.store import facts
+from meterd.store import keyvalue
 
 
 class Lane(IntEnum):
@@ -24,7 +24,7 @@ class Message(NamedTuple):
 
 
 def last_seq(database: sqlite3.Connection) -> int:
-    return facts.get(database, "seq", int) or 0
+    return keyvalue.get(database, "seq", int) or 0
 
 
 def add(database: sqlite3.Connection, messages: list[Message]) -> None:
@@ -39,7 +39,7 @@ def add(database: sqlite3.Connection, messages: list[Message]) -> None:
         "REPLACE INTO retained VALUES (?, ?, ?)",
         ((m.topic, m.seq, m.payload) for m in messages if m.retain),
     )
-    facts.put(database, "seq", messages[-1].seq)
+    keyvalue.put(database, "seq", messages[-1].seq)
 
 
 def waiting(database: sqlite3.Connection, lane: Lane, after_seq: int, most: int) -> list[Message]:
@@ -84,9 +84,9 @@ def drop_minutes(database: sqlite3.Connection, most: int) -> int:
 
 def count_lost(database: sqlite3.Connection, more: int) -> None:
     if more:
-        facts.put(database, "lost", lost(database) + more)
+        keyvalue.put(database, "lost", lost(database) + more)
 
 
 def lost(database: sqlite3.Connection) -> int:
     """Minute records that were never sent, for lack of room."""
-    return facts.get(database, "lost", int) or 0
+    return keyvalue.get(database, "lost", int) or 0

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import msgspec
 
-from meterd.metering.books import Record
-from meterd.metering.calendar import Span
-from meterd.store.facts import to_json
+from meterd.metering.totals.calendar import Span
+from meterd.metering.totals.periods import Record
+from meterd.store.keyvalue import to_json
 
 _DECODER = msgspec.json.Decoder(Record)
 _END_OF_TIME_MS = 2**62

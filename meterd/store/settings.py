@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from meterd.metering.calendar import Span
-from meterd.settings import Settings
+from meterd.metering.totals.calendar import Span
+from meterd.settings.base import Settings
 
 
 class Retention(Settings):

@@ -8,13 +8,13 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from meterd.metering.books import Period, Record
-from meterd.metering.calendar import Span
 from meterd.metering.instant import iso_time
 from meterd.metering.state import RunState
-from meterd.metering.tally import Totals
 from meterd.metering.timeline import Tick
-from meterd.store import audit, facts, snapshot
+from meterd.metering.totals.amounts import Totals
+from meterd.metering.totals.calendar import Span
+from meterd.metering.totals.periods import Period, Record
+from meterd.store import audit, keyvalue, ledger
 from meterd.store.database import is_disk_trouble
 
 MAX_FINDINGS = 10  # of each check
@@ -76,7 +76,7 @@ def _chain(database: sqlite3.Connection) -> Iterator[str]:
         yield f"audit entry {head.number + 1}: lies past the recorded end of the log"
     elif head != last:
         yield f"audit entry {last.number}: its hash is not the recorded head of the log"
-    elif not last.number and facts.get(database, "tick", Tick) is not None:
+    elif not last.number and keyvalue.get(database, "tick", Tick) is not None:
         yield "audit entry 1: missing; the site has run, but its log is empty"
 
 
@@ -104,8 +104,8 @@ def _books(database: sqlite3.Connection) -> Iterator[str]:
         if run:
             yield from _open_periods(name, run, latest)
     if all(runs.values()):
-        snapshot.check(database)  # the daemon could not start if either failed
-        snapshot.load(database)
+        ledger.check(database)  # the daemon could not start if either failed
+        ledger.load(database)
 
 
 def _records(

@@ -12,7 +12,7 @@ import numpy as np
 from meterd.errors import InputError
 from meterd.gas.arrays import Floats
 from meterd.gas.names import split_of
-from meterd.settings import MAX_FILE_BYTES, read_toml
+from meterd.settings.base import MAX_FILE_BYTES, read_toml
 from meterd.tables.reader import Cells, Table, open_table
 from meterd.tables.shares import NOT_MOLAR, Entry, component_in, share_in, states_unit, to_analysis
 

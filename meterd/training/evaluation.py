@@ -9,7 +9,7 @@ from meterd.gas.arrays import Bools, Floats
 from meterd.gas.iso6976 import properties
 from meterd.inference.analyser import UNCERTAINTIES, Analyser
 from meterd.inference.instruments import Instruments
-from meterd.training.samples import Samples, misread, simulate
+from meterd.training.gases.samples import Samples, misread, simulate
 
 EXACT = Instruments(**dict.fromkeys(UNCERTAINTIES, 0.0))
 

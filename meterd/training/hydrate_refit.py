@@ -7,7 +7,7 @@ from meterd.gas.arrays import Floats
 from meterd.gas.hydrate.equilibrium import formation_temperature_k
 from meterd.gas.hydrate.inhibitors import ln_water_activity
 from meterd.gas.hydrate.parameters import Refit, refitted
-from meterd.training.hydrate_data import Equilibria
+from meterd.training.hydrate.data import Equilibria
 
 # How far each constant is expected to move: a Gaussian prior about the published value.
 _PRIOR = np.array(

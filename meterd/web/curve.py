@@ -9,7 +9,7 @@ from meterd.errors import MeterdError
 from meterd.gas.arrays import Floats
 from meterd.gas.hydrate.equilibrium import MAX_PRESSURE_PA
 from meterd.inference.hydrate_risk import limits
-from meterd.metering.hydrate_limits import Place, as_arrays, cases
+from meterd.metering.monitors.hydrate.limits import Place, as_arrays, cases
 from meterd.web.view import View
 
 _POINTS = 40

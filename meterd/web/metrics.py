@@ -8,10 +8,10 @@ from msgspec.structs import astuple
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from meterd.metering.alarms import Level
+from meterd.metering.alarms.engine import Level
 from meterd.metering.sample import Quality
 from meterd.metering.state import RunState
-from meterd.metering.tally import Totals
+from meterd.metering.totals.amounts import Totals
 from meterd.outputs.payloads import Live
 from meterd.web.view import View
 

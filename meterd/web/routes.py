@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from meterd.clock import Clock
 from meterd.errors import InputError, MeterdError, unknown
-from meterd.store import snapshot
+from meterd.store import ledger
 from meterd.store.database import reading
 from meterd.web import stored
 from meterd.web.curve import hydrate_curve
@@ -89,7 +89,7 @@ class Routes:
         now_s = self._clock.boot_s()
         try:
             with reading(view.state_dir) as database:
-                runs = snapshot.load(database).runs
+                runs = ledger.load(database).runs
         except MeterdError:  # the other metrics matter most when the disk fails
             runs = {}
         return Response(exposition(view, now_s, runs), _PROMETHEUS)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from meterd.settings import Settings
+from meterd.settings.base import Settings
 
 _LISTEN = re.compile(r"(?:(\[[0-9a-f:.]+\]|[a-z0-9.-]+):)?([0-9]{1,5})")
 

@@ -9,9 +9,9 @@ import msgspec
 from msgspec import Struct
 
 from meterd.errors import InputError, unknown
-from meterd.metering.calendar import HOUR_MS, MINUTE_MS, Span
 from meterd.metering.instant import to_wall_ms
-from meterd.metering.tally import Tally
+from meterd.metering.totals.amounts import Tally
+from meterd.metering.totals.calendar import HOUR_MS, MINUTE_MS, Span
 from meterd.reports.exports import write_csv
 from meterd.reports.periods import Report
 from meterd.reports.text import UNKNOWN, duration

@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from meterd.errors import InputError, unknown
 from meterd.gas.units import Unit
-from meterd.metering.books import Period
-from meterd.metering.calendar import HOUR_MS, Span
-from meterd.metering.tally import NOTHING, Tally
+from meterd.metering.totals.amounts import NOTHING, Tally
+from meterd.metering.totals.calendar import HOUR_MS, Span
+from meterd.metering.totals.periods import Period
 from meterd.store import records
 from meterd.web.view import View
 

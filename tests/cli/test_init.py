@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from meterd.daemon.config import load_config
+from meterd.daemon.config.file import load_config
 from tests.support import ROOT, meterd
 
 

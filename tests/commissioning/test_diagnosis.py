@@ -3,7 +3,7 @@ import re
 import pytest
 import tomli_w
 
-from meterd.field.driver import find_driver
+from meterd.field.drivers.loader import find_driver
 from meterd.simulator.server import serve_rtu_tcp
 from tests.support import LEAN, instruments, write_config
 

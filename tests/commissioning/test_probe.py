@@ -7,10 +7,10 @@ from contextlib import closing
 
 import pytest
 
-from meterd.field.bus import open_bus
-from meterd.field.bus_settings import BusSettings
-from meterd.field.driver import find_driver
-from meterd.field.request import Request
+from meterd.field.drivers.loader import find_driver
+from meterd.field.modbus.bus import open_bus
+from meterd.field.modbus.request import Request
+from meterd.field.modbus.settings import BusSettings
 from meterd.simulator.server import serve_rtu, serve_rtu_tcp, serve_tcp
 
 # Keller's communication protocol 3.5: P1 is 0.960701 bar.

@@ -12,7 +12,7 @@ import pytest
 from meterd.clock import SystemClock
 from meterd.daemon.control import ask
 from meterd.demo.broker import free_port
-from meterd.metering.requests import Maintain
+from meterd.metering.commands import Maintain
 from meterd.simulator.scenario import Scenario
 from meterd.simulator.server import serve_rtu, serve_tcp
 from meterd.simulator.station import Station

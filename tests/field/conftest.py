@@ -4,8 +4,8 @@ from contextlib import ExitStack, closing, suppress
 
 import pytest
 
-from meterd.field.bus import open_bus
-from meterd.field.bus_settings import BusSettings
+from meterd.field.modbus.bus import open_bus
+from meterd.field.modbus.settings import BusSettings
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ import pytest
 
 from meterd.clock import DrivenClock
 from meterd.field.device_settings import DeviceSettings
-from meterd.field.driver import find_driver
+from meterd.field.drivers.loader import find_driver
+from meterd.field.modbus.request import ReadError, RefusedError
 from meterd.field.poller import DeviceHealth, Poller
-from meterd.field.request import ReadError, RefusedError
 from meterd.simulator.fake import FakeBus
 from meterd.simulator.scenario import DEFAULT_DRIVERS, Scenario
 from meterd.simulator.station import Station

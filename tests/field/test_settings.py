@@ -1,11 +1,11 @@
 import pytest
 
 from meterd.errors import InputError
-from meterd.field.bus_settings import BusSettings
 from meterd.field.device_settings import DeviceSettings
-from meterd.field.driver import find_driver
+from meterd.field.drivers.loader import find_driver
+from meterd.field.modbus.settings import BusSettings
 from meterd.resources import shipped
-from meterd.settings import Settings, load
+from meterd.settings.base import Settings, load
 
 
 class Configuration(Settings):

@@ -5,7 +5,7 @@ from datetime import datetime
 import pytest
 
 from meterd.clock import DrivenClock
-from meterd.metering.tally import Quantities, Tally, Totals
+from meterd.metering.totals.amounts import Quantities, Tally, Totals
 from meterd.reports.periods import Row, Sums
 from tests.support import command
 

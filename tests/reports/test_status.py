@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from meterd.metering.requests import Maintain
+from meterd.metering.commands import Maintain
 from tests.support import DAY_S, command, meterd
 
 

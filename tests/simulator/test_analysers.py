@@ -12,8 +12,8 @@ from meterd.field.reader import UNSETTLED
 from meterd.gas.composition import INDEX, to_fractions
 from meterd.gas.conductivity import HOT_K, thermal_conductivity_w_m_k
 from meterd.gas.gerg2008 import line_state
-from meterd.metering.readings import NO_NEW_RESULT
-from meterd.settings import load
+from meterd.metering.inputs.readings import NO_NEW_RESULT
+from meterd.settings.base import load
 from meterd.simulator.fake import FakeBus
 from meterd.simulator.scenario import Instrument, Run, Scenario
 from meterd.simulator.station import Station

@@ -15,11 +15,11 @@ from pymodbus.framer import FramerRTU
 
 from meterd.clock import DrivenClock
 from meterd.errors import InputError, MeterdError
-from meterd.field.bus import open_bus
-from meterd.field.bus_settings import BusSettings, parse_address
 from meterd.field.device_settings import DeviceSettings
+from meterd.field.modbus.bus import open_bus
+from meterd.field.modbus.request import RefusedError, Request
+from meterd.field.modbus.settings import BusSettings, parse_address
 from meterd.field.poller import Poller
-from meterd.field.request import RefusedError, Request
 from meterd.simulator.fake import FakeBus
 from meterd.simulator.faults import Fault, Faults, parse_shares
 from meterd.simulator.scenario import load_scenario

@@ -7,8 +7,8 @@ import pytest
 
 from meterd.clock import DrivenClock
 from meterd.errors import InputError
-from meterd.field.bus_settings import BusSettings
-from meterd.field.request import ReadError, RefusedError, Request
+from meterd.field.modbus.request import ReadError, RefusedError, Request
+from meterd.field.modbus.settings import BusSettings
 from meterd.gas import iso6976
 from meterd.gas.composition import to_fractions
 from meterd.gas.gerg2008 import line_state

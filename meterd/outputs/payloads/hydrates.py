@@ -4,10 +4,10 @@ from typing import Annotated, Self
 
 from msgspec import Struct
 
-from meterd.metering.hydrate_advice import Advice
-from meterd.metering.hydrate_limits import METER
-from meterd.metering.hydrate_settings import HydrateSettings
-from meterd.metering.hydrate_watch import Spot
+from meterd.metering.monitors.hydrate.advice import Advice
+from meterd.metering.monitors.hydrate.limits import METER
+from meterd.metering.monitors.hydrate.monitor import Spot
+from meterd.metering.settings.hydrate import HydrateSettings
 from meterd.metering.state import RunState
 from meterd.outputs.payloads.keys import Time, about
 

@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from msgspec import Struct
 
-from meterd.metering.hydrate_limits import METER
+from meterd.metering.monitors.hydrate.limits import METER
 from meterd.metering.sample import Quality
 from meterd.metering.state import RunState
 from meterd.outputs.payloads.keys import Reference, Time, about

@@ -8,7 +8,7 @@ from meterd.inference.correction import UNSTEADY_SHARE
 from meterd.inference.instruments import Instruments
 from meterd.training.conductivity import cases
 from meterd.training.conductivity.cases import Cases
-from meterd.training.conductivity.cell_graph import (
+from meterd.training.conductivity.graph import (
     DOUBTS,
     MOST_DOUBT,
     PseudoGas,
@@ -17,10 +17,10 @@ from meterd.training.conductivity.cell_graph import (
     Shrinking,
 )
 from meterd.training.conductivity.pseudo_gas import TYPICAL, reduced
-from meterd.training.equivalent_gas import HEAT_KJ, MOLAR_MASS_G
+from meterd.training.estimators.levenberg import LevenbergNetwork
+from meterd.training.gases.equivalent_gas import HEAT_KJ, MOLAR_MASS_G
 from meterd.training.graph import Value, evaluate
 from meterd.training.job import Job
-from meterd.training.levenberg import LevenbergNetwork
 from meterd.training.networks import Lesson, Network, fit_network
 from meterd.training.prior import Prior, draw_gases
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from meterd.gas.arrays import Floats
 from meterd.gas.composition import INDEX, Composition, to_fractions
-from meterd.training.equivalent_gas import HEAT_KJ, MOLAR_MASS_G
+from meterd.training.gases.equivalent_gas import HEAT_KJ, MOLAR_MASS_G
 
 PROPANE = {"propane": 1.0}
 # Nearer to real gases than propane alone, which matters to Z at the line.

@@ -18,8 +18,8 @@ from meterd.gas.reference import parse_reference
 from meterd.training.conductivity import cases
 from meterd.training.conductivity.gate import GATED_GASES, LIMIT_MJ_M3
 from meterd.training.conductivity.pseudo_gas import PROPANE, parts, reduced
+from meterd.training.estimators.levenberg import LevenbergNetwork, RecurrentNetwork
 from meterd.training.job import Job
-from meterd.training.levenberg import LevenbergNetwork, RecurrentNetwork
 from meterd.training.report import Cell, Report
 
 _MODELS = ("Linear", "Ridge", "Gaussian process", "Network", "Recurrent network")

@@ -6,8 +6,8 @@ from pathlib import Path
 from meterd.inference.card import Scores
 from meterd.inference.conductivity import GRAPH_FILE, KIND
 from meterd.training.conductivity import gate, study
-from meterd.training.conductivity.cell_graph import VALID
 from meterd.training.conductivity.fitting import fit_graph
+from meterd.training.conductivity.graph import VALID
 from meterd.training.job import Job, Trained
 from meterd.training.prior import Prior, shipped_prior
 

@@ -5,15 +5,15 @@ from pathlib import Path
 
 from meterd.inference.analyser import GRAPH_FILE, KIND, Analyser
 from meterd.inference.card import Scores
-from meterd.training import gas_graph
-from meterd.training.course import Course, draw_samples
+from meterd.training.density import graph as gas_graph
+from meterd.training.density.fitting import Course, draw_samples
+from meterd.training.density.site_history import train_site
+from meterd.training.estimators.switching import HEAT_SWITCHES, Z_SWITCHES
 from meterd.training.evaluation import EXACT, LINE, WHOLE_RANGE, States, score_analyser
 from meterd.training.export import to_json
+from meterd.training.gases.samples import Samples, with_hydrogen
 from meterd.training.job import Job, Trained
 from meterd.training.prior import PRIOR_FILE, Prior, draw_gases, shipped_prior
-from meterd.training.samples import Samples, with_hydrogen
-from meterd.training.site import train_site
-from meterd.training.switching import HEAT_SWITCHES, Z_SWITCHES
 
 OPTIONS = ("--gases",)
 _STATES = 900_000

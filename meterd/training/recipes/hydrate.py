@@ -19,7 +19,7 @@ from meterd.inference.card import Input, Scores
 from meterd.inference.model_set import load_model_set
 from meterd.training.evaluation import error_figures, percent_true
 from meterd.training.graph import evaluate
-from meterd.training.hydrate_graph import Rows, pressure_graph, temperature_graph
+from meterd.training.hydrate.surrogate import Rows, pressure_graph, temperature_graph
 from meterd.training.job import Job, Trained
 from meterd.training.networks import Lesson, fit_network
 

@@ -11,11 +11,10 @@ from meterd.gas.hydrate.parameters import FITTED, MUNCK, UNCERTAINTY_K, Paramete
 from meterd.inference import hydrate
 from meterd.inference.card import Input, Scores
 from meterd.training.graph import to_onnx, where
-from meterd.training.hydrate_data import read_equilibria
-from meterd.training.hydrate_papers import sets
-from meterd.training.hydrate_papers.deep import DeepNetwork, Method, Pretrained, fit_deep
-from meterd.training.hydrate_papers.deep_findings import write_findings
-from meterd.training.hydrate_papers.points import (
+from meterd.training.hydrate import model_set
+from meterd.training.hydrate.data import read_equilibria
+from meterd.training.hydrate.deep.network import DeepNetwork, Method, Pretrained, fit_deep
+from meterd.training.hydrate.deep.points import (
     GROUPS,
     KELVIN,
     LEAST_METHANE,
@@ -24,7 +23,8 @@ from meterd.training.hydrate_papers.points import (
     draw_points,
     usable,
 )
-from meterd.training.hydrate_papers.validation import (
+from meterd.training.hydrate.deep.report import write_findings
+from meterd.training.hydrate.deep.validation import (
     GROUPED,
     UNGROUPED,
     plan_splits,
@@ -44,7 +44,7 @@ _SIMULATED, _FOLDS = 40_000, 10
 _PRETRAINING_STEPS, _STEPS, _TUNING_STEPS = 4000, 300, 100
 _VALID = (
     Input("temperature_k", *KELVIN),
-    sets.PRESSURE_RANGE,
+    model_set.PRESSURE_RANGE,
     Input("methane", LEAST_METHANE, 1.0),
     *(Input(name, 0.0, group.valid_to) for group in GROUPS for name in group.components),
 )
@@ -113,7 +113,7 @@ def _study(
     curve.append(trials["Paper's"][UNGROUPED])
     strictest = GROUPED if GROUPED in splits else UNGROUPED
     validated_k = max(
-        sets.rms(pooled_errors_k(trials[name][strictest]))
+        model_set.rms(pooled_errors_k(trials[name][strictest]))
         for name, method in methods.items()
         if method.start
     )
@@ -122,7 +122,7 @@ def _study(
 
 
 def _export(network: DeepNetwork) -> bytes:
-    kelvin, shares = sets.graph_inputs(MEMBERS)
+    kelvin, shares = model_set.graph_inputs(MEMBERS)
     pressure = network.graph(kelvin, shares)
     for row, group in enumerate(GROUPS, start=1):
         if len(group.components) > 1:  # the card can limit each of them, but not their sum
@@ -132,7 +132,7 @@ def _export(network: DeepNetwork) -> bytes:
 
 def _score(job: Job, validated_k: float, folder: Path) -> Scores:
     simulated = draw_points(100 if job.quick else 3000, job.rng, valid=True)
-    distance = sets.score_set(hydrate.HydrateModel(folder), *simulated)
+    distance = model_set.score_set(hydrate.HydrateModel(folder), *simulated)
     uncertainty = max(validated_k, float(np.hypot(UNCERTAINTY_K, distance["rms_error_k"])))
     return {
         "against the physical model": distance,

@@ -8,19 +8,20 @@ import numpy as np
 from meterd.gas.hydrate.parameters import UNCERTAINTY_K
 from meterd.inference import hydrate
 from meterd.inference.card import Input, Scores
+from meterd.training.estimators.tuners import ImprovedSwarm, Swarm
 from meterd.training.graph import to_onnx
-from meterd.training.hydrate_papers import grids, sets
-from meterd.training.hydrate_papers.grids import GASES, KELVIN, METHANE, Grid
-from meterd.training.hydrate_papers.lssvr_findings import write_findings
-from meterd.training.hydrate_papers.scaled import (
+from meterd.training.hydrate import model_set
+from meterd.training.hydrate.lssvr import grids
+from meterd.training.hydrate.lssvr.grids import GASES, KELVIN, METHANE, Grid
+from meterd.training.hydrate.lssvr.models import (
     PressureModel,
     Scaling,
     Task,
     fit_lssvr,
     fit_network,
 )
+from meterd.training.hydrate.lssvr.report import write_findings
 from meterd.training.job import Job, Trained
-from meterd.training.tuners import ImprovedSwarm, Swarm
 
 OPTIONS = ()
 _SHIPPED = "Logarithms, by gas"
@@ -34,7 +35,7 @@ _RUNS, _MAX_SPEED = 3, 6.0
 _LEAST_PROPANE = 0.01
 _VALID = (
     Input("temperature_k", *KELVIN),
-    sets.PRESSURE_RANGE,
+    model_set.PRESSURE_RANGE,
     Input("methane", *METHANE),
     Input("ethane", 0.0, 0.1),
     Input("propane", _LEAST_PROPANE, 0.1),
@@ -45,7 +46,7 @@ def train(job: Job) -> Trained:
     training, testing = grids.training_grid(), grids.testing_grid()
     runs = {name: _fit_methods(job, name, training) for name in _SCALINGS}
     model = runs[_SHIPPED]["IPSO-LSSVR"][0]
-    pressure = model.graph(*sets.graph_inputs(sets.members([[gas] for gas in GASES])))
+    pressure = model.graph(*model_set.graph_inputs(model_set.members([[gas] for gas in GASES])))
     return Trained(
         kind=hydrate.KIND,
         files={hydrate.PRESSURE_FILE: to_onnx({"pressure_pa": pressure})},
@@ -80,7 +81,7 @@ def _score(job: Job, testing: Grid, folder: Path) -> Scores:
     def score(grid: Grid) -> dict[str, float]:
         rows = grid.inputs[:, -1] >= _LEAST_PROPANE
         kelvin = grid.inputs[rows, 0]
-        return sets.score_set(model, grid.fractions[rows], kelvin, grid.pressure_pa[rows])
+        return model_set.score_set(model, grid.fractions[rows], kelvin, grid.pressure_pa[rows])
 
     anywhere = score(grids.draw_states(KELVIN, METHANE, 300 if job.quick else 5000, job.rng))
     uncertainty = round(float(np.hypot(UNCERTAINTY_K, anywhere["rms_error_k"])), 3)

@@ -9,25 +9,23 @@ from meterd.gas.composition import INDEX, to_fractions
 from meterd.gas.iso6976 import properties
 from meterd.inference.analyser import GRAPH_FILE, KIND, Analyser
 from meterd.inference.card import Input, Scores
-from meterd.training import gas_graph
-from meterd.training.course import Course, draw_samples
-from meterd.training.equivalent_gas import HEAT_KJ
+from meterd.training.density import graph
+from meterd.training.density.fitting import Course, draw_samples
+from meterd.training.density.paper.data import REFERENCE, draw_grid, split_rows
+from meterd.training.density.paper.report import Parts, write_findings
+from meterd.training.density.paper.study import study_heat, study_z
+from meterd.training.estimators.switching import HEAT_SWITCHES, Z_SWITCHES
 from meterd.training.evaluation import EXACT, LINE, WHOLE_RANGE, score_analyser
+from meterd.training.gases.equivalent_gas import HEAT_KJ
 from meterd.training.job import Job, Trained
-from meterd.training.msm_fr.data import REFERENCE, draw_grid, split_rows
-from meterd.training.msm_fr.findings import Parts, write_findings
-from meterd.training.msm_fr.study import study_heat, study_z
 from meterd.training.prior import draw_gases, shipped_prior
-from meterd.training.switching import HEAT_SWITCHES, Z_SWITCHES
 
 OPTIONS = ()
 _GASES, _QUICK_GASES = 200, 12
 _ASSURANCE_STATES, _ASSURANCE_EFFORT = 300_000, 0.7
 # The paper's temperatures, with room for instrument error, and no hydrogen.
 _NARROWER = {"temperature_k": (252.0, 334.0), "hydrogen": (0.0, 0.0)}
-_VALID = tuple(
-    Input(i.name, *_NARROWER.get(i.name, (i.lowest, i.highest))) for i in gas_graph.VALID
-)
+_VALID = tuple(Input(i.name, *_NARROWER.get(i.name, (i.lowest, i.highest))) for i in graph.VALID)
 _STATES = WHOLE_RANGE._replace(kelvin=(253, 333))
 _SANE_KJ_G = (10.0, 80.0)  # a backstop for absurd readings; no estimate in range comes near
 _Z_LIMITS = (0.2, 1.2)  # likewise
@@ -49,13 +47,13 @@ def train(job: Job) -> Trained:
     readings = typical.readings
 
     z = study_z(job, readings, parts.training)
-    stage = gas_graph.HeatStage(typical, z.switched.clip(*_Z_LIMITS))
+    stage = graph.HeatStage(typical, z.switched.clip(*_Z_LIMITS))
     heat = study_heat(job, readings, stage.z, parts.training)
     kj_per_g = (heat.switched * _KJ_MOL_PER_MJ_M3 / stage.molar_mass_g).clip(*_SANE_KJ_G)
     composition, assurance = course.composition(readings), course.assurance(stage, kj_per_g)
     return Trained(
         kind=KIND,
-        files={GRAPH_FILE: gas_graph.finish(stage, kj_per_g, composition, *assurance, _VALID)},
+        files={GRAPH_FILE: graph.finish(stage, kj_per_g, composition, *assurance, _VALID)},
         inputs=_VALID,
         switches=tuple(replace(switch, band=0.0) for switch in Z_SWITCHES + HEAT_SWITCHES),
         method=(

@@ -13,9 +13,9 @@ from meterd.inference import solubility
 from meterd.inference.card import Input, Scores
 from meterd.training.graph import placeholder, to_onnx
 from meterd.training.job import Job, Trained
-from meterd.training.solubility_data import Solubilities, read_solubilities
-from meterd.training.solubility_findings import Trial, figures, mean_test_error_pct, write_findings
-from meterd.training.solubility_methods import METHODS, Task, fit, physical, wrong_trends
+from meterd.training.solubility.data import Solubilities, read_solubilities
+from meterd.training.solubility.methods import METHODS, Task, fit, physical, wrong_trends
+from meterd.training.solubility.report import Trial, figures, mean_test_error_pct, write_findings
 
 OPTIONS = ("--data",)
 _MIN_POINTS = 30

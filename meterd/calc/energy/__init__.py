@@ -1,0 +1,1 @@
+"""`meterd calc`: gas quality and energy for a table of readings."""

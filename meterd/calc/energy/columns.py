@@ -1,0 +1,166 @@
+"""From a table's cells to readings in SI units that can be believed."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from meterd.calc.energy.options import CalcSettings
+from meterd.errors import InputError
+from meterd.gas.arrays import Floats
+from meterd.gas.units import ATMOSPHERE_PA
+from meterd.metering.inputs.validation import OUT_OF_RANGE
+from meterd.tables.columns import Wanted, find_columns, with_headings
+from meterd.tables.numbers import NumberColumns
+from meterd.tables.reader import Cells, Chunk, Table
+from meterd.tables.reasons import Reasons, blanks
+from meterd.tables.times import TimeColumn
+
+_TEMPERATURE = Wanted("temperature", "temperature", "temperature (°C)", ("temp", "t"))
+_PRESSURE = Wanted("pressure", "pressure", "pressure (bar)", ("press", "pres", "p"))
+_DENSITY = Wanted("density", "density", "density (kg/m³)", ("dens", "rho", "ρ"))
+_SPEEDS = ("sound speed", "speed of sound", "velocity of sound", "sound velocity", "sos", "vos")
+_SOUND_SPEED = Wanted("sound_speed", "speed", "sound speed (m/s)", _SPEEDS)
+_HYDROGEN = Wanted("hydrogen", "fraction", "H2 (mol %)", ("h2",), False, "mol/mol")
+_CARBON_DIOXIDE = Wanted("carbon_dioxide", "fraction", "CO2 (mol %)", ("co2",), False, "mol/mol")
+_CONDUCTIVITIES = ("thermal conductivity", "conductivity", "lambda", "λ")
+_CONDUCTIVITY = Wanted("conductivity", "conductivity", "conductivity (mW/(m·K))", _CONDUCTIVITIES)
+
+
+def _optional(prefix: str, plain: Wanted) -> Wanted:
+    aliases = tuple(f"{prefix} {alias}" for alias in plain.aliases)
+    return Wanted(
+        f"{prefix}_{plain.name}", plain.dimension, f"{prefix} {plain.example}", aliases, False
+    )
+
+
+def _or_of_cell(plain: Wanted) -> Wanted:
+    return replace(plain, aliases=plain.aliases + _optional("cell", plain).aliases)
+
+
+# Each in the order of its gas source's row.
+DENSITY_COLUMNS = (_TEMPERATURE, _PRESSURE, _DENSITY, _SOUND_SPEED, _HYDROGEN, _CARBON_DIOXIDE)
+CELL_COLUMNS = (
+    _TEMPERATURE,
+    _PRESSURE,
+    _optional("cell", _TEMPERATURE),
+    _optional("cell", _PRESSURE),
+    _or_of_cell(_SOUND_SPEED),
+    _or_of_cell(_CONDUCTIVITY),
+    replace(_CARBON_DIOXIDE, required=True),
+    _optional("hot", _CONDUCTIVITY),
+)
+_FLOWS = ("flow rate", "volume flow", "volume flow rate", "volumetric flow", "q")
+FLOW = Wanted("flow", "flow", "flow (m³/h), at line conditions", _FLOWS, required=False)
+TIME_COLUMNS = (
+    Wanted("time", None, "time", ("time stamp", "date time", "elapsed", "elapsed time"), False),
+    Wanted("date", None, "date", required=False),
+)
+
+
+_EVERY = {one.name: one for one in (*DENSITY_COLUMNS, *CELL_COLUMNS, FLOW, *TIME_COLUMNS)}
+# Wide of any cell's; the models' own range is narrower.
+_CELL_LIMITS = {
+    "cell_temperature": (200.0, 425.0),
+    "cell_pressure": (10e3, 50e6),
+    "conductivity": (0.005, 0.25),
+    "hot_conductivity": (0.005, 0.25),
+}
+
+
+def every_column(settings: CalcSettings) -> list[Wanted]:
+    return with_headings(list(_EVERY.values()), settings.columns)
+
+
+def _is_of_cell(header: Cells, settings: CalcSettings) -> bool:
+    """A table with a density as well is a cell's only if the user names the conductivity."""
+    wanted = {one.name: one for one in every_column(settings)}
+
+    def has(name: str) -> bool:
+        return any(map(wanted[name].split, header))
+
+    return bool(wanted["conductivity"].heading) or (has("conductivity") and not has("density"))
+
+
+class ReadingColumns:
+    """The columns of one table. Time is read only when there is a flow to integrate."""
+
+    def __init__(self, table: Table, settings: CalcSettings) -> None:
+        self.of_cell = _is_of_cell(table.header, settings)
+        self._gas_columns = CELL_COLUMNS if self.of_cell else DENSITY_COLUMNS
+        others = [_HYDROGEN] if self.of_cell else []  # only to warn of a blend
+        wanted = [*self._gas_columns, *others, FLOW, *TIME_COLUMNS]
+        wanted = with_headings(wanted, settings.columns)
+        self.numeric = find_columns([one for one in wanted if one.dimension], table.header)
+        if ("cell_temperature" in self.numeric) != ("cell_pressure" in self.numeric):
+            raise InputError("give both a cell temperature and a cell pressure column, or neither")
+        # With one temperature and pressure, the cell is at the line's.
+        self._row = [
+            one.name if one.name in self.numeric else one.name.removeprefix("cell_")
+            for one in self._gas_columns
+        ]
+        clocks = [one for one in wanted if not one.dimension and "flow" in self.numeric]
+        found = find_columns(clocks, table.header)
+        time, date = found.get("time"), found.get("date")
+        self.time = time or date
+        self._date = date if time and date and date.index != time.index else None
+        self._numbers = NumberColumns(table.separator, settings.decimal)
+        self._times = TimeColumn(settings.time_zone, settings.date_order)
+        self._times_seen = False
+        self._atmosphere_pa = settings.atmosphere or ATMOSPHERE_PA
+        gauges = {name for name, column in self.numeric.items() if column.gauge}
+        # Which readings of a gas source's row rest on the standard atmosphere.
+        self.assumed = np.isin(self._row, [*gauges]) & (settings.atmosphere is None)
+        max_flow_m3_s = settings.run.max_flow_m3_h / 3600
+        self._limits = _CELL_LIMITS | dict(settings.run.plausible)
+        self._limits["flow"] = (-max_flow_m3_s, max_flow_m3_s)
+
+    def gas_rows(self, readings: dict[str, Floats]) -> Floats:
+        absent = np.full_like(readings["pressure"], np.nan)
+        return np.column_stack([readings.get(name, absent) for name in self._row])
+
+    def read(self, chunk: Chunk, reasons: Reasons) -> dict[str, Floats]:
+        cells = {name: chunk.columns[column.index] for name, column in self.numeric.items()}
+        if self.time and self.time.unit:
+            cells["time"] = chunk.columns[self.time.index]
+        readings = {}
+        for name, written in self._numbers.read(cells).items():
+            column = self.numeric.get(name, self.time)
+            assert column and column.unit  # noqa: PT018
+            with np.errstate(over="ignore"):
+                values = column.unit.to_si(written) + column.gauge * self._atmosphere_pa
+            readings[name] = values
+            self._judge(name, cells[name], values, reasons)
+        if self.time and not self.time.unit:
+            readings["time"] = self._read_times(chunk, chunk.columns[self.time.index], reasons)
+        return readings
+
+    def _judge(self, name: str, cells: Cells, values: Floats, reasons: Reasons) -> None:
+        blank = blanks(cells, values)
+        # The estimate does without this one, and its uncertainty says so.
+        dispensable = "hot_conductivity" if self.of_cell else "carbon_dioxide"
+        if name == "hydrogen":
+            reasons.doubt(blank, "hydrogen: empty, taken as none")
+        elif name != dispensable:
+            reasons.reject(blank, f"{name}: empty")
+        reasons.reject(np.isnan(values) & ~blank, f"{name}: not a number")
+        lowest, highest = self._limits.get(name, (-1e12, 1e12) if name == "time" else (0, 1))
+        reasons.reject((values < lowest) | (values > highest), f"{name}: {OUT_OF_RANGE}")
+
+    def _read_times(self, chunk: Chunk, cells: Cells, reasons: Reasons) -> Floats:
+        if self._date:
+            days = chunk.columns[self._date.index]
+            cells = [_joined(day, clock) for day, clock in zip(days, cells, strict=True)]
+        seconds = self._times.read(cells)
+        self._times_seen = self._times_seen or not np.isnan(seconds).all()
+        if not self._times_seen:
+            raise InputError(
+                f"the time column holds no dates and times, but {cells[0][:40]!r}; if it counts "
+                "seconds or days, head it time (s) or time (d)"
+            )
+        reasons.reject(np.isnan(seconds), "time: not a time like those of the other rows")
+        return seconds
+
+
+def _joined(day: str, clock: str) -> str:
+    """A time column beside a date column may hold the date as well."""
+    return f"{day.strip()} {clock.strip()}" if clock.strip().find(":") < 3 and clock else clock

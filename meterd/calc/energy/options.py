@@ -1,0 +1,25 @@
+"""The options of a calculation."""
+
+from zoneinfo import ZoneInfo
+
+from pydantic import Field
+
+from meterd.inference.instruments import Instruments
+from meterd.metering.settings.run import RunSettings
+from meterd.settings.base import Settings
+from meterd.settings.measures import Pressure
+from meterd.tables.numbers import Mark
+from meterd.tables.times import DateOrder
+
+
+class CalcSettings(Settings):
+    reference: str = "20/20"
+    models: str | None = None  # the shipped set for the table's kind of readings
+    instruments: Instruments = Instruments()
+    run: RunSettings = RunSettings()  # for its limits
+    atmosphere: Pressure | None = Field(default=None, ge=50e3, le=110e3)
+    max_gap_s: float | None = Field(default=None, gt=0)
+    time_zone: ZoneInfo | None = None
+    date_order: DateOrder | None = None
+    decimal: Mark | None = None
+    columns: tuple[str, ...] = ()

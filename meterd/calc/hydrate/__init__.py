@@ -1,0 +1,1 @@
+"""`meterd hydrate`: where hydrate forms, and what would prevent it."""

@@ -1,0 +1,171 @@
+"""Streams a table of gases and states through the hydrate model."""
+
+import re
+from collections import defaultdict
+from functools import partial
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+from msgspec.structs import asdict
+
+from meterd.calc.hydrate.answers import Answers, Point, answer
+from meterd.calc.hydrate.options import BY_MASS, HydrateOptions
+from meterd.calc.hydrate.states import states
+from meterd.errors import InputError, unknown
+from meterd.gas.arrays import Floats
+from meterd.gas.composition import COMPONENTS
+from meterd.gas.hydrate.inhibitors import INHIBITORS
+from meterd.inference.hydrate import HydrateModel
+from meterd.tables.columns import Wanted, find_columns, header_score, with_headings
+from meterd.tables.numbers import NumberColumns
+from meterd.tables.reader import Cells, Chunk, Table, open_table
+from meterd.tables.reasons import Reasons, blanks
+from meterd.tables.shares import NOT_MOLAR, Entry, component_in, to_analysis
+from meterd.tables.writer import extend, number_cells, text_cells
+
+_COLUMNS = (
+    Wanted(
+        "temperature", "temperature", "temperature (°C)", ("temp", "t", "inlet temperature"), False
+    ),
+    Wanted(
+        "pressure", "pressure", "pressure (bar)", ("press", "pres", "p", "inlet pressure"), False
+    ),
+    Wanted("outlet_pressure", "pressure", "outlet pressure (bar)", ("downstream pressure",), False),
+    Wanted("dew_point", "temperature", "dew point (°C)", ("water dew point",), False),
+    Wanted("water_content", "fraction", "water content (ppm)", ("moisture",), False),
+    *(
+        Wanted(name, "fraction", f"{name} (wt %)", ("meoh",) * (name == "methanol"), False)
+        for name in INHIBITORS
+    ),
+)
+_BY_MOLE = re.compile(r"mol[\s_e]*(%|pct|frac)", re.IGNORECASE)
+_DECIMALS = 4
+_BLOCK_ROWS = 500  # bounds memory, as a search tries dozens of pressures for each row at once
+
+
+def write_table(path: Path, out: TextIO, model: HydrateModel, options: HydrateOptions) -> str:
+    """Writes the rows with their results, and returns a summary."""
+    wanted = with_headings(_COLUMNS, options.column)
+
+    def score(cells: Cells) -> int:
+        return header_score(wanted, cells) + sum(bool(component_in(cell)) for cell in cells)
+
+    with open_table(path, score) as table:
+        rows = _Rows(table, wanted, options)
+        qualities = extend(table, partial(rows.results, model), out)
+    return f"Read {rows.headings}\nRows: {qualities['good']} good, {qualities['bad']} bad"
+
+
+class _Rows:
+    def __init__(self, table: Table, wanted: list[Wanted], options: HydrateOptions) -> None:
+        self._header = table.header
+        self._numbers = NumberColumns(table.separator, options.decimal)
+        self._columns = find_columns(wanted, [BY_MASS.sub("%", cell) for cell in table.header])
+        self._options = options.model_copy(update={"dose": options.dosed(self._columns)})
+        taken = [column.index for column in self._columns.values()]
+        self._gas_columns = [
+            index
+            for index, cell in enumerate(table.header)
+            if index not in taken and component_in(cell)
+        ]
+        self.headings = ", ".join(repr(table.header[i]) for i in sorted(taken + self._gas_columns))
+        self._reduces = "outlet_pressure" in self._columns or bool(options.outlet_pressure)
+        self._check(table)
+
+    def _check(self, table: Table) -> None:
+        options = self._options
+        if bool(self._gas_columns) == bool(options.gas):
+            raise InputError("give the gas once: in columns such as CH4 and C2H6, or with --gas")
+        if not (
+            {"pressure", "temperature"} & self._columns.keys()
+            or options.pressure
+            or options.temperature
+        ):
+            raise InputError("no column such as 'pressure (bar)' or 'temperature (°C)'")
+        for name, column in self._columns.items():
+            heading = self._header[column.index]
+            if name in INHIBITORS and column.unit and column.unit.symbol != "%":
+                raise InputError(f"column {heading!r}: give the strength in % by mass")
+            if name == "water_content" and BY_MASS.search(heading):
+                raise InputError(f"column {heading!r}: give the water content in ppm by mole")
+        known = {*self._gas_columns, *(column.index for column in self._columns.values())}
+        for heading in (cell for index, cell in enumerate(self._header) if index not in known):
+            name = heading.partition("(")[0].strip()
+            if BY_MASS.search(heading):
+                raise InputError(unknown("inhibitor", name, INHIBITORS))
+            if self._gas_columns and _BY_MOLE.search(heading) and "total" not in heading.lower():
+                raise InputError(unknown("component", name, COMPONENTS))
+        title = " ".join(cell for row in table.title for cell in row)
+        if self._gas_columns and (found := NOT_MOLAR.search(title)):
+            raise InputError(f"it says {found[0]!r}; give the gases in mol %, or mole fractions")
+
+    def results(self, model: HydrateModel, chunk: Chunk) -> dict[str, Cells]:
+        reasons = Reasons(chunk)
+        gases, values = self._gases(chunk, reasons), self._values(chunk, reasons)
+        cases, outlet_pa = states(gases, values, self._options, reasons)
+        columns: defaultdict[str, np.ndarray] = defaultdict(lambda: np.empty(len(chunk), object))
+        for asked in np.array_split(np.flatnonzero(~reasons.bad), len(chunk) // _BLOCK_ROWS + 1):
+            outlets_pa = outlet_pa[asked] if self._reduces else None
+            answers = answer(model, cases.take(asked), outlets_pa, self._options)
+            for reason, rows in answers.problems().items():
+                reasons.reject(np.isin(np.arange(len(chunk)), asked[rows]), reason)
+            for name, cells in self._cells(answers).items():
+                columns[name][asked] = cells
+        results: dict[str, Cells] = {
+            name: np.where(reasons.bad, "", column).tolist() for name, column in columns.items()
+        }
+        quality = np.where(reasons.bad, "bad", "good").tolist()
+        return results | {"quality": quality, "reason": text_cells(reasons.texts)}
+
+    def _gases(self, chunk: Chunk, reasons: Reasons) -> Floats:
+        if self._options.gas:
+            return np.tile(self._options.gas, (len(chunk), 1))
+        gases = np.full((len(chunk), len(COMPONENTS)), np.nan)
+        names = [self._header[index] for index in self._gas_columns]
+        rows_of: dict[tuple[str, ...], list[int]] = {}
+        for row, cells in enumerate(
+            zip(*(chunk.columns[i] for i in self._gas_columns), strict=True)
+        ):
+            rows_of.setdefault(cells, []).append(row)
+        for cells, rows in rows_of.items():
+            try:
+                gases[rows] = to_analysis(map(Entry, names, cells))
+            except InputError as error:
+                reasons.reject(np.bincount(rows, minlength=len(chunk)) > 0, f"gas: {error}")
+        return gases
+
+    def _values(self, chunk: Chunk, reasons: Reasons) -> dict[str, Floats]:
+        cells = {name: chunk.columns[column.index] for name, column in self._columns.items()}
+        values = {}
+        for name, written in self._numbers.read(cells).items():
+            column = self._columns[name]
+            assert column.unit
+            reasons.reject(
+                np.isnan(written) & ~blanks(cells[name], written), f"{name}: not a number"
+            )
+            with np.errstate(over="ignore"):
+                values[name] = self._options.absolute_pa(column.unit.to_si(written), column.gauge)
+        return values
+
+    def _cells(self, answers: Answers) -> dict[str, Cells]:
+        cells = self._point_cells(answers.line)
+        for given in ("temperature_k", "pressure_pa"):
+            del cells[given]
+        if answers.outlet:
+            cells |= {f"outlet_{n}": c for n, c in self._point_cells(answers.outlet).items()}
+            del cells["outlet_pressure_pa"]
+        for name, values in asdict(answers.advice).items():
+            heading = name.replace("needed", f"needed_{self._options.dosed()}")
+            cells[heading] = number_cells(values, _DECIMALS)
+        return cells
+
+    def _point_cells(self, point: Point) -> dict[str, Cells]:
+        cells: dict[str, Cells] = {}
+        for name, values in asdict(point).items():
+            if name == "bounded":
+                cells[name] = np.where(values, "true", "false").tolist()
+            else:
+                written = number_cells(values, 0 if name.endswith("_pa") else _DECIMALS)
+                cells[name] = np.where(values == np.inf, "inf", written).tolist()
+        return cells | {"verdict": point.verdicts(self._options.margin_k)}

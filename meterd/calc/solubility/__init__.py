@@ -1,0 +1,1 @@
+"""`meterd solubility`: the gas that brine holds."""

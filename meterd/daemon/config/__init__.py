@@ -1,0 +1,1 @@
+"""The configuration file, and the plan that is made from it."""

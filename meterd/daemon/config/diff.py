@@ -1,0 +1,53 @@
+"""What the audit log is told of the configuration."""
+
+from collections.abc import Iterator, Mapping
+from hashlib import sha256
+from typing import Any
+
+import msgspec
+
+from meterd.daemon.config.file import Config
+from meterd.metering.events import Event
+from meterd.metering.plan import HASH_DIGITS, Site
+
+Tables = dict[str, Any]
+_WHEREABOUTS = {"site": {"state_dir"}}  # moving the state changes nothing in how gas is metered
+
+
+def in_force(config: Config) -> Tables:
+    """Every setting, defaults and drivers included, with secrets masked. Values are in SI."""
+    drivers = {device.driver.name: device.driver.file for device in config.devices.values()}
+    return config.model_dump(mode="json", exclude=_WHEREABOUTS) | {
+        "drivers": {name: file.model_dump(mode="json") for name, file in drivers.items()}
+    }
+
+
+def fingerprint(tables: Tables) -> str:
+    return sha256(msgspec.json.encode(tables, order="sorted")).hexdigest()[:HASH_DIGITS]
+
+
+def model_digests(site: Site) -> Tables:
+    runs = site.runs.values()
+    return {
+        "models": {run.name: run.source.digest for run in runs},
+        "hydrate_models": {run.settings.hydrate.models: run.hydrate_model.digest for run in runs},
+    }
+
+
+def since(old: Tables | None, new: Tables, config: Config) -> list[Event]:
+    """An entry for each change; at a site's first start, one with all that the file says."""
+    if old is not None:
+        return list(_changes(old, new))
+    written = config.model_dump(mode="json", exclude=_WHEREABOUTS, exclude_unset=True)
+    return [Event("configuration", {"key": None, "old": None, "new": written})]
+
+
+def _changes(old: Mapping[str, Any], new: Mapping[str, Any], under: str = "") -> Iterator[Event]:
+    for key in {**old, **new}:
+        before, after = old.get(key), new.get(key)
+        if before == after:
+            continue
+        if isinstance(before, dict) and isinstance(after, dict):
+            yield from _changes(before, after, f"{under}{key}.")
+        else:
+            yield Event("configuration", {"key": under + key, "old": before, "new": after})

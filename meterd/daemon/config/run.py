@@ -1,0 +1,192 @@
+"""A run's table in the configuration: its settings, and the devices and models that serve it."""
+
+from collections.abc import Set
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator
+
+from meterd.field.device_settings import DeviceSettings
+from meterd.inference import analyser
+from meterd.inference.hydrate import HydrateModel
+from meterd.inference.instruments import Instruments
+from meterd.inference.model_set import load_model_set
+from meterd.inference.solubility import SolubilityModel
+from meterd.metering.inputs.readings import Quantity
+from meterd.metering.monitors.storage_loss import loss
+from meterd.metering.settings.hydrate import HydrateSettings
+from meterd.metering.settings.run import RunSettings
+from meterd.metering.settings.storage import StorageWell
+from meterd.settings.base import name_in, origin_of
+from meterd.settings.measures import Analysis
+
+CELL_QUANTITIES: tuple[Quantity, ...] = (
+    "meter_temperature_k",
+    "meter_pressure_pa",
+    "sound_speed_m_s",
+    "thermal_conductivity_w_m_k",
+)
+_SOURCES = ("analysis", "chromatograph", "cell", "density")
+
+
+def _entry(name: str, info: ValidationInfo) -> DeviceSettings | None:
+    try:
+        entry = origin_of(info).table("devices", name)
+        return DeviceSettings.model_validate(entry, context=info.context)
+    except ValueError:
+        return None  # reported under [devices]
+
+
+def _gives(name: str, info: ValidationInfo, *needed: Quantity) -> Set[Quantity]:
+    """What a device gives, after checking that it gives what is needed."""
+    if (device := _entry(name, info)) is None:
+        return set()
+    for quantity in needed:
+        if quantity not in device.quantities:
+            raise ValueError(
+                f"{name} gives no {quantity}: its driver, {device.driver.name}, "
+                f"gives {', '.join(sorted(device.quantities)) or 'an analysis'}"
+            )
+    return device.quantities
+
+
+def _giving(*quantities: Quantity) -> AfterValidator:
+    def check(name: str, info: ValidationInfo) -> str:
+        _gives(name, info, *quantities)
+        return name
+
+    return AfterValidator(check)
+
+
+def _density_meter(name: str, info: ValidationInfo) -> str:
+    if meter := info.data.get("density_meter"):
+        _gives(name, info, *meter.needs)
+    elif "density_meter" in info.data:
+        if _gives(name, info) & {"period_s", "meter_temperature_k"}:
+            raise ValueError(
+                f"a density_meter table is required, to say which corrections {name} applies"
+            )
+        _gives(name, info, "density_kg_m3")
+    return name
+
+
+def _chromatograph(name: str, info: ValidationInfo) -> str:
+    if (device := _entry(name, info)) and not device.gives_analysis:
+        raise ValueError(f"{name} gives no analysis: its driver is {device.driver.name}")
+    return name
+
+
+def _located(models: str, info: ValidationInfo) -> str:
+    """A shipped set's name, or a folder beside the configuration."""
+    beside = origin_of(info).folder / models
+    return str(beside) if "/" in models or (beside / "card.json").exists() else models
+
+
+def _hydrate(hydrate: HydrateSettings, info: ValidationInfo) -> HydrateSettings:
+    for _, quantity, device in hydrate.readings():
+        _gives(device, info, quantity)
+    HydrateModel(found := _located(hydrate.models, info))
+    return hydrate.model_copy(update={"models": found}) if found != hydrate.models else hydrate
+
+
+def _storage(well: StorageWell, info: ValidationInfo) -> StorageWell:
+    for _, quantity, device in well.readings():
+        _gives(device, info, quantity)
+    well = well.model_copy(update={"models": _located(well.models, info)})
+    usual = {
+        key: 1e7 if quantity == "pressure_pa" else 330.0 for key, quantity, _ in well.readings()
+    }
+    if loss(well, SolubilityModel(well.models), usual, "15/15") is None:
+        raise ValueError("outside the solubility model's range; `meterd solubility` says where")
+    return well
+
+
+Device = Annotated[str, name_in("devices", "device")]
+
+
+def _device(instrument: str) -> Any:
+    return Field(description=f"the name of the {instrument} in [devices]")
+
+
+def _checked_if_absent() -> Any:
+    return Field(None, validate_default=True)
+
+
+class RunConfig(RunSettings):
+    """A rule between keys is checked with the last of them, so that it joins the other problems."""
+
+    pressure: Annotated[Device, _giving("pressure_pa")] = _device("pressure transmitter")
+    temperature: Annotated[Device, _giving("temperature_k")] = _device("temperature transmitter")
+    flow: Annotated[Device, _giving("flow_m3_s")] = _device("flowmeter")
+    analysis: Analysis | None = None
+    analysis_u95_pct: float | None = Field(default=None, ge=0)
+    chromatograph: Annotated[Device, AfterValidator(_chromatograph)] | None = None
+    cell: Annotated[Device, _giving(*CELL_QUANTITIES)] | None = None
+    density: Annotated[Device, AfterValidator(_density_meter)] | None = _checked_if_absent()
+    sound_speed: Annotated[Device, _giving("sound_speed_m_s")] | None = _checked_if_absent()
+    carbon_dioxide: Annotated[Device, _giving("carbon_dioxide")] | None = _checked_if_absent()
+    hydrogen: float = Field(default=0.0, ge=0, le=0.2)
+    models: str | None = _checked_if_absent()
+    instruments: Instruments = Instruments()
+    hydrate: Annotated[HydrateSettings, AfterValidator(_hydrate)] = Field(
+        HydrateSettings(), validate_default=True
+    )
+    storage: Annotated[StorageWell, AfterValidator(_storage)] | None = None
+
+    @field_validator("density")
+    @classmethod
+    def _one_gas_source(cls, density: str | None, info: ValidationInfo) -> str | None:
+        keys = info.data | {"density": density}
+        if not keys.keys() >= set(_SOURCES):
+            return density  # one of them is wrong, and has been reported
+        named = [source for source in _SOURCES if keys[source]]
+        if named in (["chromatograph", "cell"], ["chromatograph", "density"]):
+            if keys.get("chromatograph_delay_s", 0) is None:
+                raise ValueError(
+                    "beside a chromatograph, chromatograph_delay_s is required: "
+                    "the time from taking a sample off the line to showing its result"
+                )
+        elif len(named) != 1:
+            raise ValueError(
+                "give one way of knowing the gas: density, cell, chromatograph or analysis"
+            )
+        if keys.get("density_meter") and not density:
+            raise ValueError("required with a density_meter table")
+        return density
+
+    @field_validator("sound_speed")
+    @classmethod
+    def _goes_with_density(cls, sound_speed: str | None, info: ValidationInfo) -> str | None:
+        if info.data.get("density") and not sound_speed:
+            raise ValueError("required with a density meter: the ultrasonic meter's name")
+        return sound_speed
+
+    @field_validator("carbon_dioxide")
+    @classmethod
+    def _goes_with_inference(cls, device: str | None, info: ValidationInfo) -> str | None:
+        if not device and (cell := info.data.get("cell")):
+            _gives(cell, info, "carbon_dioxide")
+            return str(cell)
+        if device and not (info.data.get("density", True) or info.data.get("cell", True)):
+            raise ValueError("is used only with a density meter or a cell")
+        return device
+
+    @field_validator("hydrogen")
+    @classmethod
+    def _only_with_density(cls, hydrogen: float, info: ValidationInfo) -> float:
+        if hydrogen and not info.data.get("density", True):
+            raise ValueError("can be declared only with a density meter; an analysis has its own")
+        return hydrogen
+
+    @field_validator("models")
+    @classmethod
+    def _of_the_right_kind(cls, models: str | None, info: ValidationInfo) -> str | None:
+        if info.data.get("cell"):
+            from meterd.inference import conductivity  # loads CoolProp
+
+            kind, default = conductivity.KIND, "conductivity"
+        elif info.data.get("density"):
+            kind, default = analyser.KIND, "default"
+        else:
+            return None
+        load_model_set(found := _located(models, info) if models else default, kind)
+        return found

@@ -1,0 +1,1 @@
+"""Driver files, and the reads and conversions that follow from them."""

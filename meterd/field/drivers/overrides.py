@@ -1,0 +1,181 @@
+"""A driver, and how one device differs from it. Real and simulated devices share these keys."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, ValidationInfo, field_validator, model_validator
+
+from meterd.errors import unknown
+from meterd.field.drivers.loader import AS_NAME, Driver, driver_from
+from meterd.field.drivers.read_plan import Channel
+from meterd.field.drivers.register import ReadFunction, size_of
+from meterd.field.drivers.register_map import RegisterMap, map_registers
+from meterd.field.drivers.schema import (
+    ANALYSER_KEYS,
+    Analyser,
+    AnyCaseOrder,
+    Codes,
+    DriverFile,
+    ErrorCounters,
+    Gap,
+    Place,
+    ReadLimit,
+    Scale,
+    ShareUnit,
+    Statuses,
+    ValueName,
+    Word,
+    check_unit,
+)
+from meterd.gas.units import split_gauge
+from meterd.metering.inputs.readings import Quantity
+from meterd.settings.base import Settings, origin_of
+from meterd.settings.measures import Pressure
+
+# These take the place of the driver's key of the same name.
+_REPLACED = {"function", "address_base", "order", "max_registers", "max_gap", "error_counters"}
+
+
+class Setup(Settings):
+    driver: Annotated[Driver, driver_from("site"), AS_NAME] = Field(
+        description='such as "generic-pressure"'
+    )
+    values: tuple[ValueName, ...] | None = Field(default=None, min_length=1)
+    function: ReadFunction | None = None
+    address_base: Literal[0, 1] | None = None
+    order: AnyCaseOrder | None = None
+    max_registers: ReadLimit | None = None
+    max_gap: Gap | None = None
+    error_counters: ErrorCounters | None = None
+    units: dict[ValueName, str] = Field(default_factory=dict)
+    scales: dict[ValueName, Scale] = Field(default_factory=dict)
+    status: Statuses = Field(default_factory=dict)
+    share_unit: ShareUnit | None = None
+    stream: Word | None = None
+    codes: Codes | None = None
+    # From 5,500 m up to the bottom of a mine. The limits catch a value in the wrong unit.
+    atmospheric_pressure: Annotated[Pressure, Field(ge=50e3, le=110e3)] | None = Field(
+        default=None, validate_default=True
+    )
+
+    @property
+    def map(self) -> RegisterMap:
+        return _map(_Alike(self.driver, repr([getattr(self, key) for key in _KEYS]), self))
+
+    @property
+    def channels(self) -> Mapping[Quantity, Channel]:
+        """With wire addresses, and after every override."""
+        return self.map.channels
+
+    @property
+    def gives_analysis(self) -> bool:
+        return self.driver.file.analysis is not None
+
+    @classmethod
+    def _site_atmosphere(cls, info: ValidationInfo) -> object:
+        return origin_of(info).table("site").get("atmospheric_pressure")
+
+    @field_validator("units")
+    @classmethod
+    def _check_units(cls, units: dict[str, str]) -> dict[str, str]:
+        for name, spelling in units.items():
+            check_unit(name, spelling)
+        return units
+
+    @field_validator("atmospheric_pressure", mode="before")
+    @classmethod
+    def _from_site_if_gauge(cls, own: object, info: ValidationInfo) -> object:
+        if own is not None or "driver" not in info.data:
+            return own
+        units = {name: value.unit for name, value in info.data["driver"].file.values.items()}
+        units |= info.data.get("units", {})
+        gauge = any(_is_gauge(spelling) for spelling in units.values() if spelling)
+        return cls._site_atmosphere(info) if gauge else None
+
+    @model_validator(mode="after")
+    def _check_map(self) -> Self:
+        _ = self.map
+        return self
+
+
+_KEYS = [key for key in Setup.model_fields if key != "driver"]
+
+
+@lru_cache(maxsize=256)
+def _is_gauge(spelling: str) -> bool:
+    return split_gauge(spelling)[1]
+
+
+@dataclass(frozen=True)
+class _Alike:
+    """Equal for devices that are set up alike, so that a thousand of them share one map."""
+
+    driver: Driver
+    overrides: str
+    setup: Setup = field(compare=False)
+
+
+@lru_cache(maxsize=1024)
+def _map(alike: _Alike) -> RegisterMap:
+    setup, file = alike.setup, alike.driver.file
+    for name in (*(setup.values or ()), *setup.units, *setup.scales):
+        if name not in file.values:
+            raise ValueError(f"{setup.driver.name}: {unknown('value', name, file.values)}")
+    names = setup.values or [name for name, value in file.values.items() if not value.optional]
+    if not names and not file.analysis:
+        raise ValueError(f"list the values to read, out of {', '.join(file.values)}")
+    if unanswered := [key for key in file.ask if _is_open(setup, key, names)]:
+        lines = [f"    {key}: {file.ask[key]}" for key in unanswered]
+        raise ValueError("\n".join([f"{setup.driver.name} needs these keys here too:", *lines]))
+    _check_analyser_keys(setup)
+    return map_registers(_overridden(setup), names, setup.atmospheric_pressure, setup.stream)
+
+
+def _check_analyser_keys(setup: Setup) -> None:
+    analyser, name = setup.driver.file.analysis, setup.driver.name
+    used = analyser, analyser and analyser.stream, analyser and analyser.slots
+    for key, is_used in zip(ANALYSER_KEYS, used, strict=True):
+        if getattr(setup, key) is not None and not is_used:
+            raise ValueError(f"{name} has no use for {key}")
+    if analyser and analyser.stream and setup.stream is None:
+        raise ValueError(f"{name} needs stream here too: the number of this run's stream")
+
+
+def _own_analyser(setup: Setup, analyser: Analyser) -> Analyser:
+    codes = analyser.codes | (setup.codes or {})
+    share_unit = setup.share_unit or analyser.share_unit
+    return analyser.model_copy(update={"codes": codes, "share_unit": share_unit})
+
+
+def _is_open(setup: Setup, key: str, names: tuple[str, ...] | list[str]) -> bool:
+    table, _, name = key.partition(".")
+    if name:
+        return name in names and name not in getattr(setup, table)
+    if key == "error_counters" and all(
+        setup.driver.file.values[name].error_address is None for name in names
+    ):
+        return False
+    return getattr(setup, key) is None
+
+
+def _overridden(setup: Setup) -> DriverFile:
+    file = setup.driver.file
+
+    def changed(place: Place, **keys: Any) -> Place:
+        keys |= {
+            "function": setup.function,
+            "order": setup.order if size_of(place.type) > 2 else None,
+        }
+        return place.model_copy(update={k: v for k, v in keys.items() if v is not None})
+
+    values = {
+        name: changed(value, unit=setup.units.get(name), scale=setup.scales.get(name))
+        for name, value in file.values.items()
+    }
+    status = {name: changed(word) for name, word in file.status.items()} | setup.status
+    replaced = setup.model_dump(include=_REPLACED, exclude_none=True)
+    if file.analysis:
+        replaced["analysis"] = _own_analyser(setup, file.analysis)
+    return file.model_copy(update=replaced | {"values": values, "status": status})

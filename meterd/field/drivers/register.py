@@ -1,0 +1,140 @@
+"""One value in a device's register map, and its conversion between bytes and SI."""
+
+import math
+import struct
+import sys
+from array import array
+from typing import Literal
+
+from pydantic import Field
+
+from meterd.gas.units import Unit
+from meterd.settings.base import Settings
+
+ADDRESSES = 65_536
+
+ReadFunction = Literal[3, 4]
+"""Read holding registers, read input registers. No other request can be made."""
+NumberType = Literal["int16", "int32", "int64", "uint16", "uint32", "uint64", "float32", "float64"]
+Order = Literal["ABCD", "CDAB", "BADC", "DCBA"]
+FAULT_VALUE = "the device reports a fault value"
+
+# Each type's `struct` code, lowest value and highest value.
+_FLOAT32_MAX = (2 - 2**-23) * 2.0**127
+_TYPES: dict[str, tuple[str, float, float]] = {
+    "int16": ("h", -(2**15), 2**15 - 1),
+    "int32": ("i", -(2**31), 2**31 - 1),
+    "int64": ("q", -(2**63), 2**63 - 1),
+    "uint16": ("H", 0, 2**16 - 1),
+    "uint32": ("I", 0, 2**32 - 1),
+    "uint64": ("Q", 0, 2**64 - 1),
+    "float32": ("f", -_FLOAT32_MAX, _FLOAT32_MAX),
+    "float64": ("d", -sys.float_info.max, sys.float_info.max),
+}
+# Each order is big- or little-endian once the two bytes of every word are swapped, or not.
+_ORDERS = {"ABCD": (">", False), "DCBA": ("<", False), "BADC": (">", True), "CDAB": ("<", True)}
+
+
+class Register(Settings):
+    """The value, in `unit`, is the number on the wire times `scale`, plus `offset`."""
+
+    address: int = Field(ge=0, lt=ADDRESSES, description="the address on the wire, from 0")
+    function: ReadFunction = 3
+    register_bytes: Literal[2, 4, 8] = 2  # at each address
+    type: NumberType
+    order: Order = "ABCD"
+    unit: str = ""
+    scale: float = 1.0
+    offset: float = 0.0
+    sentinels: tuple[int | float, ...] = ()
+
+    @property
+    def count(self) -> int:
+        """How many addresses it takes."""
+        return size_of(self.type) // self.register_bytes
+
+
+def size_of(type: NumberType) -> int:
+    return struct.calcsize(">" + _TYPES[type][0])
+
+
+def can_hold(type: NumberType, number: float) -> bool:
+    _, lowest, highest = _TYPES[type]
+    return lowest <= number <= highest and not ("int" in type and number % 1)
+
+
+class UnusableError(Exception):
+    """The device sent something that is not a measurement."""
+
+
+class Codec:
+    """A register's conversions, prepared once."""
+
+    def __init__(self, register: Register, unit: Unit, *, counter: bool = False) -> None:
+        code, self._lowest, self._highest = _TYPES[register.type]
+        endian, self._swapped = _ORDERS[register.order]
+        self._struct = struct.Struct(endian + code)
+        self._integer = "int" in register.type
+        self._scale = register.scale * unit.scale
+        self._offset = unit.to_si(register.offset)
+        # How many counts an integer counter takes to come round; zero for anything else.
+        self.span = int(self._highest - self._lowest + 1) if counter and self._integer else 0
+        # Devices report a fault or an overload with the ends of the type's range. An integer
+        # counter also passes through them in good health, which only its history can tell.
+        self.ends = {self._highest, self._lowest} - {0}
+        # A float32 sentinel such as -999.9 arrives rounded.
+        self._sentinels = (set() if self.span else self.ends) | {
+            sentinel if self._integer else self._struct.unpack(self._struct.pack(sentinel))[0]
+            for sentinel in register.sentinels
+        }
+
+    @property
+    def modulus(self) -> float | None:
+        """Where an integer counter wraps, in SI."""
+        return self.span * abs(self._scale) if self.span else None
+
+    def unpack(self, data: bytes, start: int = 0) -> float:
+        """The number as sent."""
+        raw: float = self._struct.unpack_from(_swap(data) if self._swapped else data, start)[0]
+        return raw
+
+    def pack(self, raw: float) -> bytes:
+        data = self._struct.pack(raw)
+        return _swap(data) if self._swapped else data
+
+    def wrap(self, raw: float) -> float:
+        """What a counter shows after so many counts."""
+        return (math.floor(raw) - self._lowest) % self.span + self._lowest if self.span else raw
+
+    def decode(self, data: bytes, start: int = 0) -> float:
+        return self.to_si(self.unpack(data, start))
+
+    def to_si(self, raw: float, *, plus: float = 0) -> float:
+        """The finite value, or `UnusableError`. `plus` is a second counter's share."""
+        if raw in self._sentinels:
+            raise UnusableError(FAULT_VALUE)
+        if plus:
+            raw = self.wrap(raw + plus)
+        value = raw * self._scale + self._offset
+        if not math.isfinite(value):
+            raise UnusableError("not a number" if math.isnan(value) else "infinite")
+        return value
+
+    def encode(self, value: float) -> bytes:
+        """What a device would send: a counter wraps, and anything else saturates."""
+        raw = (value - self._offset) / self._scale
+        if not self._integer:
+            raw = raw * math.inf if abs(raw) > self._highest else raw
+        elif not math.isfinite(raw):
+            raw = self._highest
+        elif self.span:
+            raw = self.wrap(raw)
+        else:
+            raw = min(max(round(raw), self._lowest), self._highest)
+        return self.pack(raw)
+
+
+def _swap(data: bytes) -> bytes:
+    words = array("H", data)
+    words.byteswap()
+    return words.tobytes()

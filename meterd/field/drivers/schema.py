@@ -1,0 +1,353 @@
+"""The schema of a driver file. Addresses are written as the manual prints them."""
+
+from collections.abc import Mapping
+from itertools import combinations
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from meterd.errors import unknown
+from meterd.field.drivers.read_plan import MAX_READ_REGISTERS
+from meterd.field.drivers.register import (
+    ADDRESSES,
+    NumberType,
+    Order,
+    ReadFunction,
+    Register,
+    can_hold,
+    size_of,
+)
+from meterd.gas.composition import COMPONENTS
+from meterd.gas.names import split_of
+from meterd.gas.units import Dimension, split_gauge, unit
+from meterd.metering.inputs.readings import Quantity
+from meterd.settings.base import Settings
+
+MAX_ENTRIES = 100  # of status words, of a word's faults, of Enron blocks and of components
+
+# A driver names its values without a unit, since it states the device's own.
+VALUES: dict[str, tuple[Quantity, Dimension]] = {
+    "pressure": ("pressure_pa", "pressure"),
+    "temperature": ("temperature_k", "temperature"),
+    "flow": ("flow_m3_s", "flow"),
+    "sound_speed": ("sound_speed_m_s", "speed"),
+    "density": ("density_kg_m3", "density"),
+    "period": ("period_s", "duration"),
+    "meter_temperature": ("meter_temperature_k", "temperature"),
+    "meter_pressure": ("meter_pressure_pa", "pressure"),
+    "thermal_conductivity": ("thermal_conductivity_w_m_k", "conductivity"),
+    "hot_thermal_conductivity": ("hot_thermal_conductivity_w_m_k", "conductivity"),
+    "carbon_dioxide": ("carbon_dioxide", "fraction"),
+    "dew_point": ("dew_point_k", "temperature"),
+    "water": ("water", "fraction"),
+    "forward_volume": ("forward_volume_m3", "volume"),
+    "reverse_volume": ("reverse_volume_m3", "volume"),
+}
+COUNTERS = frozenset(quantity for quantity, dimension in VALUES.values() if dimension == "volume")
+IN_ERROR = "_in_error"  # ends the name of a counter's error counter
+_ASKABLE = ("function", "address_base", "order", "error_counters")
+ANALYSER_KEYS = ("share_unit", "stream", "codes")
+# The names of an analyser's registers, other than those of its components.
+RESULT_COUNTER, STREAM, MODE = "the result counter", "the stream", "the mode"
+
+
+def _known_value(name: str) -> str:
+    if name not in VALUES:
+        raise ValueError(unknown("value", name, VALUES))
+    return name
+
+
+def _known_component(name: str) -> str:
+    if split_of(name) is None:
+        raise ValueError(unknown("component", name, COMPONENTS))
+    return name
+
+
+def _share_unit(spelling: str) -> str:
+    unit("fraction", spelling)
+    return spelling
+
+
+def _not_zero(scale: float) -> float:
+    if scale == 0:
+        raise ValueError("scale cannot be zero")
+    return scale
+
+
+def _dotted(table: Any) -> Any:
+    """TOML reads `units.flow = ...` as a table within the table."""
+    if not isinstance(table, dict):
+        return table
+    flat: dict[str, Any] = {}
+    for key, entry in table.items():
+        nested = isinstance(entry, dict)
+        flat |= {f"{key}.{name}": text for name, text in entry.items()} if nested else {key: entry}
+    return flat
+
+
+def _case(change: Any) -> BeforeValidator:
+    return BeforeValidator(lambda text: change(text) if isinstance(text, str) else text)
+
+
+ValueName = Annotated[str, AfterValidator(_known_value)]
+Scale = Annotated[float, AfterValidator(_not_zero)]
+Address = Annotated[int, Field(ge=0, le=ADDRESSES)]
+AnyCaseOrder = Annotated[Order, _case(str.upper)]
+ReadLimit = Annotated[int, Field(ge=1, le=MAX_READ_REGISTERS)]
+Gap = Annotated[int, Field(ge=0, lt=MAX_READ_REGISTERS)]
+ErrorCounters = Literal["separate", "included"]
+Component = Annotated[str, AfterValidator(_known_component)]
+ShareUnit = Annotated[str, AfterValidator(_share_unit)]
+Word = Annotated[int, Field(ge=0, lt=2**16)]
+Codes = Annotated[
+    dict[Annotated[Word, Field(strict=False)], Component], Field(max_length=MAX_ENTRIES)
+]
+
+
+def check_unit(name: str, spelling: str) -> None:
+    """Gauge taken for absolute is the commonest mistake, so a pressure unit says which it is."""
+    dimension = VALUES[name][1]
+    bare = split_gauge(spelling)[0] if dimension == "pressure" else spelling
+    symbol = unit(dimension, bare).symbol
+    if dimension == "pressure" and bare == spelling:
+        raise ValueError(
+            f'say whether {name} is absolute or gauge: write "{symbol}(a)" or "{symbol}(g)"'
+        )
+
+
+class Place(Settings):
+    address: Address = Field(description="as in the manual; see address_base")
+    type: Annotated[NumberType, _case(str.lower)] = Field(
+        description='such as "float32" or "uint16"'
+    )
+    function: ReadFunction | None = None
+    order: AnyCaseOrder | None = None
+
+
+class Value(Place):
+    unit: str | None = None
+    scale: Scale = 1.0
+    offset: float = 0.0
+    sentinels: tuple[int | float, ...] = ()
+    error_address: Address | None = None  # of the counter that runs while the meter is in error
+    optional: bool = False  # read only if the device entry lists it
+
+    @model_validator(mode="after")
+    def _check_sentinels(self) -> Self:
+        for sentinel in self.sentinels:
+            if not can_hold(self.type, sentinel):
+                raise ValueError(f"a {self.type} cannot hold the sentinel {sentinel}")
+        return self
+
+
+class Fault(Settings):
+    """Holds if any of `bits` is set, if the word is in `equals`, or if it is not in `unless`."""
+
+    bits: tuple[Annotated[int, Field(ge=0)], ...] = ()
+    equals: tuple[int, ...] = ()
+    unless: tuple[int, ...] = ()
+    condemns: tuple[ValueName, ...] | None = Field(default=None, min_length=1)  # None: every value
+    means: str = Field(default="the device reports a fault", min_length=1)
+
+    @model_validator(mode="after")
+    def _one_test(self) -> Self:
+        if sum(map(bool, (self.bits, self.equals, self.unless))) != 1:
+            raise ValueError("give one of bits, equals and unless")
+        return self
+
+    def holds(self, word: int) -> bool:
+        if self.unless:
+            return word not in self.unless
+        return word in self.equals or any(word >> bit & 1 for bit in self.bits)
+
+
+class Unsigned(Place):
+    type: Annotated[Literal["uint16", "uint32", "uint64"], _case(str.lower)] = "uint16"
+
+
+class Status(Unsigned):
+    faults: tuple[Fault, ...] = Field(
+        min_length=1, max_length=MAX_ENTRIES, description="such as [{ bits = [0, 1] }]"
+    )
+
+    @model_validator(mode="after")
+    def _check_width(self) -> Self:
+        width = 8 * size_of(self.type)
+        for fault in self.faults:
+            if any(bit >= width for bit in fault.bits):
+                raise ValueError(f"the bits of a {self.type} are numbered 0 to {width - 1}")
+            for word in fault.equals + fault.unless:
+                if not can_hold(self.type, word):
+                    raise ValueError(f"a {self.type} cannot hold {word}")
+        return self
+
+
+Statuses = Annotated[dict[str, Status], Field(max_length=MAX_ENTRIES)]
+
+
+class Mode(Unsigned):
+    """Tells the analysis of a stream from that of calibration gas."""
+
+    analysis: Word
+    calibration: Word
+
+    @model_validator(mode="after")
+    def _differ(self) -> Self:
+        if self.analysis == self.calibration:
+            raise ValueError("analysis and calibration must differ")
+        return self
+
+
+class Slot(Settings):
+    """The address of a share, and of the code that says whose it is."""
+
+    code: Address
+    share: Address
+
+
+class Analyser(Settings):
+    """Where a chromatograph keeps its result."""
+
+    type: Annotated[NumberType, _case(str.lower)] = "float32"
+    share_unit: ShareUnit | None = None
+    scale: float = Field(default=1.0, gt=0)
+    components: dict[Component, Address] = Field(default_factory=dict, max_length=MAX_ENTRIES)
+    slots: tuple[Slot, ...] = Field(default=(), max_length=MAX_ENTRIES)
+    codes: Codes = Field(default_factory=dict)
+    counter: Unsigned | None = None
+    stream: Unsigned | None = None
+    mode: Mode | None = None
+
+    @model_validator(mode="after")
+    def _one_layout(self) -> Self:
+        if bool(self.components) == bool(self.slots):
+            raise ValueError("give one of components and slots")
+        return self
+
+    def fixed_shares(self) -> dict[str, str]:
+        """The component of each share's register, by the register's name."""
+        return {f"the share of {name}": name for name in self.components}
+
+    def coded_shares(self) -> dict[str, str]:
+        """The name of each share's register, with that of its code's."""
+        return {f"share {n}": f"component code {n}" for n in range(1, len(self.slots) + 1)}
+
+    def places(self) -> dict[str, Place]:
+        addresses = [*self.components.values(), *(slot.share for slot in self.slots)]
+        shares = zip(self.fixed_shares() | self.coded_shares(), addresses, strict=True)
+        codes = zip(self.coded_shares().values(), self.slots, strict=True)
+        words = {RESULT_COUNTER: self.counter, STREAM: self.stream, MODE: self.mode}
+        return {
+            **{
+                n: Value(address=address, type=self.type, scale=self.scale) for n, address in shares
+            },
+            **{name: Unsigned(address=slot.code) for name, slot in codes},
+            **{name: place for name, place in words.items() if place},
+        }
+
+
+class EnronBlock(Settings):
+    """Addresses that each hold more than 16 bits."""
+
+    first: Address
+    last: Address
+    bits: Literal[32, 64] = 32
+
+
+class DriverFile(Settings):
+    description: str = ""
+    source: str = ""
+    function: ReadFunction = 3
+    address_base: Literal[0, 1] = 0
+    order: AnyCaseOrder = "ABCD"
+    max_registers: ReadLimit = MAX_READ_REGISTERS
+    max_gap: Gap = 0
+    error_counters: ErrorCounters = "separate"
+    enron: tuple[EnronBlock, ...] = Field(default=(), max_length=MAX_ENTRIES)
+    ask: Annotated[dict[str, str], BeforeValidator(_dotted)] = Field(default_factory=dict)
+    values: dict[ValueName, Value] = Field(default_factory=dict)
+    analysis: Analyser | None = None
+    status: Statuses = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        askable = [*_ASKABLE, *(f"{k}.{name}" for k in ("units", "scales") for name in self.values)]
+        if self.analysis:
+            askable += ANALYSER_KEYS
+            if self.analysis.share_unit is None and "share_unit" not in self.ask:
+                raise ValueError("analysis needs a share_unit, or share_unit under [ask]")
+        elif not self.values:
+            raise ValueError(
+                "give a table for each value, such as [values.pressure], or [analysis]"
+            )
+        for key in self.ask:
+            if key not in askable:
+                raise ValueError(f"ask: {unknown('key', key, askable)}")
+        for name, value in self.values.items():
+            if value.unit is not None:
+                check_unit(name, value.unit)
+            elif f"units.{name}" not in self.ask:
+                raise ValueError(f"{name} needs a unit, or units.{name} under [ask]")
+            if value.error_address is not None and VALUES[name][0] not in COUNTERS:
+                raise ValueError(f"{name} is no counter, so it has no error_address")
+        for block in self.enron:
+            if block.first > block.last:
+                raise ValueError(f"the Enron block from {block.first} ends before it starts")
+        self.registers()
+        return self
+
+    def registers(self) -> dict[str, Register]:
+        """Where every value, error counter and status word is on the wire."""
+        places: dict[str, Place] = {**self.values}
+        if self.analysis:
+            places |= self.analysis.places()
+        for name, value in self.values.items():
+            if value.error_address is not None:
+                places[name + IN_ERROR] = value.model_copy(update={"address": value.error_address})
+        for name, status in self.status.items():
+            if name.removesuffix(IN_ERROR) in VALUES or name in places:
+                raise ValueError(f"{name} names a value; give the status word another name")
+            for condemned in (n for fault in status.faults for n in fault.condemns or ()):
+                if condemned not in self.values:
+                    raise ValueError(f"status {name}: {unknown('value', condemned, self.values)}")
+            places[name] = status
+        registers = {name: self._register(name, place) for name, place in places.items()}
+        _check_overlaps(registers)
+        return registers
+
+    def _register(self, name: str, place: Place) -> Register:
+        size, width = size_of(place.type), self._register_bytes(place.address)
+        address, count = place.address - self.address_base, size // width
+        if not count:
+            raise ValueError(f"{name} is a {place.type}, in a block of {8 * width}-bit registers")
+        if self._register_bytes(place.address + count - 1) != width:
+            raise ValueError(f"{name} lies across the edge of an Enron block")
+        if address < 0:
+            raise ValueError(f"{name} is at address 0, but address_base is 1")
+        if address + count > ADDRESSES:
+            raise ValueError(f"{name}, at {place.address}, runs past the last address")
+        if count > self.max_registers:
+            raise ValueError(f"max_registers must be at least {count} to read {name}")
+        return Register.model_validate(
+            place.model_dump(
+                include={"type", "unit", "scale", "offset", "sentinels"}, exclude_none=True
+            )
+            | {
+                "address": address,
+                "function": place.function or self.function,
+                "register_bytes": width,
+                # A device's order setting leaves single registers as Modbus defines them.
+                "order": place.order or (self.order if size > 2 else "ABCD"),
+            }
+        )
+
+    def _register_bytes(self, address: int) -> int:
+        return next((b.bits // 8 for b in self.enron if b.first <= address <= b.last), 2)
+
+
+def _check_overlaps(registers: Mapping[str, Register]) -> None:
+    for (name, a), (other, b) in combinations(registers.items(), 2):
+        if a.function == b.function and -b.count < b.address - a.address < a.count:
+            raise ValueError(
+                f"{name} and {other} overlap; a register holds 16 bits, except in an Enron block"
+            )

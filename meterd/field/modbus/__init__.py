@@ -1,0 +1,1 @@
+"""Modbus TCP and RTU, as a master that only reads."""

@@ -1,0 +1,70 @@
+"""A bus answers requests for registers, one at a time. It has no way to write."""
+
+from threading import Lock
+from typing import Protocol
+
+from meterd.errors import InputError
+from meterd.field.modbus.exchange import RtuExchange, TcpExchange
+from meterd.field.modbus.request import BusClosedError, ReadError, Request
+from meterd.field.modbus.settings import BusSettings
+from meterd.field.modbus.transport import Link
+
+
+class Bus(Protocol):
+    waits: bool
+    """Whether a read waits for I/O, so that the bus needs a thread of its own."""
+
+    def read(self, request: Request) -> bytes:
+        """Exactly the registers asked for, as sent, or `ReadError`."""
+
+    def close(self) -> None:
+        """Returns at once, from any thread. A read in progress soon raises `BusClosedError`."""
+
+
+class ModbusBus:
+    waits = True
+
+    def __init__(self, settings: BusSettings) -> None:
+        self._link = Link(settings)
+        exchange = TcpExchange if settings.scheme == "tcp" else RtuExchange
+        self._exchange: TcpExchange | RtuExchange = exchange(self._link, settings)
+        self._busy = Lock()
+
+    @property
+    def echoes(self) -> bool:
+        """Whether a request has been heard coming back. Echoes are discarded either way."""
+        return self._exchange.echoes
+
+    def read(self, request: Request) -> bytes:
+        try:
+            with self._busy:
+                return request.data_of(self._reply_to(request))
+        finally:
+            if self._link.stopped.is_set():
+                self.close()
+
+    def close(self) -> None:
+        self._link.stopped.set()
+        if self._busy.acquire(blocking=False):  # otherwise `read` closes it on its way out
+            self._link.close()
+            self._busy.release()
+
+    def _reply_to(self, request: Request) -> bytes:
+        if self._link.stopped.is_set():
+            raise BusClosedError
+        reused = self._link.is_open
+        try:
+            self._link.open()
+            return self._exchange.ask(request)
+        except OSError:
+            self._link.close()
+        if reused:  # gateways drop idle connections, which is no fault of the device
+            return self._reply_to(request)
+        raise ReadError("connection lost")
+
+
+def open_bus(settings: BusSettings) -> Bus:
+    """Connects at the first read, and again whenever it has to."""
+    if settings.scheme == "fake":
+        raise InputError("a fake:// bus has no port to open; it is served by the simulator")
+    return ModbusBus(settings)

@@ -1,0 +1,177 @@
+"""One request and its own reply, by Modbus TCP or RTU.
+
+pymodbus frames the messages. Its clients are not used, because they hand a late RTU reply to the
+next request, check no length and keep no gap between frames.
+
+A unit that has fallen silent gets only the request's `retry_wait_s`, so that it holds up no other.
+In case it is alive but slow, both exchanges look out for the reply that they gave up on. If that
+comes, the unit has its whole timeout again.
+"""
+
+from time import monotonic
+
+from pymodbus.framer.base import FramerRTU, FramerSocket
+
+from meterd.field.modbus.request import NO_REPLY, GarbledError, HeldError, ReadError, Request
+from meterd.field.modbus.settings import BusSettings
+from meterd.field.modbus.transport import Link
+
+_MAX_FRAME_BYTES = 256
+_CRC_BYTES = 2
+
+
+class TcpExchange:
+    """A transaction id ties each reply to its request."""
+
+    def __init__(self, link: Link, settings: BusSettings) -> None:
+        self._link = link
+        self._settings = settings
+        self._framer = FramerSocket(False, None)
+        self._transaction = 0
+        self._silent: dict[int, int] = {}  # units, and the transaction that each left unanswered
+        self.echoes = False
+
+    def ask(self, request: Request) -> bytes:
+        link = self._link
+        if self._settings.pause_s:
+            link.stopped.wait(self._settings.pause_s)
+        self._transaction = self._framer.next_transaction_id(self._transaction)
+        wait_s = request.timeout_s or self._settings.timeout_s
+        link.send(self._framer.intern_encode(request.message, self._transaction), wait_s)
+        deadline_s = timeout_at_s = monotonic() + wait_s
+        if self._silent and self._silent.pop(request.unit, {}):
+            deadline_s -= max(wait_s - request.retry_wait_s, 0)
+        pending = found = b""
+        try:
+            while data := link.receive(deadline_s):
+                pending += data
+                while pending:
+                    used, _, transaction, reply = self._framer.intern_decode(pending)
+                    if not used:
+                        break
+                    if not reply:
+                        raise GarbledError
+                    pending = pending[used:]
+                    if reply == request.message:
+                        self.echoes = True
+                    elif transaction == self._transaction:
+                        found = reply
+                    elif reply[0] == request.unit:  # late, so slow rather than dead
+                        deadline_s = max(deadline_s, timeout_at_s)
+                    elif self._silent.get(reply[0]) == transaction:
+                        del self._silent[reply[0]]
+                # Bytes left over may mean that a short reply was filled up from the next frame.
+                if found and not pending:
+                    return found
+                if monotonic() > deadline_s:
+                    break
+            self._silent[request.unit] = self._transaction
+            raise GarbledError if pending else ReadError(NO_REPLY)
+        finally:
+            if pending:  # only a new connection shows where the next frame starts
+                link.close()
+
+
+class RtuExchange:
+    """An RTU reply names its unit, function and length, but not the request that it answers.
+
+    So a unit that has missed a reply is left alone for `late_reply_s`. Against later replies, it
+    must then answer a spare request and keep silent for a whole timeout. And a reply that repeats
+    the unit's last, to another request, may be a copy: it is asked for again. docs/buses.md says
+    what can still get through.
+    """
+
+    def __init__(self, link: Link, settings: BusSettings) -> None:
+        self._link = link
+        self._framer = FramerRTU(False, None)
+        self._timeout_s = settings.timeout_s
+        self._character_s = 0.0
+        self._gap_s = settings.pause_s
+        if settings.scheme == "rtu":
+            self._character_s = settings.character_s
+            self._gap_s = max(self._gap_s, settings.frame_gap_s)
+        self._late_reply_s = settings.late_reply_s
+        self._held_until_s: dict[int, float] = {}
+        self._owing: set[int] = set()  # units that may yet answer an earlier request
+        self._silent: dict[int, Request] = {}  # with the request that each left unanswered
+        self._last: dict[int, tuple[bytes, bytes]] = {}  # each unit's last message and its reply
+        self.echoes = False
+
+    def ask(self, request: Request) -> bytes:
+        unit = request.unit
+        self._drain(self._gap_s)
+        if (hold_s := self._held_until_s.get(unit, 0.0) - monotonic()) > 0:
+            raise HeldError(hold_s)
+        if unit in self._owing:
+            self._ask_once(request)
+            self._settle(request)
+        reply = self._ask_once(request)
+        if self._may_be_copy(request, reply):
+            self._drain(self._gap_s)
+            first, reply = reply, self._ask_once(request)
+            if reply != first:  # it was a copy, so one more reply is on its way
+                self._last[unit] = request.message, reply
+                self._settle(request)
+        self._last[unit] = request.message, reply
+        self._owing.discard(unit)
+        return reply
+
+    def _may_be_copy(self, request: Request, reply: bytes) -> bool:
+        last_message, last_reply = self._last.get(request.unit, (b"", b""))
+        return reply == last_reply and request.message != last_message
+
+    def _settle(self, request: Request) -> None:
+        """Lets a whole timeout pass, in which any reply that the unit still owes is discarded."""
+        timeout_s = request.timeout_s or self._timeout_s
+        quiet_s = timeout_s + self._on_wire_s(request)
+        if timeout_s > request.retry_wait_s:  # too long to keep the other units waiting
+            self._owing.discard(request.unit)
+            self._held_until_s[request.unit] = monotonic() + quiet_s
+            raise HeldError(quiet_s)
+        self._drain(max(quiet_s, self._gap_s))
+
+    def _ask_once(self, request: Request) -> bytes:
+        unit, timeout_s = request.unit, request.timeout_s or self._timeout_s
+        frame = self._framer.intern_encode(request.message, 0)
+        self._owing.add(unit)  # stands if the link breaks
+        self._link.send(frame, timeout_s)
+        deadline_s = timeout_at_s = monotonic() + self._on_wire_s(request) + timeout_s
+        if self._silent.pop(unit, None):
+            deadline_s -= max(timeout_s - request.retry_wait_s, 0)
+        heard = b""
+        while data := self._link.receive(deadline_s):
+            heard = heard[-_MAX_FRAME_BYTES:] + data
+            if frame in heard:
+                self.echoes, heard = True, heard.replace(frame, b"")
+            self._note_late_replies(heard)
+            if reply := _find_reply(heard, request, frame):
+                return reply
+            if monotonic() > deadline_s:
+                break
+        self._silent[unit] = request
+        hold_s = max(timeout_at_s - monotonic(), 0) + self._late_reply_s
+        self._held_until_s[unit] = monotonic() + hold_s
+        raise GarbledError(hold_s=hold_s) if heard else ReadError(NO_REPLY, hold_s)
+
+    def _drain(self, quiet_s: float) -> None:
+        if heard := self._link.drain(quiet_s):
+            self._note_late_replies(heard)
+
+    def _note_late_replies(self, heard: bytes) -> None:
+        for unit, request in list(self._silent.items()):
+            if _find_reply(heard, request):
+                del self._silent[unit]
+
+    def _on_wire_s(self, request: Request) -> float:
+        return (len(request.message) + request.reply_size + 2 * _CRC_BYTES) * self._character_s
+
+
+def _find_reply(heard: bytes, request: Request, echo: bytes = b"") -> bytes | None:
+    """Looks past noise, other units' frames and the start of an echo, whose CRC can be right."""
+    for header, size in (request.reply_header, request.reply_size), (request.refusal_header, 3):
+        start = -1
+        while 0 <= (start := heard.find(header, start + 1)) <= len(heard) - size - _CRC_BYTES:
+            reply, crc = heard[start : start + size], heard[start + size :][:_CRC_BYTES]
+            if FramerRTU.check_CRC(reply, int.from_bytes(crc)) and not echo.startswith(reply + crc):
+                return reply
+    return None

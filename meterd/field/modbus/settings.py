@@ -1,0 +1,114 @@
+"""The `[buses]` table of the configuration."""
+
+import os
+from collections import Counter
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal
+from urllib.parse import urlsplit
+
+from pydantic import Field, ValidationInfo, field_validator
+
+from meterd.errors import InputError
+from meterd.settings.base import Origin, Settings
+
+MODBUS_PORT = 502
+_URLS = "tcp://HOST:PORT, rtu+tcp://HOST:PORT, rtu:///dev/PORT or fake://"
+
+
+def parse_address(text: str) -> tuple[str, int]:
+    """From `HOST:PORT`, or from `HOST` for Modbus's own port."""
+    try:
+        parts = urlsplit("//" + text.removesuffix("/"))
+        host, port = parts.hostname or "", parts.port
+        host.encode("idna")
+        if host and " " not in host and "@" not in text and not any(parts[2:]):
+            return host, MODBUS_PORT if port is None else port
+    except ValueError:
+        pass
+    raise InputError("the address should be HOST:PORT, such as 127.0.0.1:5020")
+
+
+def _line(url: str, folder: Path) -> str | None:
+    """The same for every spelling of one RTU line. None for any other URL."""
+    scheme, _, target = url.strip().partition("://")
+    if scheme.lower() == "rtu":
+        return os.path.realpath(folder / target)
+    if scheme.lower() == "rtu+tcp":
+        return target.lower().removesuffix("/").removesuffix(f":{MODBUS_PORT}")
+    return None
+
+
+@lru_cache(maxsize=1)  # every bus of a file asks
+def _buses_on_lines(urls: tuple[str, ...], folder: Path) -> Counter[str | None]:
+    return Counter(_line(url, folder) for url in urls)
+
+
+def _refuse_shared_line(url: str, origin: Origin) -> None:
+    """Two buses on one RTU line would lock each other out, or take each other's replies."""
+    if line := _line(url, origin.folder):
+        buses = origin.table("buses").values()
+        urls = tuple(str(bus.get("url")) for bus in buses if isinstance(bus, dict))
+        if _buses_on_lines(urls, origin.folder)[line] > 1:
+            raise ValueError(
+                "another bus has the same RTU line: put the devices of both on one bus, "
+                "with a timeout_s on each device that needs its own"
+            )
+
+
+class BusSettings(Settings):
+    url: str = Field(description=_URLS)
+    timeout_s: float = Field(default=0.5, gt=0, le=10)
+    pause_s: float = Field(default=0.0, ge=0, le=1)  # before each request, for slow devices
+    late_reply_s: float = Field(default=1.4, ge=0, le=8)  # RTU: see `RtuExchange`
+    baud: int = Field(default=9600, ge=300, le=4_000_000)
+    parity: Literal["none", "even", "odd"] = "none"
+    stop_bits: Literal[1, 2] = 1
+
+    @field_validator("url")
+    @classmethod
+    def _check_url(cls, url: str, info: ValidationInfo) -> str:
+        scheme, separator, target = url.strip().partition("://")
+        scheme = scheme.lower()
+        if not separator or scheme not in ("tcp", "rtu+tcp", "rtu", "fake"):
+            raise ValueError(f"should be {_URLS}")
+        if scheme.endswith("tcp"):
+            if parse_address(target)[1] == 0:
+                raise ValueError("the port should be from 1 to 65535")
+        elif scheme == "rtu" and (not target or target.startswith("dev/")):
+            raise ValueError("a serial port takes three slashes, as in rtu:///dev/ttyUSB0")
+        elif target and isinstance(info.context, Origin):
+            target = str(info.context.folder / target)
+        if isinstance(info.context, Origin):
+            _refuse_shared_line(url, info.context)
+        return f"{scheme}://{target}"
+
+    @field_validator("parity", mode="before")
+    @classmethod
+    def _spell_parity(cls, parity: object) -> object:
+        """Manuals write it as one letter, as in 8E1."""
+        word = str(parity).lower()
+        return {"n": "none", "e": "even", "o": "odd"}.get(word, word)
+
+    @property
+    def scheme(self) -> str:
+        return self.url.partition("://")[0]
+
+    @property
+    def target(self) -> str:
+        """What follows the scheme: an address or a path."""
+        return self.url.partition("://")[2]
+
+    @property
+    def scenario_file(self) -> Path | None:
+        return Path(self.target) if self.scheme == "fake" and self.target else None
+
+    @property
+    def frame_gap_s(self) -> float:
+        """The silence between frames: Modbus over Serial Line 1.02, section 2.5.1.1."""
+        return max(3.5 * self.character_s, 0.00175)
+
+    @property
+    def character_s(self) -> float:
+        """The time that one byte takes on a serial line."""
+        return (9 + (self.parity != "none") + self.stop_bits) / self.baud

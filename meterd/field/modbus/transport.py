@@ -1,0 +1,124 @@
+"""A stream of bytes to a socket or a serial port, opened on demand."""
+
+import errno
+import os
+import select
+import socket
+import termios
+from threading import Event
+from time import monotonic
+
+import serial
+
+from meterd.field.modbus.request import BusClosedError, GarbledError, ReadError
+from meterd.field.modbus.settings import BusSettings, parse_address
+
+_REOPEN_S = 0.5  # a failure to open answers for every device on the bus for this long
+_MIN_CONNECT_S = 1.0  # a cellular link is slow to wake
+_STOP_CHECK_S = 0.1
+_SILENT_REQUESTS = 3
+_CHUNK_BYTES = 4096
+
+
+class Link:
+    """Raises `ReadError` if it cannot open, and `OSError` if it breaks."""
+
+    def __init__(self, settings: BusSettings) -> None:
+        self.stopped = Event()
+        self._settings = settings
+        self._port: socket.socket | serial.Serial | None = None
+        self._descriptor = -1
+        self._readable = select.poll()
+        self._failure = ""
+        self._retry_s = 0.0
+        self._heard_s = 0.0
+        self._unanswered = 0
+        self._stalled_s = 0.0
+
+    @property
+    def is_open(self) -> bool:
+        return self._port is not None
+
+    def open(self) -> None:
+        # A stalled USB adapter or a half-open connection gives no error, only silence.
+        if (
+            self._unanswered >= _SILENT_REQUESTS
+            and monotonic() >= self._stalled_s
+            and not self._readable.poll(0)
+        ):
+            self.close()
+        if self._port is not None:
+            return
+        if monotonic() < self._retry_s:
+            raise ReadError(self._failure)
+        try:
+            self._port = self._open_port() if self._settings.scheme == "rtu" else self._connect()
+        except (OSError, ValueError, termios.error) as error:
+            self._failure = f"cannot open {self._settings.url}: {_reason(error)}"
+            self._retry_s = monotonic() + _REOPEN_S
+            raise ReadError(self._failure) from None
+        self._descriptor = self._port.fileno()
+        self._readable.register(self._descriptor, select.POLLIN)
+
+    def close(self) -> None:
+        port, self._port, self._unanswered = self._port, None, 0
+        if port is not None:
+            self._readable.unregister(self._descriptor)
+            port.close()
+
+    def send(self, frame: bytes, timeout_s: float) -> None:
+        self._unanswered += 1
+        if self._unanswered == _SILENT_REQUESTS:
+            self._stalled_s = monotonic() + timeout_s
+        if os.write(self._descriptor, frame) < len(frame):
+            raise BlockingIOError
+
+    def receive(self, deadline_s: float) -> bytes:
+        """The next bytes to arrive; none if the deadline passes first."""
+        while not self.stopped.is_set():
+            left_s = deadline_s - monotonic()
+            if self._readable.poll(1e3 * min(max(left_s, 0), _STOP_CHECK_S)):
+                if not (data := os.read(self._descriptor, _CHUNK_BYTES)):
+                    raise ConnectionResetError
+                self._heard_s, self._unanswered = monotonic(), 0
+                return data
+            if left_s <= _STOP_CHECK_S:
+                return b""
+        raise BusClosedError
+
+    def drain(self, quiet_s: float) -> bytes:
+        """Takes input until there has been none for this long, and returns the last of it."""
+        limit_s = monotonic() + quiet_s + max(quiet_s, self._settings.timeout_s)
+        heard = b""
+        while data := self.receive(self._heard_s + quiet_s):
+            heard = heard[-_CHUNK_BYTES:] + data
+            if monotonic() > limit_s:
+                raise GarbledError("the line is never quiet")
+        return heard
+
+    def _connect(self) -> socket.socket:
+        timeout_s = max(self._settings.timeout_s, _MIN_CONNECT_S)
+        connection = socket.create_connection(parse_address(self._settings.target), timeout_s)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        connection.setblocking(False)
+        return connection
+
+    def _open_port(self) -> serial.Serial:
+        settings = self._settings
+        return serial.Serial(
+            settings.target,
+            settings.baud,
+            parity=settings.parity[0].upper(),
+            stopbits=settings.stop_bits,
+            exclusive=True,
+        )
+
+
+def _reason(error: Exception) -> str:
+    if not isinstance(error, OSError):
+        return "the port does not take these serial settings"
+    if error.errno == errno.EWOULDBLOCK:
+        return "the port is in use"
+    if isinstance(error, serial.SerialException) and error.errno:
+        return os.strerror(error.errno)
+    return error.strerror or str(error)

@@ -1,0 +1,1 @@
+"""Alarm conditions, and the states that they lead to."""

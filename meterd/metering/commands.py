@@ -1,0 +1,173 @@
+"""What an operator may ask of a running site. Each request is audited."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from meterd.errors import InputError, unknown
+from meterd.gas.composition import COMPONENTS
+from meterd.metering.cycle import AlarmChange, News
+from meterd.metering.events import Event
+from meterd.metering.gas_quality.calibration import Calibrated
+from meterd.metering.instant import iso_time
+from meterd.metering.plan import Site
+from meterd.metering.state import SiteState
+
+_UNDO_DEPTH = 5
+_MOST_LISTED = 20
+_LONGEST_MAINTENANCE_S = 86400
+_FRESH_S = 900.0
+_LONG_AGO_S = 3600.0
+
+
+class _Request(Struct, frozen=True, tag=True, kw_only=True):
+    by: str = ""
+
+
+class Calibrate(_Request, frozen=True):
+    run: str
+    calibrated: Calibrated
+
+
+class UndoCalibration(_Request, frozen=True):
+    run: str
+
+
+class Acknowledge(_Request, frozen=True):
+    """None stands for any run or the site, and for any alarm."""
+
+    run: str | None
+    alarm: str | None
+
+
+class Maintain(_Request, frozen=True):
+    run: str
+    input: str
+    duration_s: float
+
+
+class EndMaintenance(_Request, frozen=True):
+    run: str
+    input: str
+
+
+Request = Calibrate | UndoCalibration | Acknowledge | Maintain | EndMaintenance
+
+
+class Outcome(Struct, frozen=True):
+    state: SiteState
+    news: list[News]
+    answer: str
+
+
+def grant(site: Site, state: SiteState, request: Request) -> Outcome:
+    """Raises `InputError` if it cannot be done."""
+    if request.run is not None and request.run not in site.runs:
+        raise InputError(unknown("run", request.run, site.runs))
+    match request:
+        case Calibrate():
+            return _calibrate(site, state, request)
+        case UndoCalibration():
+            return _undo(state, request)
+        case Acknowledge():
+            return _acknowledge(state, request)
+        case Maintain():
+            return _maintain(site, state, request)
+        case EndMaintenance():
+            return _end_maintenance(state, request)
+
+
+def _acknowledge(state: SiteState, request: Acknowledge) -> Outcome:
+    owners = {None: state.alarms} | {name: run.alarms for name, run in state.runs.items()}
+    if request.run:
+        owners = {request.run: owners[request.run]}
+    if request.alarm and request.alarm not in (known := set().union(*owners.values())):
+        raise InputError(unknown("alarm", request.alarm, known))
+    news: list[News] = []
+    runs, site_alarms, names = dict(state.runs), state.alarms, []
+    for run, alarms in owners.items():
+        for name, alarm in alarms.items():
+            if alarm.acknowledged or request.alarm not in (None, name):
+                continue
+            seen = replace(alarm, acknowledged=True)
+            if run:
+                runs[run] = replace(runs[run], alarms=runs[run].alarms | {name: seen})
+            else:
+                site_alarms = site_alarms | {name: seen}
+            detail = {"alarm": name, "state": alarm.state, "by": request.by}
+            news += AlarmChange(run, name, seen), Event("acknowledgement", detail, run)
+            names.append(f"{run}/{name}" if run else name)
+    listed = ", ".join(names) if len(names) <= _MOST_LISTED else f"{len(names)} alarms"
+    answer = f"Acknowledged {listed}." if names else "Nothing awaits acknowledgement."
+    return Outcome(replace(state, runs=runs, alarms=site_alarms), news, answer)
+
+
+def _maintain(site: Site, state: SiteState, request: Maintain) -> Outcome:
+    name, run = request.input, state.runs[request.run]
+    known = {input.name: input for input in site.runs[request.run].inputs if input.needed}
+    if name not in known:
+        raise InputError(unknown("input", name, known))
+    if not 0 < request.duration_s <= _LONGEST_MAINTENANCE_S:
+        raise InputError(f"maintenance can last up to {_LONGEST_MAINTENANCE_S // 60} minutes")
+    now_s, last = run.sampled_s or 0.0, run.sample.inputs.last_good.get(name)
+    if last is None or now_s - last.meter_s > _FRESH_S:
+        raise InputError(f"{name} has no recent good value to hold")
+    held = replace(run, maintenance=run.maintenance | {name: now_s + request.duration_s})
+    value = {known[name].quantity: last.value}
+    detail = {"input": name, "held": value, "duration_s": request.duration_s, "by": request.by}
+    return Outcome(
+        replace(state, runs=state.runs | {request.run: held}),
+        [Event("maintenance", detail, request.run)],
+        f"Holding {known[name].quantity} at {last.value:.6g} for "
+        f"{request.duration_s / 60:g} minutes. Gas counts as disturbed meanwhile.",
+    )
+
+
+def _end_maintenance(state: SiteState, request: EndMaintenance) -> Outcome:
+    run = state.runs[request.run]
+    if request.input not in run.maintenance:
+        raise InputError(f"{request.input} of run {request.run} is not being held")
+    left = {name: until_s for name, until_s in run.maintenance.items() if name != request.input}
+    return Outcome(
+        replace(state, runs=state.runs | {request.run: replace(run, maintenance=left)}),
+        [Event("maintenance_ended", {"input": request.input, "by": request.by}, request.run)],
+        f"{request.input} is read from its instrument again.",
+    )
+
+
+def _calibrate(site: Site, state: SiteState, request: Calibrate) -> Outcome:
+    new, history = request.calibrated, state.calibrations.get(request.run, [])
+    if new.instruments != site.runs[request.run].instruments_id:
+        raise InputError(
+            "the daemon is running with other instruments than this configuration names"
+        )
+    event = Event("calibration", _described(new) | {"by": request.by}, request.run)
+    state = _with_history(state, request.run, [*history[-_UNDO_DEPTH:], new])
+    return Outcome(state, [event], f"Run {request.run} now uses this calibration.")
+
+
+def _undo(state: SiteState, request: UndoCalibration) -> Outcome:
+    if not (history := state.calibrations.get(request.run)):
+        raise InputError(f"run {request.run} has no calibration to undo")
+    *left, undone = history
+    event = Event("calibration_undone", _described(undone) | {"by": request.by}, request.run)
+    now = f"uses the one sampled at {iso_time(left[-1].sampled_ms)}" if left else "is uncalibrated"
+    answer = f"Undid the calibration sampled at {iso_time(undone.sampled_ms)}."
+    return Outcome(_with_history(state, request.run, left), [event], f"{answer} The run {now}.")
+
+
+def _with_history(state: SiteState, name: str, history: list[Calibrated]) -> SiteState:
+    run = state.runs[name]
+    if memory := run.gas_memory:  # so that the next estimate is not smoothed with older ones
+        run = replace(run, gas_memory=replace(memory, smoothed_s=memory.smoothed_s - _LONG_AGO_S))
+    return replace(
+        state, runs=state.runs | {name: run}, calibrations=state.calibrations | {name: history}
+    )
+
+
+def _described(calibrated: Calibrated) -> dict[str, object]:
+    calibration = calibrated.calibration
+    return {
+        "sampled_at": iso_time(calibrated.sampled_ms),
+        "analysis": {n: x for n, x in zip(COMPONENTS, calibration.fractions, strict=True) if x},
+        "corrections_pct": calibration.corrections_pct,
+    }

@@ -1,0 +1,1 @@
+"""From what the devices gave to the readings that a run uses."""

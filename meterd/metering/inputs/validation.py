@@ -1,0 +1,111 @@
+"""Decides which readings can be believed, and what stands in for the rest."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from meterd.metering.inputs.readings import Poll, Quantity
+from meterd.metering.plan import Input, Run
+from meterd.metering.timeline import Tick
+
+FROZEN = "frozen"
+MAINTENANCE = "held for maintenance"
+OUT_OF_RANGE = "out of range"
+
+
+class LastGood(Struct, frozen=True, array_like=True):
+    value: float
+    meter_s: float
+    unchanged_s: float = 0.0
+
+
+class Inputs(Struct, frozen=True):
+    values: dict[str, float]  # in use: measured, or else substituted
+    problems: dict[str, str]  # by input name: why it is substituted or absent
+    last_good: dict[str, LastGood]
+    analysis: list[float] | None = None  # a chromatograph's
+
+    @property
+    def measured_k(self) -> float | None:
+        """The line's temperature, unless it is a substitute."""
+        return None if "temperature" in self.problems else self.values.get("temperature_k")
+
+    @property
+    def measured_pa(self) -> float | None:
+        return None if "pressure" in self.problems else self.values.get("pressure_pa")
+
+
+def read(poll: Poll | None, quantity: Quantity, oldest_boot_s: float) -> float | str:
+    """A fresh value, or why there is none."""
+    if poll is None:
+        return "no reading yet"
+    if poll.boot_s < oldest_boot_s:
+        return "stale"
+    value = poll.values.get(quantity)
+    return poll.problems.get(quantity, "not read") if value is None else value
+
+
+def resolve(
+    run: Run,
+    before: Inputs,
+    maintenance: Mapping[str, float],
+    polls: Mapping[str, Poll],
+    tick: Tick,
+    max_age_s: float,
+) -> Inputs:
+    values: dict[str, float] = {}
+    problems: dict[str, str] = {}
+    last_good = dict(before.last_good)
+    oldest_boot_s = tick.instant.boot_s - max_age_s
+    # A line that is shut in may be perfectly steady, so only time with flow counts as unchanged.
+    flow_m3_s = before.values.get("flow_m3_s", 0.0)
+    watched_s = tick.elapsed_s if is_flowing(run, flow_m3_s) and not tick.gap else 0.0
+    for input in run.inputs:
+        reading = read(polls.get(input.device), input.quantity, oldest_boot_s)
+        last = last_good.get(input.name)
+        if last and tick.meter_s < maintenance.get(input.name, 0):
+            last = last_good[input.name] = LastGood(last.value, tick.meter_s)
+            problem = MAINTENANCE
+        elif isinstance(reading, str):
+            problem = reading
+        elif not input.lowest <= reading <= input.highest:
+            problem = OUT_OF_RANGE
+        else:
+            unchanged_s = last.unchanged_s + watched_s if last and last.value == reading else 0.0
+            last = last_good[input.name] = LastGood(reading, tick.meter_s, unchanged_s)
+            if unchanged_s <= run.settings.frozen_after_s or input.may_be_steady:
+                values[input.key or input.quantity] = reading
+                continue
+            # It stays the last good value, so a line that really is this steady loses no gas.
+            problem = FROZEN
+        if not input.needed:
+            continue
+        problems[input.name] = problem
+        if (substitute := _substitute(input, last, problem, tick)) is not None:
+            values[input.key or input.quantity] = substitute
+    return Inputs(values, problems, last_good)
+
+
+def given(
+    setting: float | str | None,
+    values: Mapping[str, float],
+    key: str,
+    otherwise: float | None = None,
+) -> float | None:
+    """A setting is a fixed value, or the name of a device whose reading is under `key`."""
+    return values.get(key) if isinstance(setting, str) else setting or otherwise
+
+
+def is_flowing(run: Run, flow_m3_s: float) -> bool:
+    return abs(flow_m3_s) * 3600 > run.settings.low_flow_m3_h
+
+
+def _substitute(input: Input, last: LastGood | None, problem: str, tick: Tick) -> float | None:
+    fallback = input.fallback
+    if last and (problem == MAINTENANCE or (problem == FROZEN and fallback is None)):
+        return last.value
+    if fallback is None:
+        return None
+    if fallback.mode == "last_good" and last and tick.meter_s - last.meter_s <= fallback.limit_s:
+        return last.value
+    return fallback.value

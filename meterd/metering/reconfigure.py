@@ -1,0 +1,69 @@
+"""Carries stored state over to a configuration that may have changed since."""
+
+from msgspec.structs import replace
+
+from meterd.errors import InputError
+from meterd.metering.alarms.engine import review
+from meterd.metering.cycle import AlarmChange, News
+from meterd.metering.events import Event
+from meterd.metering.gas_quality.calibration import Calibrated
+from meterd.metering.gas_quality.chromatograph import Results
+from meterd.metering.monitors.hydrate.monitor import Watch
+from meterd.metering.plan import Run, Site
+from meterd.metering.state import RunState, SiteState
+from meterd.metering.totals.amounts import Tally
+from meterd.metering.totals.periods import Books, close_early
+
+_CHANGED = Tally(flags=frozenset({"configuration_changed"}))
+
+
+def adopt(site: Site, state: SiteState, changed: bool) -> tuple[SiteState, list[News]]:
+    """A run that has gone keeps its totals, and has its open periods closed."""
+    if state.tick is None:
+        return state, []
+    runs: dict[str, RunState] = {}
+    news: list[News] = []
+    for name, run in state.runs.items():
+        if name in site.runs:
+            if run.reference != site.reference:
+                raise InputError(
+                    f"site.reference: the totals of run {name!r} are at {run.reference}, and gas "
+                    f"at {site.reference} cannot be added to them. Change it back, or give the "
+                    "runs new names to start new totals"
+                )
+            books = run.books
+            flagged = Books(books.minute.plus(_CHANGED), books.hour, books.day)
+            runs[name] = replace(run, books=flagged, hydrate=Watch()) if changed else run
+            if changed and run.chromatograph:
+                runs[name] = replace(
+                    runs[name], chromatograph=_carried(run.chromatograph, site.runs[name])
+                )
+        elif run.sampled_s is None:
+            runs[name] = run
+        else:
+            books, closed = close_early(run.books, state.tick.label_ms, site.calendar)
+            news += (replace(site.record(name, p), reference=run.reference) for p in closed)
+            _, ended = review(run.alarms, {}, state.tick)
+            news += (AlarmChange(name, *item) for item in ended.items())
+            runs[name] = RunState(run.reference, books)
+    calibrations = {
+        name: _still_valid(site.runs[name], history, news) if name in site.runs else history
+        for name, history in state.calibrations.items()
+    }
+    return replace(state, runs=runs, calibrations=calibrations), news
+
+
+def _carried(results: Results, run: Run) -> Results:
+    """What the chromatograph said of the run's faster instruments goes when they do."""
+    own = results.calibrated
+    if run.infers_gas and (own is None or own.instruments == run.instruments_id):
+        return results
+    return Results(results.last, results.arrived_s, results.problem)
+
+
+def _still_valid(run: Run, history: list[Calibrated], news: list[News]) -> list[Calibrated]:
+    """A calibration holds for any models, but not for another set of instruments."""
+    if history and history[-1].instruments != run.instruments_id:
+        news.append(Event("calibration_dropped", {"reason": "other instruments"}, run.name))
+        return []
+    return history

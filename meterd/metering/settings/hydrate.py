@@ -1,0 +1,103 @@
+"""What is known of a run's water and inhibitor, and where hydrates are watched for."""
+
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from meterd.errors import unknown
+from meterd.gas.hydrate.inhibitors import INHIBITORS, ln_water_activity
+from meterd.metering.inputs.readings import Quantity
+from meterd.settings.base import Name, Settings
+from meterd.settings.measures import (
+    Analysis,
+    FractionOrDevice,
+    Pressure,
+    PressureOrDevice,
+    TemperatureOrDevice,
+)
+
+MAX_POINTS = 20
+
+
+def point_key(point: str, quantity: Quantity) -> str:
+    """Of a watch point's reading, among the run's values."""
+    return f"point.{point}.{quantity}"
+
+
+def _usable(inhibitors: dict[str, float]) -> dict[str, float]:
+    ln_water_activity(inhibitors)
+    return inhibitors
+
+
+def _known(inhibitor: str) -> str:
+    if inhibitor not in INHIBITORS:
+        raise ValueError(unknown("inhibitor", inhibitor, INHIBITORS))
+    return inhibitor
+
+
+class Injection(Settings):
+    """What the advice is worked out for."""
+
+    inhibitor: Annotated[str, AfterValidator(_known)] = "methanol"
+    strength: float = Field(default=1.0, gt=0, le=1)  # mass fraction, as supplied
+    water_kg_h: float | None = Field(default=None, ge=0)
+
+
+class WatchPoint(Settings):
+    """What is not given is the line's; a lower pressure alone cools the gas as a regulator does."""
+
+    pressure: PressureOrDevice | None = None
+    temperature: TemperatureOrDevice | None = None
+
+    @property
+    def throttles(self) -> bool:
+        return self.pressure is not None and self.temperature is None
+
+
+def _somewhere(point: WatchPoint) -> WatchPoint:
+    if point.pressure is None and point.temperature is None:
+        raise ValueError("give the pressure after a regulator, or the temperature of a cold spot")
+    return point
+
+
+class HydrateSettings(Settings):
+    warning_k: float = 5.0
+    alarm_k: float = 3.0
+    deadband_k: float = Field(default=0.5, ge=0)
+    delay_s: float = Field(default=10.0, ge=0)
+    models: str = "hydrate"
+    analysis: Analysis | None = None
+    inhibitors: Annotated[dict[str, float], AfterValidator(_usable)] = Field(default_factory=dict)
+    injection: Injection = Injection()
+    water_content: FractionOrDevice | None = None
+    dew_point: TemperatureOrDevice | None = None
+    # None stands for "line", which must be written out: the difference can be 40 K.
+    dew_point_pressure: Annotated[
+        Pressure | None, BeforeValidator(lambda text: None if text == "line" else text)
+    ] = None
+    points: dict[Name, Annotated[WatchPoint, AfterValidator(_somewhere)]] = Field(
+        default_factory=dict, max_length=MAX_POINTS
+    )
+
+    def readings(self) -> list[tuple[str, Quantity, str]]:
+        """What comes from a device: its key among the run's values, its quantity, the device."""
+        settings: list[tuple[str, Quantity, float | str | None]] = [
+            ("dew_point_k", "dew_point_k", self.dew_point),
+            ("water", "water", self.water_content),
+        ]
+        for name, point in self.points.items():
+            settings.append((point_key(name, "pressure_pa"), "pressure_pa", point.pressure))
+            settings.append((point_key(name, "temperature_k"), "temperature_k", point.temperature))
+        return [(key, q, device) for key, q, device in settings if isinstance(device, str)]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.warning_k < self.alarm_k:
+            raise ValueError(f"warning_k must be at least alarm_k, which is {self.alarm_k:g}")
+        if self.dew_point and self.water_content:
+            raise ValueError("give dew_point or water_content, not both")
+        if isinstance(self.water_content, float) and self.water_content > 0.1:
+            raise ValueError('water_content is a share of the gas by mole, such as "50 ppm"')
+        if bool(self.dew_point) != ("dew_point_pressure" in self.model_fields_set):
+            raise ValueError('dew_point goes with dew_point_pressure: "line", or such as "70 bar"')
+        return self

@@ -1,0 +1,1 @@
+"""Volume and energy, integrated into totalisers and period records."""

@@ -1,0 +1,174 @@
+"""What passed through a run between two samples."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from meterd.metering.conversion import Conversion
+from meterd.metering.events import Event
+from meterd.metering.inputs.readings import Poll
+from meterd.metering.inputs.validation import MAINTENANCE, read
+from meterd.metering.plan import Run
+from meterd.metering.sample import Sample
+from meterd.metering.state import RunState
+from meterd.metering.timeline import Tick
+from meterd.metering.totals.amounts import NOTHING, Quantities, Sums, Tally, Totals
+from meterd.metering.totals.counter import Count, Counter, Evidence, count
+
+# Averages are weighted by line volume. This trace of time makes them plain time averages in a
+# period with no flow, and changes nothing in any other.
+_TRACE_M3_S = 1e-12
+_UNCOUNTED = frozenset({"uncounted"})
+
+
+class Interval(Struct, frozen=True):
+    tallies: list[Tally]  # one after another, ending now
+    counters: dict[str, Counter]
+    events: list[Event]
+
+
+class _Volumes(Struct):
+    m3: list[float]  # forward and reverse, as indicated
+    vouched: bool = False  # a counter covers the whole interval
+    flags: list[str] = []
+    counters: dict[str, Counter] = {}
+    events: list[Event] = []
+
+
+def measure(
+    run: Run, old: RunState, now: Sample, polls: Mapping[str, Poll], tick: Tick, max_age_s: float
+) -> Interval:
+    before = old.sample
+    duration_s = 0.0 if old.sampled_s is None else tick.elapsed_s
+    flow_m3_s, covered_s = _flow(run, before, now, tick, duration_s)
+    by_rate_m3 = flow_m3_s * covered_s
+    volumes = _Volumes([max(by_rate_m3, 0.0), max(-by_rate_m3, 0.0)])
+    if (run.forward_counter or run.reverse_counter) and now.problems.get("flow") != MAINTENANCE:
+        volumes = _by_counters(run, old, now, volumes.m3, polls, tick, max_age_s)
+    if volumes.vouched:
+        covered_s = duration_s
+
+    flags = tick.flags
+    if disturbed := tick.gap or before.problems or now.problems or volumes.flags:
+        flags = flags.union(
+            volumes.flags,
+            [f"{name}_disturbed" for name in before.problems | now.problems],
+            ["gap"] * tick.gap,
+            ["maintenance"] * bool(old.maintenance),
+        )
+    first, last = before.conversion or now.conversion, now.conversion or before.conversion
+    if not first and "volume_recovered" in volumes.flags:
+        # The flowmeter may be the first to return from an outage. Its gas passed before now.
+        first = last = now.earlier_conversion
+    factor = run.settings.meter_factor(flow_m3_s)
+    forward = _quantities(factor * volumes.m3[0], first, last)
+    reverse = _quantities(factor * volumes.m3[1], first, last)
+    totals = Totals(forward, reverse, forward, reverse) if disturbed else Totals(forward, reverse)
+
+    volume_m3 = sum(volumes.m3)
+    flow_s = covered_s if flow_m3_s or volume_m3 else 0.0
+    if lost_s := 0.0 if first else flow_s:
+        flags |= _UNCOUNTED
+    sums = _weighted(now, volume_m3 + _TRACE_M3_S * covered_s)
+    tallies = [Tally(totals, covered_s, flow_s, lost_s, sums, flags)]
+    if rest_s := duration_s - covered_s:
+        tallies.append(Tally(duration_s=rest_s, uncounted_s=rest_s, flags=flags | _UNCOUNTED))
+    return Interval(tallies, volumes.counters, volumes.events)
+
+
+def _by_counters(
+    run: Run,
+    old: RunState,
+    now: Sample,
+    by_rate_m3: list[float],
+    polls: Mapping[str, Poll],
+    tick: Tick,
+    max_age_s: float,
+) -> _Volumes:
+    before, volumes = old.sample, _Volumes(by_rate_m3.copy())
+    flows_m3_s = before.flow_m3_s or 0.0, now.flow_m3_s or 0.0
+    blind = tick.gap or "flow" in before.problems or "flow" in now.problems
+    # Meter time, unlike the tick's elapsed time, allows for a gap of unknown length.
+    blind_s = tick.meter_s - old.sampled_s if blind and old.sampled_s is not None else 0.0
+    cut_off = run.settings.low_flow_m3_h and not blind and not any(flows_m3_s)
+    for reverse, input in enumerate((run.forward_counter, run.reverse_counter)):
+        if input is None:
+            continue
+        peak_m3_s = max(-min(flows_m3_s) if reverse else max(flows_m3_s), 0.0)
+        max_m3_s = run.settings.max_flow_m3_h / 3600
+        seen = Evidence(tick.meter_s, by_rate_m3[reverse], peak_m3_s, blind_s, max_m3_s)
+        reading = read(polls.get(input.device), input.quantity, tick.instant.boot_s - max_age_s)
+        counter = old.counters.get(input.quantity)
+        counted = count(input, counter, None if isinstance(reading, str) else reading, seen)
+        volumes.m3[reverse] = 0.0 if cut_off else counted.volume_m3
+        if counted.counter:
+            volumes.counters[input.quantity] = counted.counter
+        if counted.basis != "counted":
+            volumes.flags.append(f"volume_{counted.basis}")
+        if counter and counted.basis != "estimated" and (counted.volume_m3 or not reverse):
+            volumes.vouched = True
+        if counter and counted.change:
+            volumes.events.append(_counter_event(run, input.quantity, counter, counted))
+    return volumes
+
+
+def _flow(
+    run: Run, before: Sample, now: Sample, tick: Tick, duration_s: float
+) -> tuple[float, float]:
+    """The mean flow rate, and for how much of the interval it can be vouched for."""
+    first, last = before.flow_m3_s, now.flow_m3_s
+    if first is None or (last is None and not tick.gap):
+        return (0.0, 0.0) if last is None or tick.gap else (last, duration_s)
+    mean = first if last is None else (first + last) / 2
+    if not tick.gap:
+        return mean, duration_s
+    fallback = run.settings.fallback.flow
+    limit_s = 0.0 if fallback.mode == "stop" else fallback.limit_s
+    if fallback.mode == "last_good":  # the limit runs from the last measured flow
+        measured = before.inputs.last_good.get("flow")
+        limit_s -= tick.meter_s - duration_s - measured.meter_s if measured else limit_s
+    return (mean, duration_s) if duration_s <= limit_s else (first, max(limit_s, 0.0))
+
+
+def _quantities(
+    volume_m3: float, first: Conversion[float] | None, last: Conversion[float] | None
+) -> Quantities:
+    if not volume_m3:
+        return NOTHING
+    if first is None or last is None:
+        return Quantities(line_volume_ul=round(volume_m3 * 1e9))
+    half_m3 = volume_m3 / 2
+    return Quantities(
+        round((first.energy_j_m3 + last.energy_j_m3) * half_m3 * 1e6),
+        round((first.base_volume_m3_m3 + last.base_volume_m3_m3) * half_m3 * 1e9),
+        round(volume_m3 * 1e9),
+        round((first.mass_kg_m3 + last.mass_kg_m3) * half_m3 * 1e9),
+    )
+
+
+def _weighted(sample: Sample, weight: float) -> dict[str, Sums]:
+    sums = {name: (v * weight, weight, v * v * weight) for name, v in sample.inputs.values.items()}
+    sums.pop("flow_m3_s", None)
+    if (gas := sample.gas) and sample.z and sample.conversion:
+        # Calorific value goes by base volume, so that it is the period's energy over that.
+        for name, v, w in (
+            ("z", sample.z, weight),
+            ("calorific_value_u95_pct", gas.u95_pct, weight),
+            (
+                "calorific_value_mj_m3",
+                gas.calorific_value_mj_m3,
+                weight * sample.conversion.base_volume_m3_m3,
+            ),
+        ):
+            sums[name] = (v * w, w, v * v * w)
+    return sums
+
+
+def _counter_event(run: Run, quantity: str, old: Counter, counted: Count) -> Event:
+    detail = {
+        "counter": quantity,
+        "old_m3": old.value_m3,
+        "new_m3": counted.counter.value_m3 if counted.counter else None,
+        "booked_m3": counted.volume_m3,
+    }
+    return Event(f"counter_{counted.change}", detail, run.name)

@@ -1,0 +1,230 @@
+"""The link to the broker. It never blocks, and it runs on the caller's thread: no locks."""
+
+import logging
+import select
+import ssl
+import threading
+import time
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future
+from typing import Any, NamedTuple, Protocol
+
+from msgspec.json import encode
+from paho.mqtt.client import Client
+from paho.mqtt.enums import MQTTProtocolVersion
+from paho.mqtt.reasoncodes import ReasonCode
+
+from meterd.outputs.mqtt import tls
+from meterd.outputs.mqtt.connection import connect
+from meterd.outputs.mqtt.settings import MqttSettings
+from meterd.outputs.payloads import Status
+
+log = logging.getLogger(__name__)
+
+ONLINE, OFFLINE = encode(Status("online")), encode(Status("offline"))
+
+_WINDOW = 100
+_PATIENCE_S = 30.0  # for any acknowledgement
+_STEADY_S, _FLAPS_LOGGED = 300.0, 3  # a link that keeps dropping is one state, not many
+_WARY_S = 10.0
+_GREETING_S = 15.0
+_FIRST_RETRY_S, _LAST_RETRY_S = 0.5, 10.0
+_UNSUPPORTED_VERSION = 132
+
+
+class Receipt(NamedTuple):
+    seq: int | None
+    topic: str
+    refusal: str | None
+
+
+class Link(Protocol):
+    """Topics are relative to the site."""
+
+    session: int  # rises with each connection
+    problem: str | None  # None while connected
+
+    @property
+    def room(self) -> int:
+        """How many more messages `send` will take."""
+
+    @property
+    def settled(self) -> bool:
+        """Whether everything that was sent has been answered."""
+
+    def send(self, topic: str, payload: bytes, retain: bool, seq: int | None = None) -> None:
+        """At QoS 1. What is unanswered when the connection drops is forgotten."""
+
+    def offer(self, messages: Iterable[tuple[str, bytes]]) -> None:
+        """Retained, at QoS 0. They are dropped if the broker is away or behind."""
+
+    def exchange(self, wait_s: float, wake: Sequence[int] = ()) -> list[Receipt]:
+        """Does the network's work, waiting until there is some or a `wake` file is readable."""
+
+    def close(self) -> None: ...
+
+
+class MqttLink:
+    def __init__(self, settings: MqttSettings, site: str) -> None:
+        self.session = 0
+        self.problem: str | None = "not connected yet"
+        self._settings, self._root = settings, f"{settings.topic_prefix}/{site}/"
+        # With the prefix, or sites of one name under two prefixes would disconnect each other.
+        self._client_id = f"{settings.topic_prefix.replace('/', '.')}-{site}"
+        self._client: Client | None = None
+        self._window = 0
+        self._in_flight: dict[int, tuple[int | None, str]] = {}
+        self._unanswered: list[tuple[int | None, str]] = []  # when the last connection dropped
+        self._receipts: list[Receipt] = []
+        self._heard_s = self._retry_at_s = 0.0
+        self._retry_s = _FIRST_RETRY_S
+        self._greeted_s, self._flaps = 0.0, 0
+        self._refusal: ReasonCode | None = None
+        self._dialling: Future[Client] | None = self._dial()
+
+    @property
+    def room(self) -> int:
+        # Some brokers hang up on a message instead of refusing it. One at a time shows which.
+        wary = self._flaps >= 2 and time.monotonic() - self._greeted_s < _WARY_S
+        return min(self._window, 1 if wary else _WINDOW) - len(self._in_flight)
+
+    @property
+    def settled(self) -> bool:
+        return not self._in_flight
+
+    def send(self, topic: str, payload: bytes, retain: bool, seq: int | None = None) -> None:
+        if self._client:
+            if not self._in_flight:
+                self._heard_s = time.monotonic()
+            sent = self._client.publish(self._root + topic, payload, qos=1, retain=retain)
+            self._in_flight[sent.mid] = (seq, topic)
+
+    def offer(self, messages: Iterable[tuple[str, bytes]]) -> None:
+        if self._client and self._window and not self._client.want_write():
+            for topic, payload in messages:
+                self._client.publish(self._root + topic, payload, retain=True)
+
+    def exchange(self, wait_s: float, wake: Sequence[int] = ()) -> list[Receipt]:
+        client = self._client or self._reconnect()
+        if client is None:
+            select.select(wake, [], [], min(wait_s, 0.02 if self._dialling else _FIRST_RETRY_S))
+            return []
+        if link := client.socket():
+            buffered = isinstance(link, ssl.SSLSocket) and link.pending()
+            descriptor, wait_s = link.fileno(), 0 if buffered else wait_s
+            readable, writable, _ = select.select(
+                [descriptor, *wake], [descriptor] * client.want_write(), [], wait_s
+            )
+            try:
+                if buffered or descriptor in readable:
+                    self._read(client)
+            except Exception as error:  # paho raises all kinds on a packet that it cannot parse
+                self._drop(f"unreadable answer: {error!r}")
+                return []
+            if writable:
+                client.loop_write()
+            client.loop_misc()
+        if not client.socket():
+            lost = tls.alert(link) or "connection lost"
+            self._drop(f"refused: {self._refusal}" if self._refusal else lost)
+        elif self._in_flight and time.monotonic() - self._heard_s > _PATIENCE_S:
+            self._drop(f"no acknowledgement for {_PATIENCE_S:g} s")
+        elif self.problem and client.is_connected():
+            self._greet(client.protocol)
+        elif self.problem and time.monotonic() - self._heard_s > _GREETING_S:
+            self._drop(
+                'no answer (a broker that knows only MQTT 3.1.1 may need protocol = "3.1.1")'
+            )
+        receipts, self._receipts = self._receipts, []
+        return receipts
+
+    def close(self) -> None:
+        """A clean disconnection sends no will, so `offline` is published first."""
+        if self._client and not self.problem:
+            self.send("status", OFFLINE, retain=True)
+            deadline_s = time.monotonic() + 0.5
+            while self._in_flight and (left_s := deadline_s - time.monotonic()) > 0:
+                self.exchange(left_s)
+            if self._client and self.settled:
+                self._client.disconnect()
+        self._hang_up()
+
+    def _dial(self) -> Future[Client]:
+        # MQTT 3.1.1 hides refused messages, so it is used only when asked for, by user or broker.
+        too_new = self._refusal is not None and self._refusal.value == _UNSUPPORTED_VERSION
+        old = self._settings.protocol == "3.1.1" or (self._settings.protocol == "auto" and too_new)
+        version = MQTTProtocolVersion.MQTTv311 if old else MQTTProtocolVersion.MQTTv5
+        self._refusal = None
+        future: Future[Client] = Future()
+
+        def dial() -> None:
+            try:
+                will = (self._root + "status", OFFLINE)
+                future.set_result(connect(self._settings, self._client_id, version, will))
+            except (OSError, ValueError) as error:
+                future.set_exception(error)
+
+        # A name lookup cannot be interrupted, and an executor's thread would hold up the exit.
+        threading.Thread(target=dial, name="mqtt-connect", daemon=True).start()
+        return future
+
+    def _reconnect(self) -> Client | None:
+        if self._dialling is None:
+            if time.monotonic() >= self._retry_at_s:
+                self._dialling = self._dial()
+        elif self._dialling.done():
+            dialled, self._dialling = self._dialling, None
+            if error := dialled.exception():
+                self._drop(tls.explain(error))
+            else:
+                self._client, self._heard_s = dialled.result(), time.monotonic()
+                self._client.on_connect = self._on_connect
+        return self._client
+
+    def _read(self, client: Client) -> None:
+        # paho also reports each QoS 0 write here, slowly, as a success. Only reads are answers.
+        client.on_publish = self._on_publish
+        client.loop_read()
+        client.on_publish = None
+
+    def _on_connect(self, _c: Client, _u: Any, _f: Any, reason: ReasonCode, offered: Any) -> None:
+        if reason.is_failure:
+            self._refusal = reason
+        else:
+            self._window = min(_WINDOW, getattr(offered, "ReceiveMaximum", _WINDOW))
+
+    def _on_publish(self, _c: Client, _u: Any, mid: int, reason: ReasonCode, _p: Any) -> None:
+        self._heard_s, self._retry_s = time.monotonic(), _FIRST_RETRY_S
+        if sent := self._in_flight.pop(mid, None):
+            self._receipts.append(Receipt(*sent, str(reason) if reason.is_failure else None))
+
+    def _greet(self, version: MQTTProtocolVersion) -> None:
+        name = "5" if version == MQTTProtocolVersion.MQTTv5 else "3.1.1"
+        if self._flaps <= _FLAPS_LOGGED:
+            log.info("broker %s: connected with MQTT %s", self._settings.url, name)
+        self._greeted_s = time.monotonic()
+        self.session += 1
+        self.problem = None
+        self.send("status", ONLINE, retain=True)
+
+    def _drop(self, problem: str) -> None:
+        if not self.problem:
+            self._flaps = self._flaps + 1 if time.monotonic() - self._greeted_s < _STEADY_S else 0
+            if self._flaps == _FLAPS_LOGGED:
+                log.warning("broker %s: the connection keeps dropping", self._settings.url)
+        if problem != self.problem and (self.problem or self._flaps < _FLAPS_LOGGED):
+            log.warning("broker %s: %s; retrying", self._settings.url, problem)
+        unanswered = list(self._in_flight.values())
+        if len(unanswered) == 1 and unanswered == self._unanswered:
+            self._receipts.append(Receipt(*unanswered[0], "it hangs up instead of answering"))
+        self._unanswered = unanswered
+        self._hang_up()
+        self.problem = problem
+        self._retry_at_s = time.monotonic() + self._retry_s
+        self._retry_s = min(2 * self._retry_s, _LAST_RETRY_S)
+
+    def _hang_up(self) -> None:
+        if self._client and (link := self._client.socket()):
+            link.close()
+        self._client, self._window = None, 0
+        self._in_flight.clear()

@@ -1,0 +1,117 @@
+"""What a run has counted."""
+
+from typing import Annotated, Self
+
+from msgspec import Struct
+
+from meterd.metering.instant import iso_time
+from meterd.metering.monitors.storage_loss import Loss
+from meterd.metering.state import RunState
+from meterd.metering.totals.amounts import Quantities, Totals
+from meterd.metering.totals.calendar import Span
+from meterd.metering.totals.periods import Record
+from meterd.outputs.payloads.keys import Reference, Seq, Time, about
+
+
+class Amounts(Struct, frozen=True):
+    energy_mj: Annotated[float, about("Gross")]
+    base_volume_m3: Annotated[float, about("At the reference")]
+    line_volume_m3: Annotated[float, about("At line conditions")]
+    mass_kg: float
+
+    @classmethod
+    def of(cls, counted: Quantities) -> Self:
+        return cls(
+            counted.energy_uj / 10**12,
+            counted.base_volume_ul / 10**9,
+            counted.line_volume_ul / 10**9,
+            counted.mass_ug / 10**9,
+        )
+
+
+def _amounts(totals: Totals) -> tuple[Amounts, Amounts, Amounts, Amounts]:
+    return (
+        Amounts.of(totals.forward),
+        Amounts.of(totals.reverse),
+        Amounts.of(totals.forward_disturbed),
+        Amounts.of(totals.reverse_disturbed),
+    )
+
+
+class _Counted(Struct, frozen=True):
+    forward: Annotated[Amounts, about("All forward flow, whatever its quality")]
+    reverse: Annotated[Amounts, about("All reverse flow, as positive amounts")]
+    forward_disturbed: Annotated[Amounts, about("The part of forward that was not good")]
+    reverse_disturbed: Annotated[Amounts, about("The part of reverse that was not good")]
+    reference: str
+
+
+class RunTotals(_Counted, frozen=True):
+    """All that a run has counted up to `time`. The disturbed parts are included in the whole."""
+
+    time: Time
+
+    @classmethod
+    def of(cls, run: RunState, time: str) -> Self:
+        return cls(*_amounts(run.books.totals), run.reference, time)
+
+
+class Storage(Struct, frozen=True):
+    """Gas dissolved in brine at equilibrium: an upper estimate, which is in no total."""
+
+    time: Time
+    reference: Reference
+    net_injected_energy_mj: Annotated[float, about("The forward total less the reverse")]
+    reservoir_temperature_k: float | None = None
+    reservoir_pressure_pa: Annotated[float | None, about("Absolute")] = None
+    solubility_mol_kg: Annotated[float | None, about("All dissolved gas, per kg of water")] = None
+    dissolved_base_volume_m3: float | None = None
+    dissolved_energy_mj: float | None = None
+
+    @classmethod
+    def of(cls, run: RunState, loss: Loss | None, time: str) -> Self:
+        totals = run.books.totals
+        net_mj = Amounts.of(totals.forward).energy_mj - Amounts.of(totals.reverse).energy_mj
+        if loss is None:
+            return cls(time, run.reference, net_mj)
+        state = loss.temperature_k, loss.pressure_pa, loss.solubility_mol_kg
+        return cls(time, run.reference, net_mj, *state, loss.base_volume_m3, loss.energy_j / 1e6)
+
+
+class RunRecord(_Counted, frozen=True):
+    """A closed minute, hour or gas day."""
+
+    seq: Seq
+    run: Annotated[str, about("The run's name")]
+    span: Annotated[Span, about("A day is the site's gas day")]
+    start: Time
+    end: Time
+    duration_s: float
+    flow_time_s: Annotated[float, about("Time with flow")]
+    uncounted_s: Annotated[float, about("Time for which gas could not be counted")]
+    averages: Annotated[
+        dict[str, float], about("By quantity, with the unit in the key; weighted by volume")
+    ]
+    flags: Annotated[list[str], about("What was unusual in the period")]
+    configuration_hash: Annotated[str, about("Of the configuration at the period's end")]
+    models_hash: Annotated[str, about("Of the models at the period's end")]
+
+    @classmethod
+    def of(cls, record: Record, seq: int) -> Self:
+        period, tally = record.period, record.period.tally
+        return cls(
+            *_amounts(tally.totals),
+            reference=record.reference,
+            seq=seq,
+            run=record.run,
+            span=period.span,
+            start=iso_time(period.start_ms),
+            end=iso_time(period.end_ms),
+            duration_s=round(tally.duration_s, 3),
+            flow_time_s=round(tally.flow_s, 3),
+            uncounted_s=round(tally.uncounted_s, 3),
+            averages=tally.averages,
+            flags=sorted(tally.flags),
+            configuration_hash=record.configuration_hash,
+            models_hash=record.models_hash,
+        )

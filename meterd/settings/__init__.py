@@ -1,0 +1,1 @@
+"""What all settings share: the base model, the TOML reader, and values with units."""

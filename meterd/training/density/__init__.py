@@ -1,0 +1,1 @@
+"""Training for a density meter and an ultrasonic meter's sound speed."""

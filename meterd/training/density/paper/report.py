@@ -1,0 +1,139 @@
+"""The report on the paper's method: its published figures beside ours."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from meterd.gas.arrays import Floats
+from meterd.training.density.paper.data import heat_mj_m3
+from meterd.training.density.paper.models import COMPRESSION, DENSITY, SOUND_SPEED
+from meterd.training.density.paper.study import Outcome, Study, beyond_rmse, run, switch_row
+from meterd.training.evaluation import Accuracy, accuracy
+from meterd.training.gases.samples import Samples
+from meterd.training.plots import errors_over_states
+from meterd.training.report import Cell, Report
+
+# Tables 4, 6 and 8.
+_PUBLISHED_Z = {
+    "SVR": Accuracy(0.00267, 0.0052, 0.32, 0.9963),
+    "GBR": Accuracy(0.00327, 0.0061, 0.39, 0.9948),
+    "MLP": Accuracy(0.00417, 0.0072, 0.50, 0.9929),
+    "SVR-Z1": Accuracy(0.00054, 0.0010, 0.06, 0.9995),
+    "SVR-Z2": Accuracy(0.00431, 0.0070, 0.57, 0.9915),
+    "Switched": Accuracy(0.00118, 0.0030, 0.14, 0.9987),
+}
+_PUBLISHED_HEAT = {
+    "SVR": Accuracy(0.2741, 0.385, 0.76, 0.9641),
+    "GBR": Accuracy(0.2840, 0.570, 0.79, 0.9222),
+    "MLP": Accuracy(0.2481, 0.415, 0.69, 0.9577),
+    "MLP-H": Accuracy(0.0840, 0.133, 0.24, 0.9958),
+    "SVR-H": Accuracy(0.4858, 0.716, 1.32, 0.8524),
+    "Switched": Accuracy(0.1583, 0.331, 0.44, 0.9736),
+}
+_ORDERINGS = 200
+_DEPARTURES = """\
+- **The gases.** Figure 5, with the ranges, was not to be had, and the paper does not say how it \
+drew from them. Ours lie within the pipeline limits of ISO 12213-2, skewed to the calorific \
+values that its tables imply: a mean of 36.0 MJ/m³ and a standard deviation of 2.0. This draw has \
+{mean:.1f} and {spread:.1f}.
+- **No dropout.** scikit-learn has none; the paper's networks use 0.2.
+- **No CNN.** scikit-learn has none. It had the paper's largest mean errors, and no part in the \
+switched model.
+- **Scaling.** The paper speaks only of scaling features. Targets are scaled too, for each model \
+on its own rows, since an unscaled ε of 0.01 in Z is 18 times SVR-Z1's published MAE.
+- **The experts' settings** are not given, so they are those of the single models.
+- **Sound speed** is by GERG-2008, not AGA 10. Neopentane counts as isopentane there.
+- **The grid search, the timings and the flow bench** were not repeated."""
+
+
+class Parts(NamedTuple):
+    training: Samples
+    testing: Samples
+    unseen: Samples
+
+
+def write_findings(z: Study, heat: Study, parts: Parts, rng: np.random.Generator) -> Report:
+    heats = [heat_mj_m3(part) for part in parts]
+    z_fit, z_test, z_unseen = (z.outcomes(part, part.z) for part in parts)
+    heat_fit, heat_test, heat_unseen = map(heat.outcomes, parts, heats)
+    report = Report("The density and sound speed paper, rebuilt")
+    report.text(
+        'From "A Natural Gas Energy Metering Method Based on Density-Sound Velocity Correlation". '
+        f"Readings are simulated and exact. Models are fitted to {len(parts.training.z):,} rows. "
+        f"*Row split* is the paper's test: the other {len(parts.testing.z):,} rows of the same "
+        f"gases. *Unseen gases* is {len(parts.unseen.z):,} rows of new gases, drawn in the same "
+        "way, at the same 50 states. An expert is judged on its own side of the switch."
+    )
+    report.heading("Z")
+    _compare(report, _PUBLISHED_Z, z_test, z_unseen)
+    _plot(report, "z", "Z", z_unseen, parts.unseen)
+    report.heading("Ideal calorific value at 20/20, MJ/m³")
+    _compare(report, _PUBLISHED_HEAT, heat_test, heat_unseen)
+    _plot(report, "calorific_value", "calorific value", heat_unseen, parts.unseen)
+
+    report.heading("Switch thresholds")
+    report.text(
+        "The paper sorts the test rows by pressure, and takes the first of five running whose "
+        "error, by the single SVR, is above its training RMSE. Rows of one pressure have no order, "
+        f"so the rule was applied to {_ORDERINGS} shuffles. The set switches as published."
+    )
+    _, pressure, density, speed = parts.testing.readings[:4]
+    ((found_z,),) = run(parts.testing, z.switched)
+    z_rows = _switch_rows(pressure, z_fit["SVR"], z_test["SVR"], rng)
+    heat_rows = _switch_rows(pressure, heat_fit["SVR"], heat_test["SVR"], rng)
+    report.table(
+        ("Switch", "Feature", "Published", "Median", "5th to 95th percentile", "Shuffles with one"),
+        [
+            ("Z", "Density, kg/m³", DENSITY.threshold, *_spread(density[z_rows])),
+            ("Z", "Sound speed, m/s", str(SOUND_SPEED.threshold), *_spread(speed[z_rows])),
+            ("Calorific value", "Z", COMPRESSION.threshold, *_spread(found_z[heat_rows])),
+        ],
+    )
+    report.heading("Departures from the paper")
+    report.text(_DEPARTURES.format(mean=heats[0].mean(), spread=heats[0].std()))
+    return report
+
+
+def _compare(
+    report: Report,
+    published: dict[str, Accuracy],
+    testing: dict[str, Outcome],
+    unseen: dict[str, Outcome],
+) -> None:
+    rows: list[tuple[Cell, ...]] = []
+    for name, figures in published.items():
+        rows += [
+            (f"**{name}**", "published", *figures),
+            ("", "row split", *accuracy(*testing[name])),
+            ("", "unseen gases", *accuracy(*unseen[name])),
+        ]
+    report.table(("Model", "Test", "MAE", "RMSE", "MAPE, %", "R²"), rows)
+
+
+def _plot(
+    report: Report, name: str, quantity: str, outcomes: dict[str, Outcome], samples: Samples
+) -> None:
+    errors_pct = {
+        model: 100 * (found / truth - 1)
+        for model, (found, truth) in outcomes.items()
+        if len(truth) == len(samples.z)  # not the experts
+    }
+    temperature_k, pressure_pa = samples.readings[:2]
+    figure = errors_over_states(errors_pct, temperature_k, pressure_pa, "Mean absolute error, %")
+    figure.suptitle(caption := f"Error in {quantity}, on unseen gases")
+    report.plot(name, caption, figure)
+
+
+def _switch_rows(
+    pressure_pa: Floats, training: Outcome, testing: Outcome, rng: np.random.Generator
+) -> list[int]:
+    wrong = beyond_rmse(training, testing)
+    rows = (switch_row(pressure_pa, wrong, rng) for _ in range(_ORDERINGS))
+    return [row for row in rows if row is not None]
+
+
+def _spread(thresholds: Floats) -> tuple[Cell, ...]:
+    if not thresholds.size:
+        return None, None, 0
+    low, median, high = np.quantile(thresholds, [0.05, 0.5, 0.95])
+    return median, f"{low:.4g} to {high:.4g}", thresholds.size

@@ -1,0 +1,1 @@
+"""Regression methods and tuners that know nothing of gas."""

@@ -1,0 +1,1 @@
+"""Simulated gases and their readings."""

@@ -1,0 +1,1 @@
+"""Training for the hydrate curve: the shipped surrogate, and two published methods."""

@@ -1,0 +1,1 @@
+"""The published deep network for hydrate pressure."""

@@ -1,0 +1,78 @@
+"""The deep-learning paper's nine inputs: from measurements, or drawn for the physical model."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meterd.gas.arrays import Bools, Floats
+from meterd.gas.composition import HEXANES_PLUS, to_fractions
+from meterd.gas.hydrate.equilibrium import MAX_PRESSURE_PA, formation_pressure_pa
+from meterd.gas.hydrate.parameters import FITTED, Parameters
+from meterd.training.hydrate.data import Equilibria
+from meterd.training.hydrate.model_set import members
+
+KELVIN = (273.15, 305.0)  # the paper's data, which have no ice
+LEAST_METHANE = 0.5
+
+
+class Group(NamedTuple):
+    components: tuple[str, ...]  # draws use the first
+    valid_to: float
+    drawn_to: float  # further where the physical model, of one gas phase, is no longer trusted
+
+
+GROUPS = (  # beside methane
+    Group(("ethane",), 0.2, 0.25),
+    Group(("propane",), 0.1, 0.3),
+    Group(("isobutane",), 0.03, 0.05),
+    Group(("n_butane",), 0.03, 0.09),
+    Group(("n_pentane", "isopentane", "neopentane", *HEXANES_PLUS), 0.01, 0.03),
+    Group(("carbon_dioxide",), 0.2, 0.5),
+    Group(("nitrogen",), 0.15, 0.2),
+)
+MEMBERS = members([("methane",), *(group.components for group in GROUPS)])
+_PRESENT = 0.65  # the chance of each group in a draw, so that simple gases are drawn too
+
+
+class Points(NamedTuple):
+    fractions: Floats
+    temperature_k: Floats
+    pressure_pa: Floats
+
+    @property
+    def size(self) -> int:
+        return len(self.pressure_pa)
+
+    @property
+    def shares(self) -> Floats:
+        return self.fractions @ MEMBERS.T
+
+    def take(self, rows: Bools | NDArray[np.intp]) -> "Points":
+        return Points(*(part[rows] for part in self))
+
+
+def usable(measured: Equilibria) -> Bools:
+    """In fresh water, and with nothing that the network has no input for."""
+    shares, kelvin = measured.fractions @ MEMBERS.T, measured.temperature_k
+    covered = np.isclose(shares.sum(axis=1), 1) & (shares[:, 0] > LEAST_METHANE - 1e-9)
+    state = (
+        (kelvin >= KELVIN[0]) & (kelvin <= KELVIN[1]) & (measured.pressure_pa <= MAX_PRESSURE_PA)
+    )
+    return np.asarray(measured.fresh & covered & state)
+
+
+def draw_points(
+    count: int, rng: np.random.Generator, parameters: Parameters = FITTED, *, valid: bool = False
+) -> Points:
+    """At most `count`, labelled by the physical model. With `valid`, within the set's range."""
+    highest = np.array([group.valid_to if valid else group.drawn_to for group in GROUPS])
+    shape = (count, len(GROUPS))
+    # Mostly small shares, where the pressure changes fastest.
+    shares = highest * rng.random(shape) ** 3 * (rng.random(shape) < _PRESENT)
+    shares = shares[shares.sum(axis=1) <= 1 - LEAST_METHANE]
+    gas = {group.components[0]: share for group, share in zip(GROUPS, shares.T, strict=True)}
+    fractions = to_fractions({"methane": 1 - shares.sum(axis=1), **gas})
+    kelvin = rng.uniform(*KELVIN, len(fractions))
+    pascal = formation_pressure_pa(fractions, kelvin, parameters=parameters)
+    return Points(fractions, kelvin, pascal).take(np.isfinite(pascal))

@@ -1,0 +1,1 @@
+"""The published IPSO-LSSVR method for hydrate pressure."""

@@ -1,0 +1,1 @@
+"""The published LSSVM and ANFIS methods for gas in brine."""

@@ -1,0 +1,105 @@
+"""The report of the solubility recipe."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meterd.gas.solubility import Conditions
+from meterd.training.estimators.lssvr import LSSVR
+from meterd.training.evaluation import accuracy
+from meterd.training.plots import panels
+from meterd.training.report import Cell, Report
+from meterd.training.solubility import methods
+from meterd.training.solubility.data import Solubilities
+
+
+class Trial(NamedTuple):
+    """One method on one split of the points."""
+
+    model: methods.Fitted
+    training: NDArray[np.intp]
+    testing: NDArray[np.intp]
+
+
+def figures(predict: methods.Predict, points: Solubilities) -> dict[str, float]:
+    found = accuracy(predict(points.inputs), points.total_mol_kg)
+    return {"aare_pct": found.mape_pct, "mse": found.rmse**2, "r2": found.r2}
+
+
+def mean_test_error_pct(trials: Sequence[Trial], points: Solubilities) -> float:
+    scores = (figures(one.model.predict, points.take(one.testing)) for one in trials)
+    return float(np.mean([score["aare_pct"] for score in scores]))
+
+
+def write_findings(
+    trials: Mapping[str, Sequence[Trial]], winner: str, points: Solubilities
+) -> Report:
+    report = Report("Solubility in brine by LSSVM and ANFIS")
+    first = {name: runs[0] for name, runs in trials.items()}
+    _data(report, first[winner], points)
+    report.heading("Accuracy")
+    report.text("On the first split. AARE is the mean absolute relative error; MSE is in mol²/kg².")
+    rows: list[list[Cell]] = []
+    for name, (model, training, testing) in first.items():
+        parts = {"training": points.take(training), "test": points.take(testing), "all": points}
+        rows += [[name, part, *figures(model.predict, of).values()] for part, of in parts.items()]
+    rows.append(["Physical", "all", *figures(methods.physical, points).values()])
+    report.table(["Model", "Points", "AARE, %", "MSE", "R²"], rows)
+    _choice(report, trials, points)
+    _trends(report, first, points)
+    return report
+
+
+def _data(report: Report, winner: Trial, points: Solubilities) -> None:
+    predicted = winner.model.predict(points.inputs)
+    found = methods.williams(points.inputs, predicted - points.total_mol_kg)
+    numbers = ", ".join(map(str, np.flatnonzero(found.outliers) + 1)) or "none"
+    report.heading("The data")
+    report.text(
+        f"Of {len(predicted)} points, these have a leverage above {found.warning_leverage:.3f} or "
+        f"a standardised residual beyond ±{methods.MAX_RESIDUAL:g} with the winner, counting from "
+        f"1: {numbers}. As in the paper, outliers are kept."
+    )
+    figure, (left, right) = panels(2)
+    left.scatter(found.leverage, found.residuals, 12, np.where(found.outliers, "C3", "C0"))
+    left.axvline(found.warning_leverage, color="grey")
+    for limit in (-methods.MAX_RESIDUAL, methods.MAX_RESIDUAL):
+        left.axhline(limit, color="grey")
+    left.set(xlabel="Leverage", ylabel="Standardised residual")
+    for label, rows in (("training", winner.training), ("test", winner.testing)):
+        right.plot(points.total_mol_kg[rows], predicted[rows], ".", label=label)
+    right.axline((predicted.mean(), predicted.mean()), slope=1, color="grey")
+    right.set(xlabel="Measured, mol/kg", ylabel="The winner, mol/kg")
+    right.legend()
+    report.plot("fit", "Williams plot and crossplot", figure)
+    factors = [None if np.isnan(r) else round(r, 3) for r in methods.relevancy(points).tolist()]
+    report.table(["Input", "Relevancy factor"], zip(Conditions._fields, factors, strict=True))
+
+
+def _choice(report: Report, trials: Mapping[str, Sequence[Trial]], points: Solubilities) -> None:
+    rows: list[list[Cell]] = []
+    for name, runs in trials.items():
+        model = runs[0].model
+        settings: list[Cell] = [None, None]
+        if isinstance(model.core, LSSVR):
+            settings = [model.core.regularisation, 2 * model.core.width]
+        wrong = ", ".join(methods.wrong_trends(model.predict, points.inputs)) or "none"
+        rows.append([name, mean_test_error_pct(runs, points), wrong, *settings])
+    report.heading("The choice")
+    report.text("The kernel is exp(-d²/sigma). Trends and settings are those of the first split.")
+    report.table(["Model", "Test AARE over all splits, %", "Wrong trends", "gamma", "sigma"], rows)
+
+
+def _trends(report: Report, first: Mapping[str, Trial], points: Solubilities) -> None:
+    figure, axes = panels(len(methods.TRENDS))
+    for panel, name in zip(axes, methods.TRENDS, strict=True):
+        states = methods.sweep(points.inputs, name)
+        along = states[:, Conditions._fields.index(name)]
+        for method, trial in first.items():
+            panel.plot(along, trial.model.predict(states), label=method)
+        panel.plot(along, methods.physical(states), "k--", label="Physical")
+        panel.set(xlabel=name, ylabel="Dissolved, mol/kg")
+    axes[1].legend(fontsize="small")
+    report.plot("trends", "Each input over its range, with the others at their means", figure)
