@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from benchmarks.stopwatch import time_command
 from meterd.clock import DrivenClock, SystemClock
 from meterd.demo.broker import free_port
-from meterd.metering.totals.periods import enter
+from meterd.metering.totals.periods import accumulate
 from meterd.simulator.scenario import Scenario
 from meterd.simulator.server import serve_tcp
 from meterd.simulator.station import Station
@@ -48,7 +48,7 @@ def add_a_year(site):
         for _ in range(DAYS):
             end_ms += 1000 * DAY_S
             day = [record.period.tally] * 1440
-            books, closed = enter(books, day, end_ms, site.daemon.site.calendar)
+            books, closed = accumulate(books, day, end_ms, site.daemon.site.calendar)
             for period in closed:
                 records.add(database, replace(record, period=period), keep=1440 * (DAYS + 1))
         site.clock.advance(DAYS * DAY_S)

@@ -18,7 +18,7 @@ class By(Enum):
     MINUTE = "minute"
 
 
-class Format(StrEnum):
+class ReportFormat(StrEnum):
     TABLE = "table"
     CSV = "csv"
     JSON = "json"
@@ -34,7 +34,7 @@ def report(
         str | None, typer.Option("--to", metavar="WHEN", help="The last gas day, or the end time.")
     ] = None,
     run: Annotated[str | None, typer.Option(metavar="NAME", help="Only this run.")] = None,
-    format: Annotated[Format, typer.Option(case_sensitive=False)] = Format.TABLE,
+    format: Annotated[ReportFormat, typer.Option(case_sensitive=False)] = ReportFormat.TABLE,
     display_units: DisplaySystem = None,
     unit: EnergyUnit = None,
     plot: Annotated[
@@ -44,7 +44,7 @@ def report(
     """List the gas of each gas day, hour or minute."""
     from meterd.daemon.config.site import load_site
     from meterd.reports.exports import write_csv, write_json
-    from meterd.reports.periods import Report
+    from meterd.reports.periods import PeriodReport
     from meterd.reports.report_table import write_table
     from meterd.reports.units import DisplayUnits
     from meterd.store.database import reading
@@ -53,9 +53,13 @@ def report(
         require_matplotlib()
     site = load_site(config)
     units = DisplayUnits.named(display_units or site.display_units, unit)
-    write = {Format.TABLE: write_table, Format.CSV: write_csv, Format.JSON: write_json}[format]
+    write = {
+        ReportFormat.TABLE: write_table,
+        ReportFormat.CSV: write_csv,
+        ReportFormat.JSON: write_json,
+    }[format]
     with reading(site.state_dir) as stored:
-        found = Report(stored, site.calendar, by.value, first, last, run)
+        found = PeriodReport(stored, site.calendar, by.value, first, last, run)
         if plot:
             from meterd.reports.plot import save_plot
 

@@ -11,7 +11,7 @@ from meterd.cli.units import DisplaySystem, EnergyUnit
 _SLACK_S = 5.0  # for a slow disk
 
 
-class Format(StrEnum):
+class StatusFormat(StrEnum):
     TABLE = "table"
     JSON = "json"
 
@@ -19,7 +19,7 @@ class Format(StrEnum):
 def status(
     config: ConfigFile,
     run: Annotated[str | None, typer.Option(metavar="NAME", help="Only this run.")] = None,
-    format: Annotated[Format, typer.Option(case_sensitive=False)] = Format.TABLE,
+    format: Annotated[StatusFormat, typer.Option(case_sensitive=False)] = StatusFormat.TABLE,
     display_units: DisplaySystem = None,
     unit: EnergyUnit = None,
 ) -> None:
@@ -45,7 +45,7 @@ def status(
             max_age_s=site.commit_interval_s + site.cycle_s + _SLACK_S,
             run=run,
         )
-    if format is Format.JSON:  # in the topics' units, whatever is displayed
+    if format is StatusFormat.JSON:  # in the topics' units, whatever is displayed
         print(msgspec.json.format(msgspec.json.encode(found)).decode())
     else:
         print(status_text(site.name, found, units))

@@ -13,7 +13,7 @@ from meterd.field.modbus.bus import Bus
 from meterd.field.modbus.request import ReadError, Request
 from meterd.field.reader import Reader
 from meterd.gas.units import find_unit, split_gauge, unit
-from meterd.inference.calibration import CONFUSED
+from meterd.inference.calibration import COMMONLY_CONFUSED_UNITS
 from meterd.metering.inputs.readings import Poll, Quantity
 
 Values = dict[Quantity, float]
@@ -44,7 +44,7 @@ def of_atmosphere(device: str, pressure_pa: float, atmosphere_pa: float, gauge: 
 def of_units(device: str, channel: Channel, value: float, zero: float) -> Iterator[Correction]:
     """`zero` was added after conversion: the atmosphere, for a gauge pressure."""
     written = split_gauge(channel.register.unit)[0]
-    for dimension, symbols in CONFUSED.items():
+    for dimension, symbols in COMMONLY_CONFUSED_UNITS.items():
         if wrong := find_unit(dimension, written):
             for right in (unit(dimension, symbol) for symbol in symbols):
                 if right != wrong:

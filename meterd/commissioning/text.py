@@ -7,7 +7,7 @@ from meterd.commissioning.trial import OTHER_GAS, Polls
 from meterd.gas.composition import COMPONENTS
 from meterd.gas.units import Unit, unit
 from meterd.metering.gas_quality.tracking import TOO_UNCERTAIN
-from meterd.metering.inputs.readings import NO_NEW_RESULT, Analysis, Quantity
+from meterd.metering.inputs.readings import NO_NEW_RESULT, ChromatographResult, Quantity
 from meterd.reports.text import UNKNOWN, table
 
 _GAUGE_HIDES_PA = 2e6  # docs/accuracy.md
@@ -38,7 +38,7 @@ def readings_text(polls: Polls) -> str:
     return table(rows, left={0, 1, 3, 4})
 
 
-def _analysis_rows(analysis: Analysis | str) -> Iterator[tuple[str, str, str, str]]:
+def _analysis_rows(analysis: ChromatographResult | str) -> Iterator[tuple[str, str, str, str]]:
     if isinstance(analysis, str):
         yield "analysis", UNKNOWN, "", OTHER_GAS if analysis == NO_NEW_RESULT else analysis
         return

@@ -18,7 +18,7 @@ from meterd.field.drivers.register import (
 from meterd.field.modbus.bus import Bus
 from meterd.field.modbus.request import ReadError, RefusedError, Request
 from meterd.gas.units import Dimension, Unit, unit
-from meterd.inference.calibration import CONFUSED
+from meterd.inference.calibration import COMMONLY_CONFUSED_UNITS
 from meterd.reports.text import table
 
 ORDERS: tuple[Order, ...] = get_args(Order)
@@ -90,7 +90,7 @@ def _judged(reading: Reading, value: float, quantity: str | None) -> Reading:
     size = abs(value) if quantity == "flow" else value
     units = tuple(
         symbol
-        for symbol in CONFUSED.get(dimension, ("m³/h",))
+        for symbol in COMMONLY_CONFUSED_UNITS.get(dimension, ("m³/h",))
         if ordinary and lowest <= unit(dimension, symbol).to_si(size) <= highest
     )
     return reading._replace(text=text, plausible=bool(units), units=units)

@@ -12,7 +12,7 @@ from meterd.gas.reference import parse_reference
 from meterd.inference.estimate import GasEstimate
 from meterd.metering.gas_quality.calibration import (
     WINDOW_MS,
-    Calibrated,
+    CalibrationRecord,
     calibrated_estimate,
     readings_when_sampled,
 )
@@ -21,7 +21,7 @@ from meterd.store import database, ledger, records
 
 
 class Proposal(Struct, frozen=True):
-    calibrated: Calibrated
+    calibrated: CalibrationRecord
     before: GasEstimate  # at the sampling time, by the calibration that is in use now
     after: GasEstimate
     laboratory_mj_m3: float
@@ -40,7 +40,9 @@ def propose(config: Config, name: str, analysis: Floats, sampled_ms: int) -> Pro
     if name in state.runs and start_ms <= (last := state.runs[name].books.minute).start_ms < end_ms:
         minutes.append(last)
     row = np.array([readings_when_sampled(run, minutes, sampled_ms)])
-    new = Calibrated(run.source.calibration(analysis, row[0]), sampled_ms, run.instruments_id)
+    new = CalibrationRecord(
+        run.source.calibration(analysis, row[0]), sampled_ms, run.instruments_id
+    )
     return Proposal(
         new,
         calibrated_estimate(run.source, row, [state.calibration(name)], sampled_ms),

@@ -9,10 +9,10 @@ from pathlib import Path
 import msgspec
 
 from meterd.daemon.delivery import Delivery
-from meterd.metering.cycle import AlarmChange, News
+from meterd.metering.cycle import AlarmChange, Notice
 from meterd.metering.events import Event
 from meterd.metering.state import SiteState
-from meterd.metering.totals.periods import Record
+from meterd.metering.totals.periods import PeriodRecord
 from meterd.outputs.payloads import AlarmState, AuditEvent, RunRecord
 from meterd.store import audit, keyvalue, ledger, outbox, records, space
 from meterd.store.database import is_disk_trouble, transaction
@@ -25,7 +25,7 @@ _MOST_UNSAVED = 20_000
 _SHEDDING_REPORT_MS = 3_600_000
 
 
-class Bookkeeper:
+class Committer:
     """While the disk takes nothing, metering goes on in memory and `failure` says why."""
 
     def __init__(self, database: sqlite3.Connection, state_dir: Path, retention: Retention) -> None:
@@ -37,12 +37,12 @@ class Bookkeeper:
         self.room = space.room(database, state_dir, retention.max_size_mb)
         self._database, self._state_dir = database, state_dir
         self._ballast = space.Ballast(state_dir)
-        self._unsaved: list[tuple[int, News]] = []
+        self._unsaved: list[tuple[int, Notice]] = []
         self._forgotten = 0
         self._shed = (0, 0)
         self._shed_reported_ms = -_SHEDDING_REPORT_MS
 
-    def note(self, news: Iterable[News], at_ms: int) -> None:
+    def note(self, news: Iterable[Notice], at_ms: int) -> None:
         self._unsaved += ((at_ms, item) for item in news)
 
     def commit(self, state: SiteState, delivery: Delivery, at_ms: int) -> list[Message] | None:
@@ -82,9 +82,9 @@ class Bookkeeper:
                 keyvalue.put(database, name, value)
         return messages
 
-    def _file(self, item: News, seq: int, at_ms: int) -> Message:
+    def _file(self, item: Notice, seq: int, at_ms: int) -> Message:
         payload: msgspec.Struct
-        if isinstance(item, Record):
+        if isinstance(item, PeriodRecord):
             records.add(self._database, item, self.retention.records(item.period.span))
             payload = RunRecord.of(item, seq)
         elif isinstance(item, AlarmChange):
@@ -124,12 +124,12 @@ class Bookkeeper:
             self._shed = (self._shed[0] + forgotten, self._shed[1] + forgotten)
 
 
-def _is_minute(item: News) -> bool:
-    return isinstance(item, Record) and item.period.span == "minute"
+def _is_minute(item: Notice) -> bool:
+    return isinstance(item, PeriodRecord) and item.period.span == "minute"
 
 
-def _topic(item: News) -> str:
-    if isinstance(item, Record):
+def _topic(item: Notice) -> str:
+    if isinstance(item, PeriodRecord):
         return f"{item.run}/records/{item.period.span}"
     if isinstance(item, AlarmChange):
         return f"{item.run}/alarms/{item.name}" if item.run else f"alarms/{item.name}"

@@ -13,7 +13,7 @@ from pathlib import Path
 import msgspec
 
 from meterd.errors import InputError, MeterdError
-from meterd.metering.commands import Request
+from meterd.metering.commands import Command
 
 _SOCKET = "control.sock"
 _MAX_BYTES = 65_536
@@ -41,14 +41,14 @@ class Control:
     def fileno(self) -> int:
         return self._socket.fileno()
 
-    def answer(self, grant: Callable[[Request | Reload], str]) -> None:
+    def answer(self, grant: Callable[[Command | Reload], str]) -> None:
         """Answers one request, if one is waiting."""
         try:
             message, sender = self._socket.recvfrom(_MAX_BYTES)
         except BlockingIOError:
             return
         try:
-            answer = _Answer(grant(msgspec.json.decode(message, type=Request | Reload)))
+            answer = _Answer(grant(msgspec.json.decode(message, type=Command | Reload)))
         except (InputError, msgspec.DecodeError) as error:
             answer = _Answer(str(error), 2)
         except MeterdError as error:
@@ -60,7 +60,7 @@ class Control:
         self._socket.close()
 
 
-def ask(state_dir: Path, request: Request | Reload) -> str:
+def ask(state_dir: Path, request: Command | Reload) -> str:
     """The daemon's answer, which it gives once the change is on disk."""
     signed = msgspec.structs.replace(request, by=os.environ.get("SUDO_USER") or getpass.getuser())
     try:

@@ -10,13 +10,13 @@ from msgspec.json import encode
 
 from meterd.clock import Clock
 from meterd.daemon import log
-from meterd.daemon.committer import Bookkeeper
+from meterd.daemon.committer import Committer
 from meterd.daemon.config import diff
 from meterd.daemon.config.file import Config
 from meterd.daemon.config.planner import plan_site
 from meterd.daemon.control import Control
 from meterd.daemon.delivery import Delivery
-from meterd.daemon.health import DeviceReports, site_findings, site_health
+from meterd.daemon.health import DeviceReports, site_conditions, site_health
 from meterd.daemon.topics import RunTopics
 from meterd.errors import InputError, MeterdError
 from meterd.field.modbus.bus import Bus
@@ -25,8 +25,8 @@ from meterd.metering import commands
 from meterd.metering.cycle import step
 from meterd.metering.events import Event
 from meterd.metering.instant import iso_time
-from meterd.metering.reconfigure import adopt
-from meterd.outputs.mqtt.client import Link
+from meterd.metering.reconfigure import reconfigure
+from meterd.outputs.mqtt.client import BrokerLink
 from meterd.store import database, keyvalue
 from meterd.web.view import View
 
@@ -36,7 +36,7 @@ _LONGEST_POLL_S = 2.0
 _FLUSH_S = 1.0
 
 OpenBuses = Callable[[Config], Mapping[str, Bus]]
-OpenLink = Callable[[Config], Link]
+OpenLink = Callable[[Config], BrokerLink]
 
 
 class Daemon:
@@ -53,7 +53,7 @@ class Daemon:
         with ExitStack() as stack, database.explained(state_dir):
             stack.enter_context(database.lock(state_dir))
             self.database = stack.enter_context(closing(database.open_for_writing(state_dir)))
-            self._books = Bookkeeper(self.database, state_dir, config.retention)
+            self._books = Committer(self.database, state_dir, config.retention)
             self.state = self._books.saved
             self._in_force = keyvalue.get(self.database, "configuration", dict)
             self.note(Event("start", {"version": version("meterd")}))
@@ -71,7 +71,7 @@ class Daemon:
         self._devices, now = self._poller.health(), self._clock.now()
         if self.delivery.link.problem != self.health.broker_problem:
             self._take_stock()
-        findings = site_findings(self.health, self._devices)
+        findings = site_conditions(self.health, self._devices)
         self.state, news = step(self.site, self.state, polls, now, findings)
         self._offer(now.boot_s)
         if news:
@@ -105,8 +105,8 @@ class Daemon:
         self.delivery.link.offer([("health", encode(self.health))])
         self.delivery.feed()
 
-    def grant(self, request: commands.Request) -> str:
-        outcome = commands.grant(self.site, self.state, request)
+    def grant(self, request: commands.Command) -> str:
+        outcome = commands.apply_command(self.site, self.state, request)
         self.state = outcome.state
         log.log_news(item for item in outcome.news if isinstance(item, Event))
         self._books.note(outcome.news, self._label_ms)
@@ -182,7 +182,7 @@ class Daemon:
         in_force = diff.in_force(config)
         site = plan_site(config, diff.fingerprint(in_force))
         in_force |= diff.model_digests(site)
-        self.state, news = adopt(site, self.state, changed=in_force != self._in_force)
+        self.state, news = reconfigure(site, self.state, changed=in_force != self._in_force)
         self.note(*diff.since(self._in_force, in_force, config))
         self._books.note(news, self._clock.now().wall_ms)
         self._books.unsaved_facts["configuration"] = self._in_force = in_force

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 
 from meterd.clock import Clock
-from meterd.outputs.mqtt.client import Link
+from meterd.outputs.mqtt.client import BrokerLink
 from meterd.store import outbox
 from meterd.store.outbox import Lane, Message
 
@@ -21,7 +21,7 @@ _FIRST_RETRY_S, _LAST_RETRY_S = 1.0, 300.0
 class Delivery:
     """`accepted` and `refused` gather until a commit applies them to the outbox."""
 
-    def __init__(self, link: Link, database: sqlite3.Connection, clock: Clock) -> None:
+    def __init__(self, link: BrokerLink, database: sqlite3.Connection, clock: Clock) -> None:
         self.link = link
         self.accepted: set[int] = set()
         self.refused: set[int] = set()
@@ -36,7 +36,7 @@ class Delivery:
         self._retry_at_s, self._retry_s = 0.0, _FIRST_RETRY_S  # of what was refused
         self._refusals: set[str] = set()
 
-    def relink(self, link: Link) -> None:
+    def relink(self, link: BrokerLink) -> None:
         self.link, self._session = link, 0
 
     def committed(self, totals: Iterable[tuple[str, bytes]], added: Sequence[Message]) -> None:

@@ -5,15 +5,15 @@ from collections.abc import Iterator, Mapping
 
 from msgspec.json import encode
 
-from meterd.daemon.committer import Bookkeeper
+from meterd.daemon.committer import Committer
 from meterd.field.poller import DeviceHealth
-from meterd.metering.alarms.engine import Finding
+from meterd.metering.alarms.engine import AlarmCondition
 from meterd.outputs.payloads import DeviceReport, Health
 from meterd.store import outbox
 
 _BROKER_AWAY_S = 300.0
 _REPORT_S = 60.0
-_DEVICE_SOUND = Finding("normal", "medium")
+_DEVICE_SOUND = AlarmCondition("normal", "medium")
 
 
 class DeviceReports:
@@ -38,7 +38,7 @@ class DeviceReports:
 
 
 def site_health(
-    books: Bookkeeper, database: sqlite3.Connection, broker_problem: str | None, time: str
+    books: Committer, database: sqlite3.Connection, broker_problem: str | None, time: str
 ) -> Health:
     room = books.room
     return Health(
@@ -52,7 +52,7 @@ def site_health(
     )
 
 
-def site_findings(site: Health, devices: Mapping[str, DeviceHealth]) -> dict[str, Finding]:
+def site_conditions(site: Health, devices: Mapping[str, DeviceHealth]) -> dict[str, AlarmCondition]:
     found = {
         f"device-{name}": _device(device) if device.problem else _DEVICE_SOUND
         for name, device in devices.items()
@@ -61,23 +61,27 @@ def site_findings(site: Health, devices: Mapping[str, DeviceHealth]) -> dict[str
     return found
 
 
-def _device(device: DeviceHealth) -> Finding:
-    return Finding("warning" if device.online else "alarm", "medium", str(device.problem))
+def _device(device: DeviceHealth) -> AlarmCondition:
+    return AlarmCondition("warning" if device.online else "alarm", "medium", str(device.problem))
 
 
-def _disk(site: Health) -> Finding:
+def _disk(site: Health) -> AlarmCondition:
     if site.disk == "failing":
-        return Finding("alarm", "high", "the state cannot be saved", delay_s=0)
+        return AlarmCondition("alarm", "high", "the state cannot be saved", delay_s=0)
     if site.disk == "short":
-        return Finding("alarm", "high", "the disk is nearly full; minute records are being dropped")
+        return AlarmCondition(
+            "alarm", "high", "the disk is nearly full; minute records are being dropped"
+        )
     if site.disk == "low":
-        return Finding("warning", "high", f"{site.free_mb:.0f} MB left")
-    return Finding("normal", "high")
+        return AlarmCondition("warning", "high", f"{site.free_mb:.0f} MB left")
+    return AlarmCondition("normal", "high")
 
 
-def _outbox(site: Health) -> Finding:
+def _outbox(site: Health) -> AlarmCondition:
     if site.outbox_refused:
-        return Finding("alarm", "medium", f"the broker refuses {site.outbox_refused} messages")
+        return AlarmCondition(
+            "alarm", "medium", f"the broker refuses {site.outbox_refused} messages"
+        )
     if site.broker_problem:
-        return Finding("warning", "medium", f"broker: {site.broker_problem}", _BROKER_AWAY_S)
-    return Finding("normal", "medium")
+        return AlarmCondition("warning", "medium", f"broker: {site.broker_problem}", _BROKER_AWAY_S)
+    return AlarmCondition("normal", "medium")

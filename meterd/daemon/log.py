@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable
 
 from meterd.metering.alarms.engine import NOT_JUDGED
-from meterd.metering.cycle import AlarmChange, News
+from meterd.metering.cycle import AlarmChange, Notice
 from meterd.metering.events import Event
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ def start_logging(to_journal: bool) -> None:
     ours.setLevel(logging.INFO)
 
 
-def log_news(news: Iterable[News]) -> None:
+def log_news(news: Iterable[Notice]) -> None:
     for item in news:
         if isinstance(item, AlarmChange) and item.alarm.cause not in ("", NOT_JUDGED):
             alarm = item.alarm

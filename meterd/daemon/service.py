@@ -15,7 +15,7 @@ from meterd.daemon.control import Reload
 from meterd.daemon.daemon import Daemon
 from meterd.daemon.notify import Notifier
 from meterd.errors import MeterdError
-from meterd.metering.commands import Request
+from meterd.metering.commands import Command
 from meterd.metering.events import Event
 
 if TYPE_CHECKING:
@@ -94,7 +94,7 @@ class Service:
             if (left_s := until_s - self._clock.boot_s()) <= 0:
                 return
 
-    def _grant(self, request: Request | Reload) -> str:
+    def _grant(self, request: Command | Reload) -> str:
         if not isinstance(request, Reload):
             return self._daemon.grant(request)
         self._reload()

@@ -12,21 +12,21 @@ from meterd.gas.units import ZERO_CELSIUS_K
 _STYLES = {"warning": "bold yellow", "alarm": "bold white on red", "bad": "bold red"}
 
 
-class Row(NamedTuple):
+class DemoRow(NamedTuple):
     label: str
     unit: str
     metered: str
     true: str = ""
 
 
-def rows(watcher: Watcher) -> list[Row]:
+def rows(watcher: Watcher) -> list[DemoRow]:
     live, truth = watcher.heard["live"], watcher.truth
     metered_mj, true_mj = watcher.energies_mj() or (None, None)
 
-    def row(label: str, unit: str, key: str, spec: str, true: float | None = None) -> Row:
+    def row(label: str, unit: str, key: str, spec: str, true: float | None = None) -> DemoRow:
         scale, offset = {"bar": (1e-5, 0), "°C": (1, -ZERO_CELSIUS_K)}.get(unit, (1, 0))
         value = None if live[key] is None else live[key] * scale + offset
-        return Row(label, unit, _shown(value, spec), "" if true is None else format(true, spec))
+        return DemoRow(label, unit, _shown(value, spec), "" if true is None else format(true, spec))
 
     return [
         row("Pressure", "bar", "pressure_pa", ".2f"),
@@ -39,10 +39,10 @@ def rows(watcher: Watcher) -> list[Row]:
             "Calorific value", "MJ/m³", "calorific_value_mj_m3", ".2f", truth.calorific_value_mj_m3
         ),
         row("Uncertainty, 95 %", "%", "calorific_value_u95_pct", ".1f"),
-        Row("Energy", "MJ", _shown(metered_mj, ".0f"), _shown(true_mj, ".0f")),
-        Row("Quality", "", live["quality"]),
+        DemoRow("Energy", "MJ", _shown(metered_mj, ".0f"), _shown(true_mj, ".0f")),
+        DemoRow("Quality", "", live["quality"]),
         row("Hydrate margin", "K", "hydrate_margin_k", ".1f"),
-        Row("Hydrate alarm", "", watcher.heard.get("alarms/hydrate", {}).get("state", "-")),
+        DemoRow("Hydrate alarm", "", watcher.heard.get("alarms/hydrate", {}).get("state", "-")),
     ]
 
 

@@ -4,10 +4,10 @@ from meterd.field.device_settings import DeviceSettings
 from meterd.field.drivers.chromatograph import decode_analysis
 from meterd.field.drivers.register import FAULT_VALUE, Codec, UnusableError
 from meterd.field.drivers.register_map import AnalysisMap
-from meterd.field.drivers.schema import Fault
+from meterd.field.drivers.schema import FaultRule
 from meterd.field.modbus.bus import Bus
 from meterd.field.modbus.request import RefusedError, Request
-from meterd.metering.inputs.readings import Analysis, Quantity
+from meterd.metering.inputs.readings import ChromatographResult, Quantity
 
 IN_ERROR = "the meter is counting in error"
 UNSETTLED = "the result changes from one read to the next"
@@ -38,7 +38,7 @@ class Reader:
         ]
         self._counts: dict[str, float] = {}  # the last believed of each counter
         self.words: dict[str, int] = {}  # the status words of the last read
-        self.analysis: Analysis | str | None = None  # of the last read
+        self.analysis: ChromatographResult | str | None = None  # of the last read
 
     @property
     def requests(self) -> list[Request]:
@@ -78,7 +78,9 @@ class Reader:
                     numbers[name] = unpack(data, start)
         return numbers, refusals
 
-    def _confirmed(self, result: Analysis | str, plan: AnalysisMap, bus: Bus) -> Analysis | str:
+    def _confirmed(
+        self, result: ChromatographResult | str, plan: AnalysisMap, bus: Bus
+    ) -> ChromatographResult | str:
         """A result that came in between two reads is a mixture, so a new one must repeat."""
         if result == self.analysis:
             return result
@@ -90,7 +92,7 @@ class Reader:
 
     def _result(
         self, plan: AnalysisMap, numbers: dict[str, float], refusals: dict[str, str]
-    ) -> Analysis | str:
+    ) -> ChromatographResult | str:
         for name, _, _, faults in self._map.status_words:
             for fault, _ in faults:
                 if not fault.condemns and (problem := _problem(name, fault, numbers, refusals)):
@@ -147,7 +149,7 @@ class Reader:
 
 
 def _problem(
-    name: str, fault: Fault, numbers: dict[str, float], refusals: dict[str, str]
+    name: str, fault: FaultRule, numbers: dict[str, float], refusals: dict[str, str]
 ) -> str | None:
     if name in refusals:
         return f"status {name} cannot be read: {refusals[name]}"

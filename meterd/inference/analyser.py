@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from meterd.gas.arrays import Floats
 from meterd.gas.composition import INDEX, Composition
-from meterd.inference.calibration import Calibration, Column
+from meterd.inference.calibration import Calibration, SourceInput
 from meterd.inference.correction import Corrector, Outputs
 from meterd.inference.estimate import GasEstimate
 from meterd.inference.instruments import Instruments
@@ -61,10 +61,10 @@ class Analyser(ModelSource):
         _, _, density, sound_speed, carbon_dioxide = uncertainties
         highest = {valid.name: valid.highest for valid in self.models.card.inputs}
         self._columns = (
-            Column(READINGS[2], "scaled", density / 100, _EXPECTED_DENSITY, "density"),
-            Column(READINGS[3], "scaled", sound_speed / 100, EXPECTED_SOUND_SPEED, "speed"),
-            Column(READINGS[4], "declared", most_declared=highest.get(READINGS[4], 0.0)),
-            Column(READINGS[5], "fraction", carbon_dioxide, EXPECTED_CARBON_DIOXIDE),
+            SourceInput(READINGS[2], "scaled", density / 100, _EXPECTED_DENSITY, "density"),
+            SourceInput(READINGS[3], "scaled", sound_speed / 100, EXPECTED_SOUND_SPEED, "speed"),
+            SourceInput(READINGS[4], "declared", most_declared=highest.get(READINGS[4], 0.0)),
+            SourceInput(READINGS[5], "fraction", carbon_dioxide, EXPECTED_CARBON_DIOXIDE),
         )
         self._corrector = Corrector(
             self._columns, self._unmeasured, self._run, self._terms, _FROM_Z

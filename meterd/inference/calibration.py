@@ -12,13 +12,13 @@ from meterd.errors import InputError
 from meterd.gas.arrays import Floats
 from meterd.gas.composition import COMPONENTS, to_fractions
 from meterd.gas.units import ATMOSPHERE_PA, Dimension, unit
-from meterd.inference.card import Input
+from meterd.inference.card import ValidRange
 
 LIMIT = 6  # standard uncertainties
 _STEPS = (0.01, 1e-4)  # for slopes: in K, and as a share of the pressure
 _TRACE = 0.005  # of a declared component, which even models without it can bear
 _GAUGE = "The likely cause is gauge pressure taken for absolute"
-CONFUSED: dict[Dimension, tuple[str, ...]] = {
+COMMONLY_CONFUSED_UNITS: dict[Dimension, tuple[str, ...]] = {
     "temperature": ("°C", "°F", "K"),
     "pressure": ("kPa", "bar", "psi", "MPa", "Pa"),
     "density": ("kg/m³", "lb/ft³", "g/cm³"),
@@ -42,7 +42,7 @@ class Calibration(Struct, frozen=True, weakref=True):
         return hash(self.z)
 
 
-class Column(NamedTuple):
+class SourceInput(NamedTuple):
     """One of a source's own inputs. They follow temperature and pressure in a row."""
 
     name: str
@@ -60,12 +60,12 @@ class Column(NamedTuple):
 class Sampling(NamedTuple):
     """How a source's readings follow from a known gas."""
 
-    columns: Sequence[Column]
+    columns: Sequence[SourceInput]
     # From fractions, temperature and pressure: a value for each column, and then Z.
     predict: Callable[[Floats, float, float], Floats]
     temperature_uncertainty_k: float
     pressure_uncertainty: float  # relative
-    valid: Sequence[Input]
+    valid: Sequence[ValidRange]
 
 
 def calibrate(sampling: Sampling, fractions: Floats, readings: Floats, digest: str) -> Calibration:
@@ -86,7 +86,7 @@ def calibrate(sampling: Sampling, fractions: Floats, readings: Floats, digest: s
     comparison = _compare(sampling, fractions, row)
     if not all(found.passes for found in comparison):
         faults = "; ".join(found.describe() for found in comparison if not found.passes)
-        cause = _slip(sampling, fractions, row) or _other_cause(comparison)
+        cause = _diagnose_setup_error(sampling, fractions, row) or _other_cause(comparison)
         raise InputError(f"{faults}. {cause}")
     _check_absolute(sampling, fractions, row, comparison)
     return Calibration(
@@ -100,7 +100,7 @@ def calibrate(sampling: Sampling, fractions: Floats, readings: Floats, digest: s
 
 
 class _Difference(NamedTuple):
-    column: Column
+    column: SourceInput
     correction: float
     uncertainty: float
 
@@ -167,7 +167,7 @@ def _check_range(
             raise InputError(
                 f"{valid.name} is {values[valid.name]:.6g} for this sample, outside the models' "
                 f"range of {valid.lowest:g} to {valid.highest:g}. "
-                f"{_slip(sampling, fractions, row) or ''}".strip()
+                f"{_diagnose_setup_error(sampling, fractions, row) or ''}".strip()
             )
 
 
@@ -182,7 +182,7 @@ def _check_absolute(
             raise InputError(f"the readings fit the analysis one atmosphere higher. {_GAUGE}")
 
 
-def _slip(sampling: Sampling, fractions: Floats, row: Floats) -> str | None:
+def _diagnose_setup_error(sampling: Sampling, fractions: Floats, row: Floats) -> str | None:
     """The one mistake of setting up, if there is one, without which the sample would pass."""
     columns: list[tuple[int, str, Dimension]] = [
         (0, "temperature", "temperature"),
@@ -199,7 +199,7 @@ def _slip(sampling: Sampling, fractions: Floats, row: Floats) -> str | None:
         )
     ]
     for index, name, dimension in columns:
-        for right, wrong in permutations(CONFUSED.get(dimension, ()), 2):
+        for right, wrong in permutations(COMMONLY_CONFUSED_UNITS.get(dimension, ()), 2):
             value = unit(dimension, right).to_si(unit(dimension, wrong).from_si(row[index]))
             cause = f"Check the unit of {name}: it looks like {right} taken for {wrong}"
             trials.append((index, value, cause))

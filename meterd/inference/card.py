@@ -7,7 +7,7 @@ CARD_FILE = "card.json"
 Scores = dict[str, dict[str, float]]  # by trial, then by figure
 
 
-class Input(Struct, frozen=True):
+class ValidRange(Struct, frozen=True):
     """A reading, and the range over which the models are valid."""
 
     name: str
@@ -35,7 +35,7 @@ class Provenance(Struct, frozen=True):
 
 class Card(Struct, frozen=True):
     kind: str  # sets of one kind have the same graph inputs and outputs
-    inputs: tuple[Input, ...]
+    inputs: tuple[ValidRange, ...]
     switches: tuple[Switch, ...]
     made: Provenance
     scores: Scores

@@ -12,7 +12,7 @@ from meterd.gas.arrays import Floats
 from meterd.gas.composition import INDEX, Composition
 from meterd.gas.conductivity import HOT_K, thermal_conductivity_w_m_k
 from meterd.inference.analyser import EXPECTED_CARBON_DIOXIDE, EXPECTED_SOUND_SPEED
-from meterd.inference.calibration import Calibration, Column
+from meterd.inference.calibration import Calibration, SourceInput
 from meterd.inference.correction import Corrector, Outputs
 from meterd.inference.estimate import GasEstimate
 from meterd.inference.instruments import Instruments
@@ -66,13 +66,13 @@ class ConductivityAnalyser(ModelSource):
         doubts = uncertainties(self.instruments)
         self._unmeasured = np.array([np.nan] * len(READINGS) + doubts)[:, None]
         _, _, sound_speed, conductivity, carbon_dioxide, _ = doubts
-        cold = Column(
+        cold = SourceInput(
             READINGS[3], "scaled", conductivity / 100, MIXING_RULE_PCT / 100, "conductivity"
         )
         self._columns = (
-            Column(READINGS[2], "scaled", sound_speed / 100, EXPECTED_SOUND_SPEED, "speed"),
+            SourceInput(READINGS[2], "scaled", sound_speed / 100, EXPECTED_SOUND_SPEED, "speed"),
             cold,
-            Column(READINGS[4], "fraction", carbon_dioxide, EXPECTED_CARBON_DIOXIDE),
+            SourceInput(READINGS[4], "fraction", carbon_dioxide, EXPECTED_CARBON_DIOXIDE),
             cold._replace(name=READINGS[5], optional=True),
         )
         self._corrector = Corrector(

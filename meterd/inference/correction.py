@@ -11,7 +11,7 @@ import numpy as np
 
 from meterd.errors import InputError
 from meterd.gas.arrays import Bools, Floats
-from meterd.inference.calibration import Calibration, Column
+from meterd.inference.calibration import Calibration, SourceInput
 
 # The figures of `GasEstimate`, a row each; whether in range; and fractions, a row a sample.
 Outputs = tuple[Floats, Bools, Floats]
@@ -38,7 +38,7 @@ class Corrector:
 
     def __init__(
         self,
-        columns: Sequence[Column],
+        columns: Sequence[SourceInput],
         blank: Floats,
         run: Callable[[Floats], Outputs],
         terms: Floats,

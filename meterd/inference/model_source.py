@@ -13,7 +13,7 @@ from meterd.gas.arrays import Bools, Floats
 from meterd.gas.composition import COMPONENTS, Composition, to_fractions
 from meterd.gas.iso6976 import component_terms
 from meterd.gas.reference import parse_reference
-from meterd.inference.calibration import Calibration, Column, Sampling, calibrate
+from meterd.inference.calibration import Calibration, Sampling, SourceInput, calibrate
 from meterd.inference.correction import Corrector, Outputs
 from meterd.inference.estimate import GasEstimate
 from meterd.inference.instruments import Instruments
@@ -25,7 +25,7 @@ _DAY_S = 86_400
 
 
 class ModelSource(ABC):
-    _columns: Sequence[Column]
+    _columns: Sequence[SourceInput]
     _corrector: Corrector
     _unmeasured: Floats  # a column of the graph's input: no readings, above their uncertainties
 

@@ -5,9 +5,9 @@ from msgspec.structs import replace
 
 from meterd.errors import InputError, unknown
 from meterd.gas.composition import COMPONENTS
-from meterd.metering.cycle import AlarmChange, News
+from meterd.metering.cycle import AlarmChange, Notice
 from meterd.metering.events import Event
-from meterd.metering.gas_quality.calibration import Calibrated
+from meterd.metering.gas_quality.calibration import CalibrationRecord
 from meterd.metering.instant import iso_time
 from meterd.metering.plan import Site
 from meterd.metering.state import SiteState
@@ -19,47 +19,47 @@ _FRESH_S = 900.0
 _LONG_AGO_S = 3600.0
 
 
-class _Request(Struct, frozen=True, tag=True, kw_only=True):
+class _Signed(Struct, frozen=True, tag=True, kw_only=True):
     by: str = ""
 
 
-class Calibrate(_Request, frozen=True):
+class Calibrate(_Signed, frozen=True):
     run: str
-    calibrated: Calibrated
+    calibrated: CalibrationRecord
 
 
-class UndoCalibration(_Request, frozen=True):
+class UndoCalibration(_Signed, frozen=True):
     run: str
 
 
-class Acknowledge(_Request, frozen=True):
+class Acknowledge(_Signed, frozen=True):
     """None stands for any run or the site, and for any alarm."""
 
     run: str | None
     alarm: str | None
 
 
-class Maintain(_Request, frozen=True):
+class Maintain(_Signed, frozen=True):
     run: str
     input: str
     duration_s: float
 
 
-class EndMaintenance(_Request, frozen=True):
+class EndMaintenance(_Signed, frozen=True):
     run: str
     input: str
 
 
-Request = Calibrate | UndoCalibration | Acknowledge | Maintain | EndMaintenance
+Command = Calibrate | UndoCalibration | Acknowledge | Maintain | EndMaintenance
 
 
-class Outcome(Struct, frozen=True):
+class CommandResult(Struct, frozen=True):
     state: SiteState
-    news: list[News]
+    news: list[Notice]
     answer: str
 
 
-def grant(site: Site, state: SiteState, request: Request) -> Outcome:
+def apply_command(site: Site, state: SiteState, request: Command) -> CommandResult:
     """Raises `InputError` if it cannot be done."""
     if request.run is not None and request.run not in site.runs:
         raise InputError(unknown("run", request.run, site.runs))
@@ -76,13 +76,13 @@ def grant(site: Site, state: SiteState, request: Request) -> Outcome:
             return _end_maintenance(state, request)
 
 
-def _acknowledge(state: SiteState, request: Acknowledge) -> Outcome:
+def _acknowledge(state: SiteState, request: Acknowledge) -> CommandResult:
     owners = {None: state.alarms} | {name: run.alarms for name, run in state.runs.items()}
     if request.run:
         owners = {request.run: owners[request.run]}
     if request.alarm and request.alarm not in (known := set().union(*owners.values())):
         raise InputError(unknown("alarm", request.alarm, known))
-    news: list[News] = []
+    news: list[Notice] = []
     runs, site_alarms, names = dict(state.runs), state.alarms, []
     for run, alarms in owners.items():
         for name, alarm in alarms.items():
@@ -98,10 +98,10 @@ def _acknowledge(state: SiteState, request: Acknowledge) -> Outcome:
             names.append(f"{run}/{name}" if run else name)
     listed = ", ".join(names) if len(names) <= _MOST_LISTED else f"{len(names)} alarms"
     answer = f"Acknowledged {listed}." if names else "Nothing awaits acknowledgement."
-    return Outcome(replace(state, runs=runs, alarms=site_alarms), news, answer)
+    return CommandResult(replace(state, runs=runs, alarms=site_alarms), news, answer)
 
 
-def _maintain(site: Site, state: SiteState, request: Maintain) -> Outcome:
+def _maintain(site: Site, state: SiteState, request: Maintain) -> CommandResult:
     name, run = request.input, state.runs[request.run]
     known = {input.name: input for input in site.runs[request.run].inputs if input.needed}
     if name not in known:
@@ -114,7 +114,7 @@ def _maintain(site: Site, state: SiteState, request: Maintain) -> Outcome:
     held = replace(run, maintenance=run.maintenance | {name: now_s + request.duration_s})
     value = {known[name].quantity: last.value}
     detail = {"input": name, "held": value, "duration_s": request.duration_s, "by": request.by}
-    return Outcome(
+    return CommandResult(
         replace(state, runs=state.runs | {request.run: held}),
         [Event("maintenance", detail, request.run)],
         f"Holding {known[name].quantity} at {last.value:.6g} for "
@@ -122,19 +122,19 @@ def _maintain(site: Site, state: SiteState, request: Maintain) -> Outcome:
     )
 
 
-def _end_maintenance(state: SiteState, request: EndMaintenance) -> Outcome:
+def _end_maintenance(state: SiteState, request: EndMaintenance) -> CommandResult:
     run = state.runs[request.run]
     if request.input not in run.maintenance:
         raise InputError(f"{request.input} of run {request.run} is not being held")
     left = {name: until_s for name, until_s in run.maintenance.items() if name != request.input}
-    return Outcome(
+    return CommandResult(
         replace(state, runs=state.runs | {request.run: replace(run, maintenance=left)}),
         [Event("maintenance_ended", {"input": request.input, "by": request.by}, request.run)],
         f"{request.input} is read from its instrument again.",
     )
 
 
-def _calibrate(site: Site, state: SiteState, request: Calibrate) -> Outcome:
+def _calibrate(site: Site, state: SiteState, request: Calibrate) -> CommandResult:
     new, history = request.calibrated, state.calibrations.get(request.run, [])
     if new.instruments != site.runs[request.run].instruments_id:
         raise InputError(
@@ -142,20 +142,22 @@ def _calibrate(site: Site, state: SiteState, request: Calibrate) -> Outcome:
         )
     event = Event("calibration", _described(new) | {"by": request.by}, request.run)
     state = _with_history(state, request.run, [*history[-_UNDO_DEPTH:], new])
-    return Outcome(state, [event], f"Run {request.run} now uses this calibration.")
+    return CommandResult(state, [event], f"Run {request.run} now uses this calibration.")
 
 
-def _undo(state: SiteState, request: UndoCalibration) -> Outcome:
+def _undo(state: SiteState, request: UndoCalibration) -> CommandResult:
     if not (history := state.calibrations.get(request.run)):
         raise InputError(f"run {request.run} has no calibration to undo")
     *left, undone = history
     event = Event("calibration_undone", _described(undone) | {"by": request.by}, request.run)
     now = f"uses the one sampled at {iso_time(left[-1].sampled_ms)}" if left else "is uncalibrated"
     answer = f"Undid the calibration sampled at {iso_time(undone.sampled_ms)}."
-    return Outcome(_with_history(state, request.run, left), [event], f"{answer} The run {now}.")
+    return CommandResult(
+        _with_history(state, request.run, left), [event], f"{answer} The run {now}."
+    )
 
 
-def _with_history(state: SiteState, name: str, history: list[Calibrated]) -> SiteState:
+def _with_history(state: SiteState, name: str, history: list[CalibrationRecord]) -> SiteState:
     run = state.runs[name]
     if memory := run.gas_memory:  # so that the next estimate is not smoothed with older ones
         run = replace(run, gas_memory=replace(memory, smoothed_s=memory.smoothed_s - _LONG_AGO_S))
@@ -164,7 +166,7 @@ def _with_history(state: SiteState, name: str, history: list[Calibrated]) -> Sit
     )
 
 
-def _described(calibrated: Calibrated) -> dict[str, object]:
+def _described(calibrated: CalibrationRecord) -> dict[str, object]:
     calibration = calibrated.calibration
     return {
         "sampled_at": iso_time(calibrated.sampled_ms),

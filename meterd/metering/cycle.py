@@ -7,24 +7,24 @@ from msgspec import Struct
 
 from meterd.metering import timeline
 from meterd.metering.alarms import conditions, engine
-from meterd.metering.alarms.engine import Alarm, Finding
+from meterd.metering.alarms.engine import Alarm, AlarmCondition
 from meterd.metering.events import Event
 from meterd.metering.gas_quality import chromatograph, tracking
-from meterd.metering.gas_quality.calibration import Calibrated, newest
-from meterd.metering.gas_quality.chromatograph import DISAGREES, Results
+from meterd.metering.gas_quality.calibration import CalibrationRecord, newest
+from meterd.metering.gas_quality.chromatograph import DISAGREES, ChromatographState
 from meterd.metering.inputs import density_meter, validation
 from meterd.metering.inputs.readings import Poll
 from meterd.metering.inputs.validation import Inputs
 from meterd.metering.instant import Instant
 from meterd.metering.monitors import sound_speed
 from meterd.metering.monitors.hydrate import monitor
-from meterd.metering.plan import Run, Site
-from meterd.metering.sample import take
+from meterd.metering.plan import MeterRun, Site
+from meterd.metering.sample import build_sample
 from meterd.metering.state import RunState, SiteState
 from meterd.metering.timeline import Tick
 from meterd.metering.totals import integration
 from meterd.metering.totals.counter import COUNTER_DISAGREES
-from meterd.metering.totals.periods import Record, enter, open_books
+from meterd.metering.totals.periods import PeriodRecord, accumulate, new_totaliser
 
 
 class AlarmChange(Struct, frozen=True):
@@ -33,18 +33,18 @@ class AlarmChange(Struct, frozen=True):
     alarm: Alarm
 
 
-News = Record | AlarmChange | Event
+Notice = PeriodRecord | AlarmChange | Event
 """What must reach the disk, and then the broker."""
 
 
 class _Read(NamedTuple):
     """A run's readings, made ready for its gas source."""
 
-    run: Run
+    run: MeterRun
     old: RunState
     inputs: Inputs
-    results: Results | None
-    calibrated: Calibrated | None
+    results: ChromatographState | None
+    calibrated: CalibrationRecord | None
 
     @property
     def doubts(self) -> dict[str, str]:
@@ -61,11 +61,11 @@ def step(
     state: SiteState,
     polls: Mapping[str, Poll],
     now: Instant,
-    site_findings: Mapping[str, Finding],
-) -> tuple[SiteState, list[News]]:
+    site_findings: Mapping[str, AlarmCondition],
+) -> tuple[SiteState, list[Notice]]:
     """Each stage takes all runs before the next begins, so that its models run once."""
     tick, events = timeline.advance(state.tick, now, site.max_age_s)
-    news: list[News] = [*events]
+    news: list[Notice] = [*events]
     read = [_read(site, state, run, polls, tick) for run in site.runs.values()]
     runs, before, given, _, calibrations = zip(*read, strict=True)
     estimates = tracking.estimate_all(runs, given, calibrations, tick.label_ms)
@@ -74,7 +74,7 @@ def step(
         for r, estimate in zip(read, estimates, strict=True)
     ]
     samples = [
-        take(r.run, r.old.sample, r.inputs, gas, r.doubts)
+        build_sample(r.run, r.old.sample, r.inputs, gas, r.doubts)
         for r, gas in zip(read, tracked, strict=True)
     ]
     hydrates = monitor.update(runs, [o.hydrate for o in before], samples, calibrations, tick)
@@ -84,15 +84,15 @@ def step(
     for (run, old, _, results, calibrated), gas, sample, hydrate, deviation_pct in zip(
         read, tracked, samples, hydrates, deviations, strict=True
     ):
-        passed = integration.measure(run, old, sample, polls, tick, site.max_age_s)
-        books, closed = enter(old.books, passed.tallies, tick.label_ms, site.calendar)
+        passed = integration.integrate(run, old, sample, polls, tick, site.max_age_s)
+        books, closed = accumulate(old.books, passed.tallies, tick.label_ms, site.calendar)
         if results and run.infers_gas:
             kept = state.recent.get(run.name, ())
             recent[run.name] = chromatograph.remember(run, kept, passed.tallies[-1], tick.meter_s)
         found = conditions.of_run(
             run, sample, hydrate, deviation_pct, results, calibrated, old.alarms, tick
         )
-        run_alarms, changed = engine.review(old.alarms, found, tick)
+        run_alarms, changed = engine.update_alarms(old.alarms, found, tick)
         if passed.events or closed or changed:
             news += passed.events
             news += (site.record(run.name, period) for period in closed)
@@ -110,24 +110,26 @@ def step(
             _unexpired(run.name, old.maintenance, tick, news) if old.maintenance else {},
             results,
         )
-    site_alarms, changed = engine.review(state.alarms, site_findings, tick)
+    site_alarms, changed = engine.update_alarms(state.alarms, site_findings, tick)
     news += (AlarmChange(None, *item) for item in changed.items())
     return SiteState(tick, after, site_alarms, state.calibrations, recent), news
 
 
-def _read(site: Site, state: SiteState, run: Run, polls: Mapping[str, Poll], tick: Tick) -> _Read:
+def _read(
+    site: Site, state: SiteState, run: MeterRun, polls: Mapping[str, Poll], tick: Tick
+) -> _Read:
     old = state.runs.get(run.name)
     if old is None:
-        old = RunState(site.reference, open_books(site.calendar, tick.label_ms))
+        old = RunState(site.reference, new_totaliser(site.calendar, tick.label_ms))
     given = validation.resolve(run, old.sample.inputs, old.maintenance, polls, tick, site.max_age_s)
     given = density_meter.corrected(run, given, old.sample.gas)
     laboratory = state.laboratory_calibration(run.name)
     if not (analyser := run.chromatograph):
         return _Read(run, old, given, None, laboratory)
-    results = chromatograph.follow(
+    results = chromatograph.update_chromatograph(
         run,
         analyser,
-        old.chromatograph or Results(),
+        old.chromatograph or ChromatographState(),
         polls.get(analyser.device),
         state.recent.get(run.name, ()),
         laboratory,
@@ -139,7 +141,7 @@ def _read(site: Site, state: SiteState, run: Run, polls: Mapping[str, Poll], tic
 
 
 def _unexpired(
-    run: str, maintenance: Mapping[str, float], tick: Tick, news: list[News]
+    run: str, maintenance: Mapping[str, float], tick: Tick, news: list[Notice]
 ) -> dict[str, float]:
     left = {name: until_s for name, until_s in maintenance.items() if tick.meter_s < until_s}
     news += (

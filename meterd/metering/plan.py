@@ -10,7 +10,7 @@ from meterd.inference.solubility import SolubilityModel
 from meterd.metering.inputs.readings import Quantity
 from meterd.metering.settings.run import ReadingFallback, RunSettings
 from meterd.metering.totals.calendar import Calendar
-from meterd.metering.totals.periods import Period, Record
+from meterd.metering.totals.periods import Period, PeriodRecord
 
 HASH_DIGITS = 16
 
@@ -36,12 +36,12 @@ class CounterInput(Struct, frozen=True):
     identity: str  # changes when the counter is read from somewhere else
 
 
-class Chromatograph(Struct, frozen=True):
+class ChromatographInput(Struct, frozen=True):
     device: str
     source: GasSource
 
 
-class Run(Struct, frozen=True):
+class MeterRun(Struct, frozen=True):
     name: str
     settings: RunSettings
     inputs: tuple[Input, ...]
@@ -53,7 +53,7 @@ class Run(Struct, frozen=True):
     hydrate_model: HydrateModel
     unread: Mapping[str, float] = {}  # what stands in a column that is declared or optional
     analysis: Sequence[float] | None = None  # a fixed one
-    chromatograph: Chromatograph | None = None
+    chromatograph: ChromatographInput | None = None
     checks_sound_speed: bool = False
     fallback_source: GasSource | None = None
     forward_counter: CounterInput | None = None
@@ -82,12 +82,12 @@ class Run(Struct, frozen=True):
 
 
 class Site(Struct, frozen=True):
-    runs: Mapping[str, Run]
+    runs: Mapping[str, MeterRun]
     reference: str
     configuration_hash: str
     calendar: Calendar
     max_age_s: float  # a reading older than this is stale, and a longer cycle is a gap
 
-    def record(self, run: str, period: Period) -> Record:
+    def record(self, run: str, period: Period) -> PeriodRecord:
         models_hash = self.runs[run].source.digest[:HASH_DIGITS] if run in self.runs else ""
-        return Record(run, period, self.reference, self.configuration_hash, models_hash)
+        return PeriodRecord(run, period, self.reference, self.configuration_hash, models_hash)

@@ -3,26 +3,26 @@
 from msgspec.structs import replace
 
 from meterd.errors import InputError
-from meterd.metering.alarms.engine import review
-from meterd.metering.cycle import AlarmChange, News
+from meterd.metering.alarms.engine import update_alarms
+from meterd.metering.cycle import AlarmChange, Notice
 from meterd.metering.events import Event
-from meterd.metering.gas_quality.calibration import Calibrated
-from meterd.metering.gas_quality.chromatograph import Results
-from meterd.metering.monitors.hydrate.monitor import Watch
-from meterd.metering.plan import Run, Site
+from meterd.metering.gas_quality.calibration import CalibrationRecord
+from meterd.metering.gas_quality.chromatograph import ChromatographState
+from meterd.metering.monitors.hydrate.monitor import HydrateState
+from meterd.metering.plan import MeterRun, Site
 from meterd.metering.state import RunState, SiteState
-from meterd.metering.totals.amounts import Tally
-from meterd.metering.totals.periods import Books, close_early
+from meterd.metering.totals.amounts import Accumulation
+from meterd.metering.totals.periods import Totaliser, close_early
 
-_CHANGED = Tally(flags=frozenset({"configuration_changed"}))
+_CHANGED = Accumulation(flags=frozenset({"configuration_changed"}))
 
 
-def adopt(site: Site, state: SiteState, changed: bool) -> tuple[SiteState, list[News]]:
+def reconfigure(site: Site, state: SiteState, changed: bool) -> tuple[SiteState, list[Notice]]:
     """A run that has gone keeps its totals, and has its open periods closed."""
     if state.tick is None:
         return state, []
     runs: dict[str, RunState] = {}
-    news: list[News] = []
+    news: list[Notice] = []
     for name, run in state.runs.items():
         if name in site.runs:
             if run.reference != site.reference:
@@ -32,8 +32,8 @@ def adopt(site: Site, state: SiteState, changed: bool) -> tuple[SiteState, list[
                     "runs new names to start new totals"
                 )
             books = run.books
-            flagged = Books(books.minute.plus(_CHANGED), books.hour, books.day)
-            runs[name] = replace(run, books=flagged, hydrate=Watch()) if changed else run
+            flagged = Totaliser(books.minute.plus(_CHANGED), books.hour, books.day)
+            runs[name] = replace(run, books=flagged, hydrate=HydrateState()) if changed else run
             if changed and run.chromatograph:
                 runs[name] = replace(
                     runs[name], chromatograph=_carried(run.chromatograph, site.runs[name])
@@ -43,7 +43,7 @@ def adopt(site: Site, state: SiteState, changed: bool) -> tuple[SiteState, list[
         else:
             books, closed = close_early(run.books, state.tick.label_ms, site.calendar)
             news += (replace(site.record(name, p), reference=run.reference) for p in closed)
-            _, ended = review(run.alarms, {}, state.tick)
+            _, ended = update_alarms(run.alarms, {}, state.tick)
             news += (AlarmChange(name, *item) for item in ended.items())
             runs[name] = RunState(run.reference, books)
     calibrations = {
@@ -53,15 +53,17 @@ def adopt(site: Site, state: SiteState, changed: bool) -> tuple[SiteState, list[
     return replace(state, runs=runs, calibrations=calibrations), news
 
 
-def _carried(results: Results, run: Run) -> Results:
+def _carried(results: ChromatographState, run: MeterRun) -> ChromatographState:
     """What the chromatograph said of the run's faster instruments goes when they do."""
     own = results.calibrated
     if run.infers_gas and (own is None or own.instruments == run.instruments_id):
         return results
-    return Results(results.last, results.arrived_s, results.problem)
+    return ChromatographState(results.last, results.arrived_s, results.problem)
 
 
-def _still_valid(run: Run, history: list[Calibrated], news: list[News]) -> list[Calibrated]:
+def _still_valid(
+    run: MeterRun, history: list[CalibrationRecord], news: list[Notice]
+) -> list[CalibrationRecord]:
     """A calibration holds for any models, but not for another set of instruments."""
     if history and history[-1].instruments != run.instruments_id:
         news.append(Event("calibration_dropped", {"reason": "other instruments"}, run.name))

@@ -5,9 +5,9 @@ from typing import Literal
 from msgspec import Struct
 
 from meterd.metering.conversion import Conversion, convert
-from meterd.metering.gas_quality.tracking import Gas, Tracked
+from meterd.metering.gas_quality.tracking import Gas, GasInUse
 from meterd.metering.inputs.validation import Inputs, is_flowing
-from meterd.metering.plan import Run
+from meterd.metering.plan import MeterRun
 
 Quality = Literal["good", "disturbed", "bad"]
 
@@ -36,8 +36,8 @@ class Sample(Struct, frozen=True, omit_defaults=True):
         return None
 
 
-def take(
-    run: Run, before: Sample, inputs: Inputs, tracked: Tracked, doubts: dict[str, str]
+def build_sample(
+    run: MeterRun, before: Sample, inputs: Inputs, tracked: GasInUse, doubts: dict[str, str]
 ) -> Sample:
     values, gas, z = inputs.values, tracked.gas, tracked.z
     flow_m3_s = values.get("flow_m3_s")

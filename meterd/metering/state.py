@@ -3,42 +3,42 @@
 from msgspec import Struct
 
 from meterd.metering.alarms.engine import Alarm
-from meterd.metering.gas_quality.calibration import Calibrated, newest
-from meterd.metering.gas_quality.chromatograph import Recent, Results
-from meterd.metering.gas_quality.tracking import Memory
-from meterd.metering.monitors.hydrate.monitor import Watch
+from meterd.metering.gas_quality.calibration import CalibrationRecord, newest
+from meterd.metering.gas_quality.chromatograph import ChromatographState, Recent
+from meterd.metering.gas_quality.tracking import LastGoodGas
+from meterd.metering.monitors.hydrate.monitor import HydrateState
 from meterd.metering.sample import Sample
 from meterd.metering.timeline import Tick
 from meterd.metering.totals.counter import Counter
-from meterd.metering.totals.periods import Books
+from meterd.metering.totals.periods import Totaliser
 
 
 class RunState(Struct, frozen=True, omit_defaults=True):
     reference: str
-    books: Books
+    books: Totaliser
     sampled_s: float | None = None  # meter time of `sample`
     sample: Sample = Sample()
-    gas_memory: Memory | None = None
+    gas_memory: LastGoodGas | None = None
     counters: dict[str, Counter] = {}
-    hydrate: Watch = Watch()
+    hydrate: HydrateState = HydrateState()
     sound_speed_deviation_pct: float | None = None
     alarms: dict[str, Alarm] = {}
     maintenance: dict[str, float] = {}  # inputs that are held, and until what meter time
-    chromatograph: Results | None = None
+    chromatograph: ChromatographState | None = None
 
 
 class SiteState(Struct, frozen=True):
     tick: Tick | None = None
     runs: dict[str, RunState] = {}
     alarms: dict[str, Alarm] = {}  # those that belong to no run
-    calibrations: dict[str, list[Calibrated]] = {}  # by run, oldest first
+    calibrations: dict[str, list[CalibrationRecord]] = {}  # by run, oldest first
     recent: dict[str, Recent] = {}  # by run; the only part that is not stored
 
-    def laboratory_calibration(self, run: str) -> Calibrated | None:
+    def laboratory_calibration(self, run: str) -> CalibrationRecord | None:
         history = self.calibrations.get(run)
         return history[-1] if history else None
 
-    def calibration(self, run: str) -> Calibrated | None:
+    def calibration(self, run: str) -> CalibrationRecord | None:
         """The one in use: the laboratory's or the chromatograph's, whichever is newer."""
         results = self.runs[run].chromatograph if run in self.runs else None
         return newest(self.laboratory_calibration(run), results.calibrated if results else None)

@@ -10,8 +10,8 @@ from msgspec.structs import astuple
 
 from meterd.gas.units import ATMOSPHERE_PA, Unit
 from meterd.metering.instant import iso_time
-from meterd.metering.totals.amounts import Tally, Totals
-from meterd.reports.periods import Report, Row, Sums
+from meterd.metering.totals.amounts import Accumulation, Totals
+from meterd.reports.periods import PeriodReport, ReportRow, Sums
 from meterd.reports.text import local_time
 from meterd.reports.units import DisplayUnits, key
 from meterd.tables.writer import number_cells, text_cells, write_columns, write_header
@@ -40,7 +40,7 @@ class _Change(NamedTuple):
     to_si: float
 
 
-def write_csv(out: TextIO, report: Report, units: DisplayUnits) -> None:
+def write_csv(out: TextIO, report: PeriodReport, units: DisplayUnits) -> None:
     """It has no row of sums, which a spreadsheet would count twice."""
     quantities = [f"{way}_{measure.key}" for way in _DIRECTIONS for measure in units.measures]
     changes = _changes(units)
@@ -73,7 +73,7 @@ def write_csv(out: TextIO, report: Report, units: DisplayUnits) -> None:
         )
 
 
-def write_json(out: TextIO, report: Report, units: DisplayUnits) -> None:
+def write_json(out: TextIO, report: PeriodReport, units: DisplayUnits) -> None:
     span, start_ms, end_ms = report.window
     base_key, base_pressure = _base_pressure(units)
     heading = {
@@ -101,7 +101,9 @@ def _write_array(out: TextIO, items: Iterable[object]) -> None:
     out.write("\n]")
 
 
-def _objects(report: Report, rows: Iterable[Row], units: DisplayUnits) -> Iterator[dict[str, Any]]:
+def _objects(
+    report: PeriodReport, rows: Iterable[ReportRow], units: DisplayUnits
+) -> Iterator[dict[str, Any]]:
     keys, changes = [measure.key for measure in units.measures], _changes(units)
     for row in rows:
         item: dict[str, Any] = dict(zip(_LABELS, _labels(report, row), strict=True))
@@ -129,7 +131,7 @@ def _changes(units: DisplayUnits) -> dict[str, _Change]:
     return {f"{name}_{end}": _Change(key(name, to), to, to_si) for name, end, to, to_si in stored}
 
 
-def _averages(tally: Tally, changes: dict[str, _Change]) -> dict[str, float]:
+def _averages(tally: Accumulation, changes: dict[str, _Change]) -> dict[str, float]:
     averages = tally.averages
     for name, change in changes.items():
         if name in averages:
@@ -142,7 +144,7 @@ def _base_pressure(units: DisplayUnits) -> tuple[str, float]:
     return key("reference pressure", units.pressure), units.pressure.from_si(ATMOSPHERE_PA)
 
 
-def _labels(report: Report, row: Row) -> tuple[str | None, ...]:
+def _labels(report: PeriodReport, row: ReportRow) -> tuple[str | None, ...]:
     return (
         row.run,
         report.window.span,
@@ -155,12 +157,12 @@ def _labels(report: Report, row: Row) -> tuple[str | None, ...]:
     )
 
 
-def _figures(tally: Tally, units: DisplayUnits) -> list[float | None]:
+def _figures(tally: Accumulation, units: DisplayUnits) -> list[float | None]:
     quantities = chain.from_iterable(map(units.values, astuple(tally.totals)))
     return [*quantities, *_times_s(tally), *map(tally.averages.get, _AVERAGES)]
 
 
-def _times_s(tally: Tally) -> tuple[float, float, float]:
+def _times_s(tally: Accumulation) -> tuple[float, float, float]:
     return round(tally.duration_s, 3), round(tally.flow_s, 3), round(tally.uncounted_s, 3)
 
 
@@ -168,10 +170,10 @@ def _text_columns(rows: Iterable[Iterable[str | None]]) -> Iterator[Any]:
     return (text_cells([cell or "" for cell in column]) for column in zip(*rows, strict=True))
 
 
-def _all_rows(report: Report) -> Iterator[Row]:
+def _all_rows(report: PeriodReport) -> Iterator[ReportRow]:
     return chain.from_iterable(map(report.rows, report.runs))
 
 
-def _chunks(rows: Iterator[Row]) -> Iterator[list[Row]]:
+def _chunks(rows: Iterator[ReportRow]) -> Iterator[list[ReportRow]]:
     while chunk := list(islice(rows, _CHUNK_ROWS)):
         yield chunk

@@ -11,32 +11,32 @@ from msgspec import Struct
 
 from meterd.errors import MeterdError
 from meterd.metering.state import RunState
-from meterd.metering.totals.amounts import Tally
+from meterd.metering.totals.amounts import Accumulation
 from meterd.metering.totals.calendar import HOUR_MS, Calendar, Span
-from meterd.metering.totals.periods import Record
+from meterd.metering.totals.periods import PeriodRecord
 from meterd.reports.selection import chosen_runs
 from meterd.reports.window import choose_window
 from meterd.store import ledger
 
-_DECODER = msgspec.json.Decoder(Record)
+_DECODER = msgspec.json.Decoder(PeriodRecord)
 _LONGEST_PERIOD_MS = 26 * HOUR_MS
 
 
-class Row(Struct, frozen=True):
+class ReportRow(Struct, frozen=True):
     run: str | None  # None in a sum over runs
     state: Literal["closed", "open", "no_record", "sum"]
     start_ms: int
     end_ms: int
-    tally: Tally | None = None
+    tally: Accumulation | None = None
     reference: str | None = None
     configuration_hash: str | None = None
     models_hash: str | None = None
 
 
-_ByReference = dict[str | None, Row]
+_ByReference = dict[str | None, ReportRow]
 
 
-class Report:
+class PeriodReport:
     """Its rows are read as they are asked for, so the database must stay open."""
 
     def __init__(
@@ -59,21 +59,21 @@ class Report:
         opened_ms = (self._state.runs[name].books.minute.start_ms for name in self.runs)
         self.window = choose_window(calendar, span, first, last, max([self.stored_ms, *opened_ms]))
 
-    def rows(self, run: str) -> Iterator[Row]:
+    def rows(self, run: str) -> Iterator[ReportRow]:
         """In order of time. Together they cover the window."""
         _, start_ms, end_ms = self.window
         covered_ms = start_ms
         periods = self._closed(run), self._open(run, self._state.runs[run])
         for row in heapq.merge(*periods, key=lambda row: row.start_ms):
             if row.start_ms > covered_ms:
-                yield Row(run, "no_record", covered_ms, row.start_ms)
+                yield ReportRow(run, "no_record", covered_ms, row.start_ms)
             if row.start_ms >= start_ms:
                 yield row
             covered_ms = max(covered_ms, row.end_ms)
         if covered_ms < end_ms:
-            yield Row(run, "no_record", covered_ms, end_ms)
+            yield ReportRow(run, "no_record", covered_ms, end_ms)
 
-    def _closed(self, run: str) -> Iterator[Row]:
+    def _closed(self, run: str) -> Iterator[ReportRow]:
         # It looks further back, since a period that starts before the window may reach into it.
         span, start_ms, end_ms = self.window
         bodies = self._database.execute(
@@ -85,14 +85,18 @@ class Report:
             record = _DECODER.decode(body)
             period = record.period
             metered_by = record.reference, record.configuration_hash, record.models_hash
-            yield Row(run, "closed", period.start_ms, period.end_ms, period.tally, *metered_by)
+            yield ReportRow(
+                run, "closed", period.start_ms, period.end_ms, period.tally, *metered_by
+            )
 
-    def _open(self, name: str, run: RunState) -> Iterator[Row]:
+    def _open(self, name: str, run: RunState) -> Iterator[ReportRow]:
         if run.sampled_s is None:  # it is no longer configured
             return
         for period in run.books.so_far:
             if period.span == self.window.span and period.start_ms < self.window.end_ms:
-                yield Row(name, "open", period.start_ms, period.end_ms, period.tally, run.reference)
+                yield ReportRow(
+                    name, "open", period.start_ms, period.end_ms, period.tally, run.reference
+                )
 
 
 class Sums:
@@ -101,17 +105,17 @@ class Sums:
     def __init__(self) -> None:
         self._by_run: defaultdict[str | None, _ByReference] = defaultdict(dict)
 
-    def passing(self, rows: Iterable[Row]) -> Iterator[Row]:
+    def passing(self, rows: Iterable[ReportRow]) -> Iterator[ReportRow]:
         """Counts the rows as they go by."""
         for row in rows:
             if row.state == "closed":
                 _add(self._by_run[row.run], row.run, row)
             yield row
 
-    def of(self, run: str) -> list[Row]:
+    def of(self, run: str) -> list[ReportRow]:
         return list(self._by_run.get(run, {}).values())
 
-    def over_runs(self) -> list[Row]:
+    def over_runs(self) -> list[ReportRow]:
         """Empty unless there are several."""
         overall: _ByReference = {}
         for sums in self._by_run.values():
@@ -120,9 +124,9 @@ class Sums:
         return list(overall.values()) if len(self._by_run) > 1 else []
 
 
-def _add(sums: _ByReference, run: str | None, row: Row) -> None:
+def _add(sums: _ByReference, run: str | None, row: ReportRow) -> None:
     start_ms, end_ms, tally = row.start_ms, row.end_ms, row.tally
     if (before := sums.get(row.reference)) and before.tally and tally:
         start_ms, end_ms = min(start_ms, before.start_ms), max(end_ms, before.end_ms)
         tally = before.tally + tally
-    sums[row.reference] = Row(run, "sum", start_ms, end_ms, tally, row.reference)
+    sums[row.reference] = ReportRow(run, "sum", start_ms, end_ms, tally, row.reference)

@@ -8,9 +8,9 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from meterd.errors import InputError
-from meterd.metering.totals.amounts import Tally
+from meterd.metering.totals.amounts import Accumulation
 from meterd.plotting import save
-from meterd.reports.periods import Report, Row
+from meterd.reports.periods import PeriodReport, ReportRow
 from meterd.reports.units import DisplayUnits
 
 MAX_RUNS = 8
@@ -23,7 +23,7 @@ _AREAS = (  # label, part of the totals, sign, colour
 )
 
 
-def save_plot(path: Path, report: Report, units: DisplayUnits) -> None:
+def save_plot(path: Path, report: PeriodReport, units: DisplayUnits) -> None:
     if not 0 < len(report.runs) <= MAX_RUNS:
         raise InputError(
             f"a plot shows 1 to {MAX_RUNS} runs, not {len(report.runs)}; choose one with --run"
@@ -49,10 +49,10 @@ def save_plot(path: Path, report: Report, units: DisplayUnits) -> None:
     save(figure, path)
 
 
-def _draw(energy: Axes, heat: Axes, rows: list[Row], units: DisplayUnits) -> None:
+def _draw(energy: Axes, heat: Axes, rows: list[ReportRow], units: DisplayUnits) -> None:
     """The open period is shaded and not drawn, since half a period would look like a fall."""
     days = [ms / _DAY_MS for row in rows for ms in (row.start_ms, row.end_ms)]
-    tallies = [row.tally if row.tally and row.state == "closed" else Tally() for row in rows]
+    tallies = [row.tally if row.tally and row.state == "closed" else Accumulation() for row in rows]
     for label, part, sign, colour in _AREAS:
         values = [sign * units.energy.value(getattr(t.totals, part).energy_uj) for t in tallies]
         if any(values):

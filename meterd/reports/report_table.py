@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import TextIO
 
-from meterd.metering.totals.amounts import NOTHING, Quantities, Tally
-from meterd.reports.periods import Report, Row, Sums
+from meterd.metering.totals.amounts import NOTHING, Accumulation, Counts
+from meterd.reports.periods import PeriodReport, ReportRow, Sums
 from meterd.reports.text import figure, local_time, table
 from meterd.reports.units import DisplayUnits
 
 
-def write_table(out: TextIO, report: Report, units: DisplayUnits) -> None:
+def write_table(out: TextIO, report: PeriodReport, units: DisplayUnits) -> None:
     span, start_ms, end_ms = report.window
     zone = report.calendar.zone
     print(
@@ -27,7 +27,7 @@ def write_table(out: TextIO, report: Report, units: DisplayUnits) -> None:
         print(f"\nAll runs\n{_table(report, overall, units)}", file=out)
 
 
-def _table(report: Report, rows: Sequence[Row], units: DisplayUnits) -> str:
+def _table(report: PeriodReport, rows: Sequence[ReportRow], units: DisplayUnits) -> str:
     energy = units.energy.unit.symbol
     columns = [
         ("start", ""),
@@ -65,7 +65,7 @@ def _table(report: Report, rows: Sequence[Row], units: DisplayUnits) -> str:
     return table(lines, left={0, 2, len(columns) - 2, len(columns) - 1})
 
 
-def _amounts(whole: Quantities, disturbed: Quantities, units: DisplayUnits) -> list[str]:
+def _amounts(whole: Counts, disturbed: Counts, units: DisplayUnits) -> list[str]:
     return [
         units.energy.text(whole.energy_uj),
         units.energy.text(disturbed.energy_uj),
@@ -75,7 +75,7 @@ def _amounts(whole: Quantities, disturbed: Quantities, units: DisplayUnits) -> l
     ]
 
 
-def _conditions(tally: Tally, units: DisplayUnits) -> list[str]:
+def _conditions(tally: Accumulation, units: DisplayUnits) -> list[str]:
     averages = tally.averages
     return [
         figure(tally.flow_s / 3600, 2),

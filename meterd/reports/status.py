@@ -12,14 +12,14 @@ from meterd.metering.instant import Instant, iso_time
 from meterd.metering.sample import Quality
 from meterd.metering.state import RunState, SiteState
 from meterd.metering.timeline import Tick
-from meterd.metering.totals.amounts import Tally
+from meterd.metering.totals.amounts import Accumulation
 from meterd.metering.totals.calendar import Calendar
-from meterd.metering.totals.periods import Record
+from meterd.metering.totals.periods import PeriodRecord
 from meterd.outputs.payloads import Amounts, Live, RunTotals
 from meterd.reports.selection import chosen_runs
 from meterd.store import ledger, outbox
 
-_DECODER = msgspec.json.Decoder(Record)
+_DECODER = msgspec.json.Decoder(PeriodRecord)
 _LEVELS: tuple[Level, ...] = ("alarm", "warning", "unknown", "normal")
 
 
@@ -61,7 +61,7 @@ class Backlog(Struct, frozen=True):
     lost: int
 
 
-class Status(Struct, frozen=True):
+class SiteStatus(Struct, frozen=True):
     running: bool
     current: bool
     stored_at: str | None
@@ -79,13 +79,13 @@ def read_status(
     running: bool,
     max_age_s: float,
     run: str | None = None,
-) -> Status:
+) -> SiteStatus:
     state = ledger.load(database)
     names = chosen_runs(state.runs, run)
     refused = outbox.depth(database, outbox.Lane.REFUSED)
     backlog = Backlog(outbox.depth(database) - refused, refused, outbox.lost(database))
     if (tick := state.tick) is None:
-        return Status(running, False, None, None, {}, [], backlog)
+        return SiteStatus(running, False, None, None, {}, [], backlog)
     same_boot = tick.instant.boot_id == now.boot_id
     # The daemon may have committed since `now` was read.
     boot_age_s = max(now.boot_s - tick.instant.boot_s, 0.0)
@@ -97,7 +97,7 @@ def read_status(
     }
     known_age_s = round(age_s, 3) if age_s >= 0 else None
     alarms = standing_alarms(state, names)
-    return Status(running, current, iso_time(tick.label_ms), known_age_s, runs, alarms, backlog)
+    return SiteStatus(running, current, iso_time(tick.label_ms), known_age_s, runs, alarms, backlog)
 
 
 def _run_status(
@@ -133,7 +133,7 @@ def _days_since(
     database: sqlite3.Connection, calendar: Calendar, name: str, run: RunState, first: date
 ) -> dict[date, DayEnergy]:
     """A gas day has several records if it was closed early."""
-    tallies: dict[date, Tally] = {}
+    tallies: dict[date, Accumulation] = {}
     open_day = None
     if run.sampled_s is not None:
         period = run.books.so_far[-1]
@@ -146,11 +146,11 @@ def _days_since(
         if (day := calendar.gas_day(record.period.start_ms)) < first:
             break
         if record.reference == run.reference:
-            tallies[day] = tallies.get(day, Tally()) + record.period.tally
+            tallies[day] = tallies.get(day, Accumulation()) + record.period.tally
     return {day: _day_energy(day, day != open_day, tally) for day, tally in tallies.items()}
 
 
-def _day_energy(day: date, closed: bool, tally: Tally) -> DayEnergy:
+def _day_energy(day: date, closed: bool, tally: Accumulation) -> DayEnergy:
     totals = tally.totals
     parts = totals.forward, totals.reverse, totals.forward_disturbed + totals.reverse_disturbed
     forward, reverse, disturbed = (Amounts.of(part).energy_mj for part in parts)

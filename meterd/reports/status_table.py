@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from meterd.gas.units import Unit
 from meterd.outputs.payloads import Amounts, Live
-from meterd.reports.status import DayEnergy, RunStatus, StandingAlarm, Status
+from meterd.reports.status import DayEnergy, RunStatus, SiteStatus, StandingAlarm
 from meterd.reports.text import UNKNOWN, duration, figure, table
 from meterd.reports.units import DisplayUnits
 
@@ -13,7 +13,7 @@ _RUNS_IN_FULL = 3
 _WORST_FIRST = ("bad", "disturbed", "stale", "good", "removed")
 
 
-def status_text(site: str, status: Status, units: DisplayUnits) -> str:
+def status_text(site: str, status: SiteStatus, units: DisplayUnits) -> str:
     """The summary and the alarms come last, where a long list leaves them on the screen."""
     if len(status.runs) <= _RUNS_IN_FULL:
         runs = [_in_full(name, run, units) for name, run in status.runs.items()]
@@ -30,7 +30,7 @@ def status_text(site: str, status: Status, units: DisplayUnits) -> str:
     return "\n\n".join([*runs, units.basis, _alarms(status), "\n".join(summary)])
 
 
-def _freshness(status: Status) -> str:
+def _freshness(status: SiteStatus) -> str:
     if status.stored_at is None:
         return "Nothing has been metered yet."
     age = "later than this clock" if status.age_s is None else f"{duration(status.age_s)} ago"
@@ -123,7 +123,7 @@ def _line_each(runs: Mapping[str, RunStatus], units: DisplayUnits) -> str:
     return f"{table(lines, left={0, 1, 8, 9})}\nEnergy is forward. --run NAME shows a run in full."
 
 
-def _alarms(status: Status) -> str:
+def _alarms(status: SiteStatus) -> str:
     when = "" if status.current else " when the state was stored"
     if not status.alarms:
         return f"No alarms{when}."

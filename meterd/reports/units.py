@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from meterd.errors import InputError, unknown
 from meterd.gas.units import ATMOSPHERE_PA, BTU_J, FOOT_M, POUND_KG, PSI_PA, Unit, unit
-from meterd.metering.totals.amounts import Quantities
+from meterd.metering.totals.amounts import Counts
 
 _ENERGY_DECIMALS = {"MJ": 1, "kWh": 1}  # and 3 for the larger units
 
@@ -71,10 +71,10 @@ class DisplayUnits(Struct, frozen=True):
 
     @property
     def measures(self) -> tuple[Measure, Measure, Measure, Measure]:
-        """In the order of the fields of `Quantities`."""
+        """In the order of the fields of `Counts`."""
         return self.energy, self.base_volume, self.line_volume, self.mass
 
-    def values(self, counted: Quantities) -> tuple[float, float, float, float]:
+    def values(self, counted: Counts) -> tuple[float, float, float, float]:
         return (
             self.energy.value(counted.energy_uj),
             self.base_volume.value(counted.base_volume_ul),

@@ -42,7 +42,7 @@ Gauge = Callable[[Quantity, float], float]
 """What an exact instrument would read, after so many seconds."""
 
 
-class Totals(Struct, frozen=True):
+class TrueTotals(Struct, frozen=True):
     energy_mj: float
     base_volume_m3: float
     line_volume_m3: float
@@ -60,8 +60,8 @@ class Truth(Struct, frozen=True):
     composition: dict[str, float]
     calorific_value_mj_m3: float  # gross, for the real gas, at the reference
     energy_rate_mw: float
-    forward: Totals
-    reverse: Totals
+    forward: TrueTotals
+    reverse: TrueTotals
 
 
 class _Stretch:
@@ -96,7 +96,7 @@ class _Stretch:
         return abs(first + slope * after_s / 2) * after_s
 
     def totals(self, after_s: float, reference: Reference) -> Floats:
-        """The fields of `Totals`, forward and reverse, by Gauss-Legendre quadrature."""
+        """The fields of `TrueTotals`, forward and reverse, by Gauss-Legendre quadrature."""
         times_s = (_NODES + 1) * after_s / 2
         inputs = self._first + np.outer(times_s, self._slope)
         gas = iso6976.properties(inputs[:, 3:], reference)
@@ -215,8 +215,8 @@ class Pipe:
             composition={name: float(x) for name, x in to_composition(fractions).items()},
             calorific_value_mj_m3=calorific_value,
             energy_rate_mw=flow * density / float(gas.reference_density_kg_m3) * calorific_value,
-            forward=Totals(*totals[0].tolist()),
-            reverse=Totals(*totals[1].tolist()),
+            forward=TrueTotals(*totals[0].tolist()),
+            reverse=TrueTotals(*totals[1].tolist()),
         )
 
     def _locate(self, elapsed_s: float) -> tuple[int, _Stretch, float]:

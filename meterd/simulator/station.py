@@ -11,7 +11,7 @@ from meterd.clock import Clock
 from meterd.errors import InputError, unknown
 from meterd.field.drivers.read_plan import MAX_READ_REGISTERS, most_registers
 from meterd.field.drivers.register import ReadFunction, Register, can_hold
-from meterd.field.drivers.register_map import Watch
+from meterd.field.drivers.register_map import WatchedWord
 from meterd.field.drivers.schema import COUNTERS
 from meterd.field.modbus.request import NO_REPLY, ReadError, RefusedError, Request
 from meterd.gas.reference import Reference, parse_reference
@@ -62,7 +62,7 @@ class _Sensor:
 class _Word:
     """A status word or an error counter, which is healthy until it is set."""
 
-    def __init__(self, watch: Watch) -> None:
+    def __init__(self, watch: WatchedWord) -> None:
         self.register: Register = watch.register
         self.value: float = watch.healthy
         self._codec = watch.codec
@@ -74,12 +74,12 @@ class _Word:
 class _Result:
     """One register of a chromatograph's result."""
 
-    def __init__(self, watch: Watch, chromatograph: Chromatograph) -> None:
+    def __init__(self, watch: WatchedWord, chromatograph: Chromatograph) -> None:
         self.register = watch.register
         self.sends = partial(chromatograph.sends, watch.name)
 
 
-class _Device:
+class _SimulatedDevice:
     """One instrument's registers."""
 
     def __init__(self, scenario: Scenario, instrument: Instrument, pipe: Pipe) -> None:
@@ -132,7 +132,8 @@ class Station:
         self._pipes = {name: Pipe(name, run) for name, run in scenario.runs.items()}
         self._instruments = {instrument.unit: instrument for instrument in scenario.instruments()}
         self._devices = {
-            unit: _Device(scenario, i, self._pipe(i.run)) for unit, i in self._instruments.items()
+            unit: _SimulatedDevice(scenario, i, self._pipe(i.run))
+            for unit, i in self._instruments.items()
         }
         self._offline: set[int] = set()
         self._lock = Lock()

@@ -12,7 +12,7 @@ from meterd.metering.instant import iso_time
 from meterd.store import keyvalue
 
 
-class Entry(Struct, frozen=True):
+class AuditEntry(Struct, frozen=True):
     number: int
     time: str
     kind: str
@@ -35,10 +35,10 @@ def chained(previous_hash: str, body: str) -> str:
     return hashlib.sha256((previous_hash + body).encode()).hexdigest()
 
 
-def append(database: sqlite3.Connection, event: Event, at_ms: int) -> tuple[Entry, str]:
+def append(database: sqlite3.Connection, event: Event, at_ms: int) -> tuple[AuditEntry, str]:
     """The new entry, and its hash."""
     last = head(database)
-    entry = Entry(last.number + 1, iso_time(at_ms), event.kind, event.run, event.detail)
+    entry = AuditEntry(last.number + 1, iso_time(at_ms), event.kind, event.run, event.detail)
     body = keyvalue.to_json(entry)
     digest = chained(last.hash, body)
     database.execute("INSERT INTO audit VALUES (?, ?, ?)", (entry.number, body, digest))
@@ -46,9 +46,9 @@ def append(database: sqlite3.Connection, event: Event, at_ms: int) -> tuple[Entr
     return entry, digest
 
 
-def latest(database: sqlite3.Connection, count: int, before: int) -> list[Entry]:
+def latest(database: sqlite3.Connection, count: int, before: int) -> list[AuditEntry]:
     """The last entries with a number below `before`, newest first."""
     rows = database.execute(
         "SELECT body FROM audit WHERE number < ? ORDER BY number DESC LIMIT ?", (before, count)
     )
-    return [msgspec.json.decode(body, type=Entry) for (body,) in rows]
+    return [msgspec.json.decode(body, type=AuditEntry) for (body,) in rows]

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import msgspec
 
 from meterd.metering.alarms.engine import Alarm
-from meterd.metering.gas_quality.calibration import Calibrated
+from meterd.metering.gas_quality.calibration import CalibrationRecord
 from meterd.metering.state import RunState, SiteState
 from meterd.metering.timeline import Tick
 from meterd.store import keyvalue
@@ -21,7 +21,7 @@ def load(database: sqlite3.Connection) -> SiteState:
         keyvalue.get(database, "tick", Tick),
         {name: _RUN_DECODER.decode(body) for name, body in rows},
         keyvalue.get(database, "alarms", dict[str, Alarm]) or {},
-        keyvalue.get(database, "calibrations", dict[str, list[Calibrated]]) or {},
+        keyvalue.get(database, "calibrations", dict[str, list[CalibrationRecord]]) or {},
     )
 
 

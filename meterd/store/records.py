@@ -6,15 +6,15 @@ from collections.abc import Iterator
 import msgspec
 
 from meterd.metering.totals.calendar import Span
-from meterd.metering.totals.periods import Record
+from meterd.metering.totals.periods import PeriodRecord
 from meterd.store.keyvalue import to_json
 
-_DECODER = msgspec.json.Decoder(Record)
+_DECODER = msgspec.json.Decoder(PeriodRecord)
 _END_OF_TIME_MS = 2**62
 _EXPIRY_BATCH = 50  # so that a shortened retention is worked off without a late cycle
 
 
-def add(database: sqlite3.Connection, record: Record, keep: int) -> None:
+def add(database: sqlite3.Connection, record: PeriodRecord, keep: int) -> None:
     """Expiry goes by count, so that a clock set far ahead cannot wipe the history."""
     period = record.period
     row = (record.run, period.span, period.number, period.start_ms, to_json(record))
@@ -33,7 +33,7 @@ def between(
     span: Span,
     start_ms: int = -_END_OF_TIME_MS,
     end_ms: int = _END_OF_TIME_MS,
-) -> Iterator[Record]:
+) -> Iterator[PeriodRecord]:
     """Those that start at or after `start_ms` and before `end_ms`, oldest first."""
     rows = database.execute(
         "SELECT body FROM records WHERE span = ? AND run = ? AND start_ms >= ? AND start_ms < ?"

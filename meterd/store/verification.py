@@ -13,7 +13,7 @@ from meterd.metering.state import RunState
 from meterd.metering.timeline import Tick
 from meterd.metering.totals.amounts import Totals
 from meterd.metering.totals.calendar import Span
-from meterd.metering.totals.periods import Period, Record
+from meterd.metering.totals.periods import Period, PeriodRecord
 from meterd.store import audit, keyvalue, ledger
 from meterd.store.database import is_disk_trouble
 
@@ -82,7 +82,7 @@ def _chain(database: sqlite3.Connection) -> Iterator[str]:
 
 def _entry_problem(number: int, body: bytes, digest: str, previous_hash: str) -> str | None:
     try:
-        entry = msgspec.json.decode(body, type=audit.Entry)
+        entry = msgspec.json.decode(body, type=audit.AuditEntry)
     except _UNREADABLE as error:
         return f"cannot be read ({error})"
     if audit.chained(previous_hash, body.decode(errors="replace")) != digest:
@@ -114,7 +114,7 @@ def _records(
     """Goes in the order of writing, in which an hour follows its last minute, and a day its last
     hour. Unlike their times, that order holds whatever the clock did.
     """
-    decoder = msgspec.json.Decoder(Record)
+    decoder = msgspec.json.Decoder(PeriodRecord)
     rows = database.execute(
         "SELECT run, span, number, start_ms, CAST(body AS BLOB) FROM records ORDER BY rowid"
     )

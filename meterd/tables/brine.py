@@ -7,7 +7,7 @@ from dataclasses import replace
 from meterd.errors import InputError
 from meterd.gas.arrays import Floats
 from meterd.gas.units import ATMOSPHERE_PA
-from meterd.tables.columns import Column, Wanted, find_columns
+from meterd.tables.columns import Column, ColumnSpec, find_columns
 from meterd.tables.reader import Cells
 
 MOLAL = re.compile(
@@ -15,16 +15,16 @@ MOLAL = re.compile(
 )
 # In the order of `Conditions`. Those with no dimension are in mol per kg of water.
 CONDITIONS = (
-    Wanted("temperature", "temperature", "temperature (°C)", ("temp", "t")),
-    Wanted("pressure", "pressure", "pressure (bar)", ("press", "pres", "p")),
-    Wanted("hydrogen", "fraction", "hydrogen (mol %)", ("h2",)),
-    Wanted("nacl", None, "NaCl (mol/kg)", ("na cl", "sodium chloride")),
-    Wanted("cacl2", None, "CaCl2 (mol/kg)", ("ca cl 2", "calcium chloride"), required=False),
+    ColumnSpec("temperature", "temperature", "temperature (°C)", ("temp", "t")),
+    ColumnSpec("pressure", "pressure", "pressure (bar)", ("press", "pres", "p")),
+    ColumnSpec("hydrogen", "fraction", "hydrogen (mol %)", ("h2",)),
+    ColumnSpec("nacl", None, "NaCl (mol/kg)", ("na cl", "sodium chloride")),
+    ColumnSpec("cacl2", None, "CaCl2 (mol/kg)", ("ca cl 2", "calcium chloride"), required=False),
 )
 _MOLALITIES = ("nacl", "cacl2", "solubility")
 
 
-def find_brine_columns(wanted: Sequence[Wanted], header: Cells) -> dict[str, Column]:
+def find_brine_columns(wanted: Sequence[ColumnSpec], header: Cells) -> dict[str, Column]:
     """Refuses a salt in another unit, which would otherwise be passed over or misread."""
     columns = find_columns([one for one in wanted if one.name not in _MOLALITIES], header)
     for given in (one for one in wanted if one.name in _MOLALITIES):

@@ -18,7 +18,7 @@ _MAX_HEADING_CHARS = 120
 
 
 @dataclass(frozen=True)
-class Wanted:
+class ColumnSpec:
     """A column that a command reads. One with no dimension is text."""
 
     name: str
@@ -58,13 +58,13 @@ class Column:
     gauge: bool = False
 
 
-def header_score(wanted: Sequence[Wanted], cells: Cells) -> int:
+def header_score(wanted: Sequence[ColumnSpec], cells: Cells) -> int:
     """For `open_table`: how many of the wanted columns a row names."""
     named = {next((i for i, cell in enumerate(cells) if one.split(cell)), None) for one in wanted}
     return len(named - {None})
 
 
-def with_headings(wanted: Sequence[Wanted], choices: Sequence[str]) -> list[Wanted]:
+def with_headings(wanted: Sequence[ColumnSpec], choices: Sequence[str]) -> list[ColumnSpec]:
     """Applies the user's `NAME=HEADING` choices. A chosen heading may end in its unit."""
     by_name = {one.name: one for one in wanted}
     for choice in choices:
@@ -77,7 +77,7 @@ def with_headings(wanted: Sequence[Wanted], choices: Sequence[str]) -> list[Want
     return list(by_name.values())
 
 
-def find_columns(wanted: Sequence[Wanted], header: Cells) -> dict[str, Column]:
+def find_columns(wanted: Sequence[ColumnSpec], header: Cells) -> dict[str, Column]:
     """By name. Raises one `InputError` that lists each that is missing or ambiguous."""
     columns, problems = {}, []
     for one in wanted:
@@ -91,7 +91,7 @@ def find_columns(wanted: Sequence[Wanted], header: Cells) -> dict[str, Column]:
     return columns
 
 
-def _find(wanted: Wanted, header: Cells) -> Column | None:
+def _find(wanted: ColumnSpec, header: Cells) -> Column | None:
     found, refusals = [], []
     for index, heading in enumerate(header):
         if parts := wanted.split(heading):
@@ -115,7 +115,7 @@ def _find(wanted: Wanted, header: Cells) -> Column | None:
     return None
 
 
-def _column(wanted: Wanted, index: int, heading: str, name: str, rest: str) -> Column:
+def _column(wanted: ColumnSpec, index: int, heading: str, name: str, rest: str) -> Column:
     if wanted.dimension is None:
         duration = find_unit("duration", rest)
         if rest and not duration and not re.fullmatch(r"\W*(utc|local)\W*|[(\[].*", rest):

@@ -9,7 +9,7 @@ import numpy as np
 from joblib import Parallel, delayed, parallel_config
 from rich.progress import Progress
 
-from meterd.inference.card import Input, Scores, Switch
+from meterd.inference.card import Scores, Switch, ValidRange
 from meterd.training.report import Report
 
 Result = TypeVar("Result")
@@ -44,7 +44,7 @@ class Job:
 class Trained:
     kind: str
     files: dict[str, bytes]
-    inputs: tuple[Input, ...]
+    inputs: tuple[ValidRange, ...]
     method: str
     # Is handed the written folder, so that the figures are those of the files that ship.
     score: Callable[[Path], Scores]

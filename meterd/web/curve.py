@@ -9,14 +9,14 @@ from meterd.errors import MeterdError
 from meterd.gas.arrays import Floats
 from meterd.gas.hydrate.equilibrium import MAX_PRESSURE_PA
 from meterd.inference.hydrate_risk import limits
-from meterd.metering.monitors.hydrate.limits import Place, as_arrays, cases
+from meterd.metering.monitors.hydrate.limits import PointConditions, as_arrays, cases
 from meterd.web.view import View
 
 _POINTS = 40
 _STEP_PA = 5e5  # the axis moves by whole steps, so that noise does not shake it
 
 
-class Curve(Struct, frozen=True):
+class HydrateChart(Struct, frozen=True):
     """In display units. NaN, which is sent as null, is outside the model's range."""
 
     pressure_title: str
@@ -27,7 +27,7 @@ class Curve(Struct, frozen=True):
     note: str
 
 
-def hydrate_curve(view: View, name: str) -> Curve:
+def hydrate_curve(view: View, name: str) -> HydrateChart:
     run, state, units = view.site.runs[name], view.state.runs[name], view.units
     if not (spots := state.hydrate.spots.values()):
         raise MeterdError("Hydrates cannot be judged without a measured pressure and temperature.")
@@ -36,7 +36,7 @@ def hydrate_curve(view: View, name: str) -> Curve:
     pressures_pa = min(highest_pa, MAX_PRESSURE_PA) * np.linspace(0.2, 1, _POINTS) ** 2
     # A limit does not depend on the temperature. With no inlet, no place calls on CoolProp,
     # which only the cycle's thread may use.
-    places = {str(n): Place(math.nan, pascal) for n, pascal in enumerate(pressures_pa)}
+    places = {str(n): PointConditions(math.nan, pascal) for n, pascal in enumerate(pressures_pa)}
     listed = list(cases(run, state.sample, places, view.state.calibration(name)))
     found = limits(run.hydrate_model, as_arrays(listed, [300.0] * len(listed)))
     bounded = found.bounded.reshape(-1, _POINTS).all(axis=0)
@@ -50,7 +50,7 @@ def hydrate_curve(view: View, name: str) -> Curve:
         note = "The curve lies below the range of the model."
     if state.hydrate.gas_assumed and not run.settings.hydrate.analysis:
         note += " The gas is not known, so a rich one is assumed."
-    return Curve(
+    return HydrateChart(
         f"Absolute pressure, {units.pressure.symbol}",
         f"Temperature, {units.temperature.symbol}",
         units.pressure.from_si(pressures_pa).tolist(),

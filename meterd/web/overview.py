@@ -11,9 +11,9 @@ from meterd.metering.state import RunState
 from meterd.outputs.payloads import Health, Live
 from meterd.reports.status import StandingAlarm, standing_alarms
 from meterd.reports.text import UNKNOWN, figure
-from meterd.web.run_panel import TINTS, RunPanel, heat, least_margin, problems, rate, run_panel
+from meterd.web.run_panel import SEVERITIES, RunPanel, heat, least_margin, problems, rate, run_panel
 from meterd.web.view import View
-from meterd.web.widgets import WORST_FIRST, Row, Table, Tint, site_time, top, worst
+from meterd.web.widgets import WORST_FIRST, PageRow, PageTable, Severity, site_time, top, worst
 
 
 class Overview(Struct, frozen=True):
@@ -21,12 +21,12 @@ class Overview(Struct, frozen=True):
     time: str
     current: bool
     summary: str
-    level: Tint
+    level: Severity
     run_count: int
-    runs: Table
-    alarms: Table
-    devices: Table
-    delivery: Table
+    runs: PageTable
+    alarms: PageTable
+    devices: PageTable
+    delivery: PageTable
     run: RunPanel
 
 
@@ -58,16 +58,18 @@ def overview(view: View, now_s: float, chosen: str, find: str) -> Overview:
     )
 
 
-def _run_tint(run: RunState) -> Tint:
-    return worst(TINTS[run.sample.quality], *(TINTS[alarm.state] for alarm in run.alarms.values()))
+def _run_tint(run: RunState) -> Severity:
+    return worst(
+        SEVERITIES[run.sample.quality], *(SEVERITIES[alarm.state] for alarm in run.alarms.values())
+    )
 
 
 def _troubles(
-    view: View, runs: dict[str, RunState], alarms: list[StandingAlarm], delivery: Table
-) -> dict[str, Tint]:
+    view: View, runs: dict[str, RunState], alarms: list[StandingAlarm], delivery: PageTable
+) -> dict[str, Severity]:
     states = Counter(alarm.state for alarm in alarms)
     qualities = Counter(run.sample.quality for run in runs.values())
-    counts: list[tuple[int, str, Tint]] = [
+    counts: list[tuple[int, str, Severity]] = [
         (states["alarm"], "alarm", "alarm"),
         (states["warning"], "warning", "warning"),
         (states["unknown"], "unjudged alarm", "warning"),
@@ -80,17 +82,17 @@ def _troubles(
     return {f"{count:,} {what}{'s' * (count > 1)}": tint for count, what, tint in counts if count}
 
 
-def _run_table(view: View, names: list[str], tints: dict[str, Tint]) -> Table:
+def _run_table(view: View, names: list[str], tints: dict[str, Severity]) -> PageTable:
     units = view.units
 
-    def row(name: str) -> Row:
+    def row(name: str) -> PageRow:
         run = view.state.runs[name]
         live = Live.of(run, "")
         raised = (f"{n} {a.state}" for n, a in run.alarms.items() if a.state != "normal")
         notes = "; ".join(filter(None, [*raised, problems(run)]))
         figures = rate(live, units), heat(live.calorific_value_mj_m3, units)
         cells = [name, live.quality, *figures, least_margin(run, units), notes]
-        return Row(cells, tints[name], name)
+        return PageRow(cells, tints[name], name)
 
     head = [
         "Run",
@@ -103,7 +105,7 @@ def _run_table(view: View, names: list[str], tints: dict[str, Tint]) -> Table:
     return top(head, names, row)
 
 
-def _alarm_row(view: View, alarm: StandingAlarm) -> Row:
+def _alarm_row(view: View, alarm: StandingAlarm) -> PageRow:
     cells = [
         "cleared" if alarm.state == "normal" else alarm.state,
         alarm.run or "(site)",
@@ -113,24 +115,24 @@ def _alarm_row(view: View, alarm: StandingAlarm) -> Row:
         "acknowledged" if alarm.acknowledged else "unacknowledged",
         alarm.cause,
     ]
-    return Row(cells, TINTS[alarm.state], alarm.run)
+    return PageRow(cells, SEVERITIES[alarm.state], alarm.run)
 
 
-def _device_table(view: View, find: str) -> Table:
+def _device_table(view: View, find: str) -> PageTable:
     found = [(name, device) for name, device in view.devices.items() if find in name.casefold()]
     found.sort(key=lambda item: (item[1].online, item[1].problem is None))
     return top(["Device", "State", "Reply", "Polls", "Errors"], found, _device_row)
 
 
-def _device_row(item: tuple[str, DeviceHealth]) -> Row:
+def _device_row(item: tuple[str, DeviceHealth]) -> PageRow:
     name, device = item
     state = ": ".join(filter(None, ["online" if device.online else "offline", device.problem]))
     reply = UNKNOWN if device.latency_s is None else f"{figure(device.latency_s * 1e3, 0)} ms"
-    tint: Tint = "alarm" if not device.online else "warning" if device.problem else ""
-    return Row([name, state, reply, f"{device.polls:,}", f"{device.errors:,}"], tint)
+    tint: Severity = "alarm" if not device.online else "warning" if device.problem else ""
+    return PageRow([name, state, reply, f"{device.polls:,}", f"{device.errors:,}"], tint)
 
 
-def _delivery(health: Health) -> Table:
+def _delivery(health: Health) -> PageTable:
     waiting = f"{health.outbox_depth:,} waiting, {health.outbox_refused:,} refused"
     rows = [
         ("Broker", health.broker_problem or "connected", bool(health.broker_problem)),
@@ -141,4 +143,6 @@ def _delivery(health: Health) -> Table:
         ),
         ("Disk", f"{health.disk}, {health.free_mb:,.0f} MB free", health.disk != "ok"),
     ]
-    return Table([], [Row([name, text], "warning" if fault else "") for name, text, fault in rows])
+    return PageTable(
+        [], [PageRow([name, text], "warning" if fault else "") for name, text, fault in rows]
+    )

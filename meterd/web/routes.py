@@ -17,8 +17,8 @@ from meterd.web import stored
 from meterd.web.curve import hydrate_curve
 from meterd.web.metrics import exposition
 from meterd.web.overview import overview
+from meterd.web.throttle import CpuThrottle
 from meterd.web.trend import trend
-from meterd.web.turns import Turns
 from meterd.web.view import View
 
 _MEDIA_TYPES = {
@@ -49,7 +49,10 @@ class Routes:
         self._view, self._clock = view, clock
         self._files = {f"/{f.name}": f for f in _STATIC.rglob("*") if f.suffix in _MEDIA_TYPES}
         self._files["/"] = self._files["/index.html"]
-        live, rest = Turns(), Turns()  # apart, so that a download cannot make a page stale
+        live, rest = (
+            CpuThrottle(),
+            CpuThrottle(),
+        )  # apart, so that a download cannot make a page stale
         self._pages = {
             "/api/live": (live, self._live),
             "/api/curve": (rest, _curve),

@@ -14,9 +14,9 @@ from meterd.outputs.payloads import Live
 from meterd.reports.text import UNKNOWN, duration, figure
 from meterd.reports.units import DisplayUnits
 from meterd.web.view import View
-from meterd.web.widgets import Row, Table, Tile, Tint, worst
+from meterd.web.widgets import PageRow, PageTable, Severity, Tile, worst
 
-TINTS: dict[Level | Quality, Tint] = {
+SEVERITIES: dict[Level | Quality, Severity] = {
     "normal": "",
     "good": "",
     "unknown": "warning",
@@ -27,37 +27,37 @@ TINTS: dict[Level | Quality, Tint] = {
 }
 
 
-class Point(Struct, frozen=True):
+class ChartPoint(Struct, frozen=True):
     """On the hydrate chart, in display units."""
 
     name: str
     pressure: float
     temperature: float
-    level: Tint
+    level: Severity
 
 
 class RunPanel(Struct, frozen=True):
     name: str
     quality: Quality
-    level: Tint
+    level: Severity
     reference: str
     problems: str
     rate: Tile
     heat: Tile
     margin: Tile
-    readings: Table
-    gas: Table
-    hydrates: Table
-    points: list[Point]
+    readings: PageTable
+    gas: PageTable
+    hydrates: PageTable
+    points: list[ChartPoint]
 
 
 def run_panel(view: View, name: str) -> RunPanel:
     run, units = view.state.runs[name], view.units
     live = Live.of(run, "")
-    tint = TINTS[live.quality]
+    tint = SEVERITIES[live.quality]
     flow = f"{figure(run.sample.corrected_m3_s, 0, units.line_flow)} {units.line_flow.symbol}"
     readings = [_reading(view, run, input) for input in view.site.runs[name].inputs]
-    limits = ["Point", "Margin", "Temperature", "Limit", "Pressure"]
+    limits = ["ChartPoint", "Margin", "Temperature", "Limit", "Pressure"]
     return RunPanel(
         name=name,
         quality=live.quality,
@@ -69,11 +69,11 @@ def run_panel(view: View, name: str) -> RunPanel:
         ),
         heat=_heat_tile(live, units),
         margin=_margin_tile(view, name),
-        readings=Table(["Input", "In use", "Quality", "Age", "Device"], readings),
-        gas=Table([], [Row(cells, tint) for cells in _gas(live, units)]),
-        hydrates=Table(limits, list(_hydrate_rows(view, name))),
+        readings=PageTable(["Input", "In use", "Quality", "Age", "Device"], readings),
+        gas=PageTable([], [PageRow(cells, tint) for cells in _gas(live, units)]),
+        hydrates=PageTable(limits, list(_hydrate_rows(view, name))),
         points=[
-            Point(
+            ChartPoint(
                 point or "meter",
                 units.pressure.from_si(spot.pressure_pa),
                 units.temperature.from_si(spot.temperature_k),
@@ -107,7 +107,7 @@ def _heat_tile(live: Live, units: DisplayUnits) -> Tile:
     value, u95_pct, band = live.calorific_value_mj_m3, live.calorific_value_u95_pct, ""
     if value is not None and u95_pct is not None:
         band = f"± {heat(value * u95_pct / 100, units)} ({u95_pct:.2f} %) at 95\u00a0%"
-    tint: Tint = "warning" if value is None or live.problems.keys() - {"flow"} else ""
+    tint: Severity = "warning" if value is None or live.problems.keys() - {"flow"} else ""
     symbol = units.calorific_value.symbol
     return Tile("Gross calorific value", heat(value, units), symbol, band, tint)
 
@@ -126,17 +126,17 @@ def _points(view: View, name: str) -> list[str]:
     return [METER, *view.site.runs[name].settings.hydrate.points]
 
 
-def _hydrate_tint(view: View, name: str, point: str) -> Tint:
+def _hydrate_tint(view: View, name: str, point: str) -> Severity:
     """It follows the margin, without the alarm's delay."""
     spot = view.state.runs[name].hydrate.spots.get(point)
     if spot is None:
         return "warning"
     rule = view.site.runs[name].settings.hydrate
     level = level_below(spot.margin_k, rule.warning_k, rule.alarm_k, 0, None)
-    return TINTS["unknown" if spot.limit.bounded and level != "normal" else level]
+    return SEVERITIES["unknown" if spot.limit.bounded and level != "normal" else level]
 
 
-def _hydrate_rows(view: View, name: str) -> Iterator[Row]:
+def _hydrate_rows(view: View, name: str) -> Iterator[PageRow]:
     units = view.units
     for point in _points(view, name):
         cells = ["cannot be judged", UNKNOWN, UNKNOWN, UNKNOWN]
@@ -147,14 +147,14 @@ def _hydrate_rows(view: View, name: str) -> Iterator[Row]:
                 "≤ " * spot.limit.bounded + _shown(spot.limit.temperature_k, 1, units.temperature),
                 _shown(spot.pressure_pa, 0, units.pressure),
             ]
-        yield Row([point or "meter", *cells], _hydrate_tint(view, name, point))
+        yield PageRow([point or "meter", *cells], _hydrate_tint(view, name, point))
 
 
-def _reading(view: View, run: RunState, input: Input) -> Row:
+def _reading(view: View, run: RunState, input: Input) -> PageRow:
     inputs, tick = run.sample.inputs, view.state.tick
     value, last = inputs.values.get(input.key or input.quantity), inputs.last_good.get(input.name)
     quality: str = "good"
-    tint: Tint = ""
+    tint: Severity = ""
     if problem := inputs.problems.get(input.name):
         quality = problem if value is None else f"substituted: {problem}"
         tint = "alarm" if value is None else "warning"
@@ -162,7 +162,7 @@ def _reading(view: View, run: RunState, input: Input) -> Row:
         quality, tint = "no usable reading", "warning"
     age = duration(tick.meter_s - last.meter_s) if tick and last else UNKNOWN
     shown = _shown(value, *_format(input.quantity, view.units))
-    return Row([input.name.replace("_", " "), shown, quality, age, input.device], tint)
+    return PageRow([input.name.replace("_", " "), shown, quality, age, input.device], tint)
 
 
 def _format(quantity: str, units: DisplayUnits) -> tuple[int, Unit]:

@@ -10,15 +10,15 @@ from msgspec import Struct
 
 from meterd.errors import InputError, unknown
 from meterd.metering.instant import to_wall_ms
-from meterd.metering.totals.amounts import Tally
+from meterd.metering.totals.amounts import Accumulation
 from meterd.metering.totals.calendar import HOUR_MS, MINUTE_MS, Span
 from meterd.reports.exports import write_csv
-from meterd.reports.periods import Report
+from meterd.reports.periods import PeriodReport
 from meterd.reports.text import UNKNOWN, duration
 from meterd.reports.units import Measure
 from meterd.store import audit, records
 from meterd.web.view import View
-from meterd.web.widgets import Row, Table, Tile, site_time
+from meterd.web.widgets import PageRow, PageTable, Tile, site_time
 
 MAX_CSV_ROWS = 12_000  # a week of minutes, or a year of hours
 _AUDIT_ROWS = 25
@@ -32,7 +32,7 @@ class Days(Struct, frozen=True):
 
 
 class AuditPage(Struct, frozen=True):
-    table: Table
+    table: PageTable
     older: int  # what to ask for as `before`; 0 at the start of the log
 
 
@@ -54,12 +54,12 @@ def days(database: sqlite3.Connection, view: View, name: str) -> Days:
         if not tallies:
             return Tile(label, UNKNOWN, "", "no record")
         elapsed_s = (min(end_ms, view.label_ms) - start_ms) / 1e3
-        return _day_tile(label, sum(tallies, Tally()), elapsed_s, view.units.energy)
+        return _day_tile(label, sum(tallies, Accumulation()), elapsed_s, view.units.energy)
 
     return Days(tile("Today", *today), tile("Yesterday", *yesterday))
 
 
-def _day_tile(label: str, tally: Tally, elapsed_s: float, energy: Measure) -> Tile:
+def _day_tile(label: str, tally: Accumulation, elapsed_s: float, energy: Measure) -> Tile:
     totals, notes = tally.totals, ["forward"]
     disturbed_uj = (totals.forward_disturbed + totals.reverse_disturbed).energy_uj
     for part, count in ("reverse", totals.reverse.energy_uj), ("disturbed", disturbed_uj):
@@ -78,10 +78,10 @@ def audit_page(database: sqlite3.Connection, view: View, before: str) -> AuditPa
     entries = audit.latest(database, _AUDIT_ROWS, int(before or 2**62))
     rows = [_audit_row(view, entry) for entry in entries]
     older = entries[-1].number if entries and entries[-1].number > 1 else 0
-    return AuditPage(Table(["No.", "Time", "Event", "Run", "Detail"], rows), older)
+    return AuditPage(PageTable(["No.", "Time", "Event", "Run", "Detail"], rows), older)
 
 
-def _audit_row(view: View, entry: audit.Entry) -> Row:
+def _audit_row(view: View, entry: audit.AuditEntry) -> PageRow:
     detail = "; ".join(
         f"{key}: {value if isinstance(value, str) else msgspec.json.encode(value).decode()}"
         for key, value in entry.detail.items()
@@ -90,7 +90,7 @@ def _audit_row(view: View, entry: audit.Entry) -> Row:
     if len(detail) > _DETAIL_LENGTH:
         detail = detail[:_DETAIL_LENGTH] + "…"
     time = site_time(view, to_wall_ms(datetime.fromisoformat(entry.time)))
-    return Row([str(entry.number), time, entry.kind, entry.run or "", detail])
+    return PageRow([str(entry.number), time, entry.kind, entry.run or "", detail])
 
 
 def records_csv(
@@ -100,7 +100,7 @@ def records_csv(
     if by not in _SPANS_MS:
         raise InputError(unknown("period", by, _SPANS_MS))
     span = cast("Span", by)
-    report = Report(database, view.site.calendar, span, first or None, last or None, name)
+    report = PeriodReport(database, view.site.calendar, span, first or None, last or None, name)
     if report.window.end_ms - report.window.start_ms > MAX_CSV_ROWS * _SPANS_MS[by]:
         raise InputError(
             f"a download holds at most {MAX_CSV_ROWS:,} {by}s; "

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from meterd.errors import InputError, unknown
 from meterd.gas.units import Unit
-from meterd.metering.totals.amounts import NOTHING, Tally
+from meterd.metering.totals.amounts import NOTHING, Accumulation
 from meterd.metering.totals.calendar import HOUR_MS, Span
 from meterd.metering.totals.periods import Period
 from meterd.store import records
@@ -21,7 +21,7 @@ _RANGES: dict[str, tuple[Span, int]] = {
 }
 
 
-class Line(Struct, frozen=True):
+class TrendLine(Struct, frozen=True):
     """In display units. NaN, which is sent as null, is a gap."""
 
     title: str
@@ -36,7 +36,7 @@ class Trend(Struct, frozen=True):
     start_s: float
     end_s: float
     times_s: list[float]
-    lines: list[Line]
+    lines: list[TrendLine]
     disturbed_s: list[tuple[float, float]]
     note: str
 
@@ -47,12 +47,12 @@ def trend(database: sqlite3.Connection, view: View, name: str, range: str) -> Tr
     (span, length_ms), end_ms, units = _RANGES[range], view.label_ms, view.units
     periods = _periods(database, view, name, span, end_ms - length_ms)
     times_s: list[float] = []
-    tallies: list[Tally] = []
+    tallies: list[Accumulation] = []
     disturbed_s = []
     for before, period in zip([None, *periods], periods, strict=False):
         if before and before.end_ms < period.start_ms:
             times_s.append(before.end_ms / 1e3)
-            tallies.append(Tally())
+            tallies.append(Accumulation())
         edges_s = period.start_ms / 1e3, min(period.end_ms, end_ms) / 1e3
         times_s.append(sum(edges_s) / 2)
         tallies.append(period.tally)
@@ -63,13 +63,15 @@ def trend(database: sqlite3.Connection, view: View, name: str, range: str) -> Tr
     def shown(unit: Unit, value: Callable[[dict[str, float]], float]) -> list[float]:
         return [round(unit.from_si(value(row)), 4) for row in averages]
 
-    def plain(title: str, unit: Unit, key: str) -> Line:
-        return Line(f"{title}, {unit.symbol}", shown(unit, lambda row: row.get(key, math.nan)))
+    def plain(title: str, unit: Unit, key: str) -> TrendLine:
+        return TrendLine(f"{title}, {unit.symbol}", shown(unit, lambda row: row.get(key, math.nan)))
 
     rate, heat = units.energy_rate, units.calorific_value
     lines = [
-        Line(f"Energy rate, {rate.symbol}", [round(rate.from_si(_rate_w(t)), 4) for t in tallies]),
-        Line(
+        TrendLine(
+            f"Energy rate, {rate.symbol}", [round(rate.from_si(_rate_w(t)), 4) for t in tallies]
+        ),
+        TrendLine(
             f"Gross CV, {heat.symbol}, with 95 % band",
             shown(heat, lambda row: _heat_j_m3(row, 0)),
             shown(heat, lambda row: _heat_j_m3(row, -1)),
@@ -100,12 +102,12 @@ def _periods(
     return sorted(periods, key=lambda period: period.start_ms)
 
 
-def _is_disturbed(tally: Tally) -> bool:
+def _is_disturbed(tally: Accumulation) -> bool:
     totals = tally.totals
     return bool(tally.uncounted_s) or totals.forward_disturbed + totals.reverse_disturbed != NOTHING
 
 
-def _rate_w(tally: Tally) -> float:
+def _rate_w(tally: Accumulation) -> float:
     counted_s = round(tally.duration_s - tally.uncounted_s, 3)
     net_uj = tally.totals.forward.energy_uj - tally.totals.reverse.energy_uj
     return net_uj / 1e6 / counted_s if counted_s > 0 else math.nan

@@ -10,20 +10,20 @@ from meterd.web.view import View
 
 MAX_ROWS = 50
 
-Tint = Literal["", "warning", "alarm"]
-WORST_FIRST: tuple[Tint, ...] = ("alarm", "warning", "")
+Severity = Literal["", "warning", "alarm"]
+WORST_FIRST: tuple[Severity, ...] = ("alarm", "warning", "")
 _Item = TypeVar("_Item")
 
 
-class Row(Struct, frozen=True):
+class PageRow(Struct, frozen=True):
     cells: Sequence[str]
-    level: Tint = ""
+    level: Severity = ""
     run: str | None = None  # what the cell under "Run" links to
 
 
-class Table(Struct, frozen=True):
+class PageTable(Struct, frozen=True):
     head: Sequence[str]
-    rows: Sequence[Row]
+    rows: Sequence[PageRow]
     note: str = ""
 
 
@@ -32,18 +32,18 @@ class Tile(Struct, frozen=True):
     value: str
     unit: str
     note: str = ""
-    level: Tint = ""
+    level: Severity = ""
 
 
-def top(head: Sequence[str], ranked: Sequence[_Item], row: Callable[[_Item], Row]) -> Table:
+def top(head: Sequence[str], ranked: Sequence[_Item], row: Callable[[_Item], PageRow]) -> PageTable:
     """The first few, and a word on the rest."""
     note = "" if ranked else "Nothing matches."
     if len(ranked) > MAX_ROWS:
         note = f"The first {MAX_ROWS} of {len(ranked):,}, worst first. Search to see others."
-    return Table(head, [row(item) for item in ranked[:MAX_ROWS]], note)
+    return PageTable(head, [row(item) for item in ranked[:MAX_ROWS]], note)
 
 
-def worst(*tints: Tint) -> Tint:
+def worst(*tints: Severity) -> Severity:
     return min(tints, key=WORST_FIRST.index, default="")
 
 

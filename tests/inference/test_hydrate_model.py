@@ -7,7 +7,7 @@ import pytest
 from meterd.errors import InputError
 from meterd.gas.composition import COMPONENTS, to_fractions
 from meterd.inference import hydrate
-from meterd.inference.card import CARD_FILE, Input
+from meterd.inference.card import CARD_FILE, ValidRange
 from meterd.inference.hydrate import HydrateModel
 from meterd.inference.model_set import find_model_set, read_card
 from meterd.training.export import to_json
@@ -95,7 +95,8 @@ def test_a_missing_temperature_graph_is_found_by_inversion(tmp_path, no_fallback
     folder = copy_without(tmp_path, hydrate.TEMPERATURE_FILE)
     card = read_card(folder)  # inversion needs an answer over the whole stated range
     inputs = tuple(
-        Input(one.name, 255, 290) if one.name == "temperature_k" else one for one in card.inputs
+        ValidRange(one.name, 255, 290) if one.name == "temperature_k" else one
+        for one in card.inputs
     )
     (folder / CARD_FILE).write_bytes(to_json(msgspec.structs.replace(card, inputs=inputs)))
     assert HydrateModel(folder).temperature_k(GAS, 3e6) == pytest.approx(

@@ -5,8 +5,8 @@ from datetime import datetime
 import pytest
 
 from meterd.clock import DrivenClock
-from meterd.metering.totals.amounts import Quantities, Tally, Totals
-from meterd.reports.periods import Row, Sums
+from meterd.metering.totals.amounts import Accumulation, Counts, Totals
+from meterd.reports.periods import ReportRow, Sums
 from tests.support import command
 
 BERLIN = {"site.time_zone": "Europe/Berlin", "site.gas_day_start_hour": 6}
@@ -69,7 +69,7 @@ def test_sums_are_exact_and_keep_references_apart():
     sums = Sums()
     counted = [("a", "0/0", 2**60), ("b", "0/0", 1), ("c", "15/15", 5)]
     closed = [
-        Row(run, "closed", 0, 1, Tally(Totals(Quantities(energy_uj))), reference)
+        ReportRow(run, "closed", 0, 1, Accumulation(Totals(Counts(energy_uj))), reference)
         for run, reference, energy_uj in counted
     ]
     assert list(sums.passing(closed)) == closed

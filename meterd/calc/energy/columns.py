@@ -9,31 +9,35 @@ from meterd.errors import InputError
 from meterd.gas.arrays import Floats
 from meterd.gas.units import ATMOSPHERE_PA
 from meterd.metering.inputs.validation import OUT_OF_RANGE
-from meterd.tables.columns import Wanted, find_columns, with_headings
+from meterd.tables.columns import ColumnSpec, find_columns, with_headings
 from meterd.tables.numbers import NumberColumns
 from meterd.tables.reader import Cells, Chunk, Table
 from meterd.tables.reasons import Reasons, blanks
 from meterd.tables.times import TimeColumn
 
-_TEMPERATURE = Wanted("temperature", "temperature", "temperature (°C)", ("temp", "t"))
-_PRESSURE = Wanted("pressure", "pressure", "pressure (bar)", ("press", "pres", "p"))
-_DENSITY = Wanted("density", "density", "density (kg/m³)", ("dens", "rho", "ρ"))
+_TEMPERATURE = ColumnSpec("temperature", "temperature", "temperature (°C)", ("temp", "t"))
+_PRESSURE = ColumnSpec("pressure", "pressure", "pressure (bar)", ("press", "pres", "p"))
+_DENSITY = ColumnSpec("density", "density", "density (kg/m³)", ("dens", "rho", "ρ"))
 _SPEEDS = ("sound speed", "speed of sound", "velocity of sound", "sound velocity", "sos", "vos")
-_SOUND_SPEED = Wanted("sound_speed", "speed", "sound speed (m/s)", _SPEEDS)
-_HYDROGEN = Wanted("hydrogen", "fraction", "H2 (mol %)", ("h2",), False, "mol/mol")
-_CARBON_DIOXIDE = Wanted("carbon_dioxide", "fraction", "CO2 (mol %)", ("co2",), False, "mol/mol")
+_SOUND_SPEED = ColumnSpec("sound_speed", "speed", "sound speed (m/s)", _SPEEDS)
+_HYDROGEN = ColumnSpec("hydrogen", "fraction", "H2 (mol %)", ("h2",), False, "mol/mol")
+_CARBON_DIOXIDE = ColumnSpec(
+    "carbon_dioxide", "fraction", "CO2 (mol %)", ("co2",), False, "mol/mol"
+)
 _CONDUCTIVITIES = ("thermal conductivity", "conductivity", "lambda", "λ")
-_CONDUCTIVITY = Wanted("conductivity", "conductivity", "conductivity (mW/(m·K))", _CONDUCTIVITIES)
+_CONDUCTIVITY = ColumnSpec(
+    "conductivity", "conductivity", "conductivity (mW/(m·K))", _CONDUCTIVITIES
+)
 
 
-def _optional(prefix: str, plain: Wanted) -> Wanted:
+def _optional(prefix: str, plain: ColumnSpec) -> ColumnSpec:
     aliases = tuple(f"{prefix} {alias}" for alias in plain.aliases)
-    return Wanted(
+    return ColumnSpec(
         f"{prefix}_{plain.name}", plain.dimension, f"{prefix} {plain.example}", aliases, False
     )
 
 
-def _or_of_cell(plain: Wanted) -> Wanted:
+def _or_of_cell(plain: ColumnSpec) -> ColumnSpec:
     return replace(plain, aliases=plain.aliases + _optional("cell", plain).aliases)
 
 
@@ -50,10 +54,10 @@ CELL_COLUMNS = (
     _optional("hot", _CONDUCTIVITY),
 )
 _FLOWS = ("flow rate", "volume flow", "volume flow rate", "volumetric flow", "q")
-FLOW = Wanted("flow", "flow", "flow (m³/h), at line conditions", _FLOWS, required=False)
+FLOW = ColumnSpec("flow", "flow", "flow (m³/h), at line conditions", _FLOWS, required=False)
 TIME_COLUMNS = (
-    Wanted("time", None, "time", ("time stamp", "date time", "elapsed", "elapsed time"), False),
-    Wanted("date", None, "date", required=False),
+    ColumnSpec("time", None, "time", ("time stamp", "date time", "elapsed", "elapsed time"), False),
+    ColumnSpec("date", None, "date", required=False),
 )
 
 
@@ -67,7 +71,7 @@ _CELL_LIMITS = {
 }
 
 
-def every_column(settings: CalcSettings) -> list[Wanted]:
+def every_column(settings: CalcSettings) -> list[ColumnSpec]:
     return with_headings(list(_EVERY.values()), settings.columns)
 
 

@@ -43,7 +43,7 @@ class Point(Struct, frozen=True):
         return verdicts
 
 
-class Advice(Struct, frozen=True):
+class Remedies(Struct, frozen=True):
     """Each remedy restores the margin by itself, on both sides of a reduction."""
 
     needed_mass_fraction: Floats
@@ -55,7 +55,7 @@ class Advice(Struct, frozen=True):
 class Answers(Struct, frozen=True):
     line: Point
     outlet: Point | None
-    advice: Advice
+    advice: Remedies
 
     def problems(self) -> dict[str, Bools]:
         """The rows that got no answer, by reason."""
@@ -91,7 +91,7 @@ def answer(
     water_kg_h = np.nan if options.water_kg_h is None else options.water_kg_h
     injection_kg_h = 3600 * hydrate_risk.injection_kg_s(water_kg_h / 3600, needed, options.supplied)
     preheat_k = np.maximum(warm_k - cases.temperature_k, 0)
-    return Answers(line, outlet, Advice(needed, injection_kg_h, preheat_k, preheat_j_mol))
+    return Answers(line, outlet, Remedies(needed, injection_kg_h, preheat_k, preheat_j_mol))
 
 
 def _point(model: HydrateModel, cases: Cases) -> Point:

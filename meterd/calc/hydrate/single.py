@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from meterd.calc.hydrate.answers import Advice, Answers, Point, answer
+from meterd.calc.hydrate.answers import Answers, Point, Remedies, answer
 from meterd.calc.hydrate.options import HydrateOptions
 from meterd.calc.hydrate.states import states
 from meterd.errors import InputError
@@ -46,7 +46,7 @@ def answer_one(model: HydrateModel, options: HydrateOptions) -> tuple[Cases, Ans
 def as_json(answers: Answers, options: HydrateOptions) -> str:
     """What was not asked or cannot be judged is null. A pressure beyond the range is "inf"."""
 
-    def plain(record: Point | Advice) -> dict[str, Any]:
+    def plain(record: Point | Remedies) -> dict[str, Any]:
         values = {name: v[0].item() for name, v in msgspec.structs.asdict(record).items()}
         return {name: "inf" if value == math.inf else value for name, value in values.items()}
 
@@ -100,7 +100,7 @@ def _point_lines(point: Point, options: HydrateOptions) -> Iterator[tuple[str, s
         yield "verdict", f"{verdict}: {_MEANINGS[verdict].format(margin_k=options.margin_k)}"
 
 
-def _advice_lines(advice: Advice, options: HydrateOptions) -> Iterator[tuple[str, str]]:
+def _advice_lines(advice: Remedies, options: HydrateOptions) -> Iterator[tuple[str, str]]:
     needed, rate_kg_h = advice.needed_mass_fraction[0], advice.injection_kg_h[0]
     if np.isnan(needed):
         strongest = 100 * INHIBITORS[options.dosed()].max_mass_fraction

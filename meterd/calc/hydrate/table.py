@@ -17,7 +17,7 @@ from meterd.gas.arrays import Floats
 from meterd.gas.composition import COMPONENTS
 from meterd.gas.hydrate.inhibitors import INHIBITORS
 from meterd.inference.hydrate import HydrateModel
-from meterd.tables.columns import Wanted, find_columns, header_score, with_headings
+from meterd.tables.columns import ColumnSpec, find_columns, header_score, with_headings
 from meterd.tables.numbers import NumberColumns
 from meterd.tables.reader import Cells, Chunk, Table, open_table
 from meterd.tables.reasons import Reasons, blanks
@@ -25,17 +25,19 @@ from meterd.tables.shares import NOT_MOLAR, Entry, component_in, to_analysis
 from meterd.tables.writer import extend, number_cells, text_cells
 
 _COLUMNS = (
-    Wanted(
+    ColumnSpec(
         "temperature", "temperature", "temperature (°C)", ("temp", "t", "inlet temperature"), False
     ),
-    Wanted(
+    ColumnSpec(
         "pressure", "pressure", "pressure (bar)", ("press", "pres", "p", "inlet pressure"), False
     ),
-    Wanted("outlet_pressure", "pressure", "outlet pressure (bar)", ("downstream pressure",), False),
-    Wanted("dew_point", "temperature", "dew point (°C)", ("water dew point",), False),
-    Wanted("water_content", "fraction", "water content (ppm)", ("moisture",), False),
+    ColumnSpec(
+        "outlet_pressure", "pressure", "outlet pressure (bar)", ("downstream pressure",), False
+    ),
+    ColumnSpec("dew_point", "temperature", "dew point (°C)", ("water dew point",), False),
+    ColumnSpec("water_content", "fraction", "water content (ppm)", ("moisture",), False),
     *(
-        Wanted(name, "fraction", f"{name} (wt %)", ("meoh",) * (name == "methanol"), False)
+        ColumnSpec(name, "fraction", f"{name} (wt %)", ("meoh",) * (name == "methanol"), False)
         for name in INHIBITORS
     ),
 )
@@ -52,13 +54,13 @@ def write_table(path: Path, out: TextIO, model: HydrateModel, options: HydrateOp
         return header_score(wanted, cells) + sum(bool(component_in(cell)) for cell in cells)
 
     with open_table(path, score) as table:
-        rows = _Rows(table, wanted, options)
+        rows = _CaseColumns(table, wanted, options)
         qualities = extend(table, partial(rows.results, model), out)
     return f"Read {rows.headings}\nRows: {qualities['good']} good, {qualities['bad']} bad"
 
 
-class _Rows:
-    def __init__(self, table: Table, wanted: list[Wanted], options: HydrateOptions) -> None:
+class _CaseColumns:
+    def __init__(self, table: Table, wanted: list[ColumnSpec], options: HydrateOptions) -> None:
         self._header = table.header
         self._numbers = NumberColumns(table.separator, options.decimal)
         self._columns = find_columns(wanted, [BY_MASS.sub("%", cell) for cell in table.header])

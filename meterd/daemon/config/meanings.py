@@ -49,7 +49,7 @@ MEANINGS = {
         "codes": "the component that each of a chromatograph's codes stands for",
         "atmospheric_pressure": "in place of the site's",
     },
-    "Fault": {
+    "FaultRule": {
         "bits": "a fault if any is set; bit 0 is the least significant",
         "equals": "a fault if the word is one of these",
         "unless": "a fault if the word is none of these",

@@ -14,7 +14,14 @@ from meterd.inference.hydrate import HydrateModel
 from meterd.inference.instruments import Instruments
 from meterd.inference.solubility import SolubilityModel
 from meterd.metering.inputs.readings import Quantity
-from meterd.metering.plan import HASH_DIGITS, Chromatograph, CounterInput, Input, Run, Site
+from meterd.metering.plan import (
+    HASH_DIGITS,
+    ChromatographInput,
+    CounterInput,
+    Input,
+    MeterRun,
+    Site,
+)
 from meterd.metering.settings.run import Plausible
 
 _MAX_AGE_CYCLES = 3
@@ -58,7 +65,7 @@ class Planner:
         self._hydrate_model = cache(HydrateModel)
         self._solubility_model = cache(SolubilityModel)
 
-    def run(self, name: str) -> Run:
+    def run(self, name: str) -> MeterRun:
         run = self._config.runs[name]
         if any(point.throttles for point in run.hydrate.points.values()):
             import_module("meterd.gas.throttling")  # CoolProp would make the first cycle late
@@ -68,7 +75,7 @@ class Planner:
         u95_pct = run.analysis_u95_pct
         if u95_pct is None:
             u95_pct = _FIXED_U95_PCT if run.analysis else _CHROMATOGRAPH_U95_PCT
-        return Run(
+        return MeterRun(
             name,
             run,
             inputs=inputs,
@@ -83,7 +90,7 @@ class Planner:
             unread=unread,
             analysis=run.analysis,
             chromatograph=(
-                Chromatograph(run.chromatograph, self._analysed(u95_pct))
+                ChromatographInput(run.chromatograph, self._analysed(u95_pct))
                 if run.chromatograph
                 else None
             ),

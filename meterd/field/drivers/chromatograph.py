@@ -7,10 +7,10 @@ from meterd.field.drivers.register_map import AnalysisMap
 from meterd.field.drivers.schema import MODE, RESULT_COUNTER, STREAM
 from meterd.gas.composition import COMPONENTS, INDEX
 from meterd.gas.names import split_of
-from meterd.metering.inputs.readings import NO_NEW_RESULT, Analysis
+from meterd.metering.inputs.readings import NO_NEW_RESULT, ChromatographResult
 
 
-def decode_analysis(plan: AnalysisMap, numbers: Mapping[str, float]) -> Analysis | str:
+def decode_analysis(plan: AnalysisMap, numbers: Mapping[str, float]) -> ChromatographResult | str:
     if mode := plan.layout.mode:
         if numbers[MODE] == mode.calibration:
             return NO_NEW_RESULT
@@ -22,7 +22,9 @@ def decode_analysis(plan: AnalysisMap, numbers: Mapping[str, float]) -> Analysis
         fractions = _fractions(_shares(plan, numbers))
     except UnusableError as error:
         return str(error)
-    return Analysis(fractions, int(numbers[RESULT_COUNTER]) if plan.layout.counter else None)
+    return ChromatographResult(
+        fractions, int(numbers[RESULT_COUNTER]) if plan.layout.counter else None
+    )
 
 
 def _shares(plan: AnalysisMap, numbers: Mapping[str, float]) -> Iterator[tuple[str, float]]:

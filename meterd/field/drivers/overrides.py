@@ -14,14 +14,14 @@ from meterd.field.drivers.register import ReadFunction, size_of
 from meterd.field.drivers.register_map import RegisterMap, map_registers
 from meterd.field.drivers.schema import (
     ANALYSER_KEYS,
-    Analyser,
+    AnalyserLayout,
     AnyCaseOrder,
     Codes,
     DriverFile,
     ErrorCounters,
     Gap,
-    Place,
     ReadLimit,
+    RegisterEntry,
     Scale,
     ShareUnit,
     Statuses,
@@ -143,7 +143,7 @@ def _check_analyser_keys(setup: Setup) -> None:
         raise ValueError(f"{name} needs stream here too: the number of this run's stream")
 
 
-def _own_analyser(setup: Setup, analyser: Analyser) -> Analyser:
+def _own_analyser(setup: Setup, analyser: AnalyserLayout) -> AnalyserLayout:
     codes = analyser.codes | (setup.codes or {})
     share_unit = setup.share_unit or analyser.share_unit
     return analyser.model_copy(update={"codes": codes, "share_unit": share_unit})
@@ -163,7 +163,7 @@ def _is_open(setup: Setup, key: str, names: tuple[str, ...] | list[str]) -> bool
 def _overridden(setup: Setup) -> DriverFile:
     file = setup.driver.file
 
-    def changed(place: Place, **keys: Any) -> Place:
+    def changed(place: RegisterEntry, **keys: Any) -> RegisterEntry:
         keys |= {
             "function": setup.function,
             "order": setup.order if size_of(place.type) > 2 else None,

@@ -6,20 +6,27 @@ from typing import NamedTuple
 
 from meterd.field.drivers.read_plan import Block, Channel, plan_reads
 from meterd.field.drivers.register import Codec, Register
-from meterd.field.drivers.schema import COUNTERS, IN_ERROR, VALUES, Analyser, DriverFile, Fault
+from meterd.field.drivers.schema import (
+    COUNTERS,
+    IN_ERROR,
+    VALUES,
+    AnalyserLayout,
+    DriverFile,
+    FaultRule,
+)
 from meterd.gas.units import Unit, split_gauge, unit
 from meterd.metering.inputs.readings import Quantity
 
 _AS_SENT = Unit("", 1.0)
 
 
-class Watch(NamedTuple):
+class WatchedWord(NamedTuple):
     """A status word, with its faults and what each condemns; or any other number, with none."""
 
     name: str
     register: Register
     codec: Codec
-    faults: tuple[tuple[Fault, frozenset[Quantity]], ...] = ()
+    faults: tuple[tuple[FaultRule, frozenset[Quantity]], ...] = ()
 
     @property
     def healthy(self) -> int:
@@ -30,22 +37,22 @@ class Watch(NamedTuple):
 
 
 class AnalysisMap(NamedTuple):
-    layout: Analyser
+    layout: AnalyserLayout
     stream: int | None  # the one that is wanted
-    watches: Mapping[str, Watch]
+    watches: Mapping[str, WatchedWord]
 
 
 class RegisterMap(NamedTuple):
     channels: Mapping[Quantity, Channel]
-    status_words: tuple[Watch, ...]
-    error_counters: Mapping[Quantity, Watch]
+    status_words: tuple[WatchedWord, ...]
+    error_counters: Mapping[Quantity, WatchedWord]
     adds_error_counters: bool
     blocks: tuple[Block, ...]  # they name a channel by its quantity
     max_registers: int
     analysis: AnalysisMap | None
 
     @property
-    def watches(self) -> tuple[Watch, ...]:
+    def watches(self) -> tuple[WatchedWord, ...]:
         result = self.analysis.watches.values() if self.analysis else ()
         return (*self.status_words, *self.error_counters.values(), *result)
 
@@ -60,7 +67,7 @@ def map_registers(
         channel = _channel(name, registers[name], atmosphere_pa)
         channels[channel.quantity] = channel
         if register := registers.get(name + IN_ERROR):
-            error_counters[channel.quantity] = Watch(name + IN_ERROR, register, channel.codec)
+            error_counters[channel.quantity] = WatchedWord(name + IN_ERROR, register, channel.codec)
     status_words = tuple(_status_words(file, names, registers))
     read: dict[str, Register] = {c.quantity: c.register for c in channels.values()}
     for watch in (*status_words, *error_counters.values()):
@@ -79,12 +86,12 @@ def map_registers(
 
 
 def _analysis(
-    layout: Analyser, stream: int | None, registers: Mapping[str, Register]
+    layout: AnalyserLayout, stream: int | None, registers: Mapping[str, Register]
 ) -> AnalysisMap:
     shares = layout.fixed_shares() | layout.coded_shares()
     units = dict.fromkeys(shares, unit("fraction", str(layout.share_unit)))
     watches = {
-        name: Watch(name, registers[name], Codec(registers[name], units.get(name, _AS_SENT)))
+        name: WatchedWord(name, registers[name], Codec(registers[name], units.get(name, _AS_SENT)))
         for name in layout.places()
     }
     return AnalysisMap(layout, stream, watches)
@@ -106,7 +113,7 @@ def _channel(name: str, register: Register, atmosphere_pa: float | None) -> Chan
 
 def _status_words(
     file: DriverFile, names: Collection[str], registers: Mapping[str, Register]
-) -> Iterator[Watch]:
+) -> Iterator[WatchedWord]:
     """Those that can condemn a value in use, or the analysis."""
     for name, status in file.status.items():
         faults = tuple(
@@ -116,4 +123,4 @@ def _status_words(
             or (file.analysis and not fault.condemns)
         )
         if faults:
-            yield Watch(name, registers[name], Codec(registers[name], _AS_SENT), faults)
+            yield WatchedWord(name, registers[name], Codec(registers[name], _AS_SENT), faults)

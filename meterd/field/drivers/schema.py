@@ -115,7 +115,7 @@ def check_unit(name: str, spelling: str) -> None:
         )
 
 
-class Place(Settings):
+class RegisterEntry(Settings):
     address: Address = Field(description="as in the manual; see address_base")
     type: Annotated[NumberType, _case(str.lower)] = Field(
         description='such as "float32" or "uint16"'
@@ -124,7 +124,7 @@ class Place(Settings):
     order: AnyCaseOrder | None = None
 
 
-class Value(Place):
+class ValueEntry(RegisterEntry):
     unit: str | None = None
     scale: Scale = 1.0
     offset: float = 0.0
@@ -140,7 +140,7 @@ class Value(Place):
         return self
 
 
-class Fault(Settings):
+class FaultRule(Settings):
     """Holds if any of `bits` is set, if the word is in `equals`, or if it is not in `unless`."""
 
     bits: tuple[Annotated[int, Field(ge=0)], ...] = ()
@@ -161,12 +161,12 @@ class Fault(Settings):
         return word in self.equals or any(word >> bit & 1 for bit in self.bits)
 
 
-class Unsigned(Place):
+class Unsigned(RegisterEntry):
     type: Annotated[Literal["uint16", "uint32", "uint64"], _case(str.lower)] = "uint16"
 
 
-class Status(Unsigned):
-    faults: tuple[Fault, ...] = Field(
+class StatusWord(Unsigned):
+    faults: tuple[FaultRule, ...] = Field(
         min_length=1, max_length=MAX_ENTRIES, description="such as [{ bits = [0, 1] }]"
     )
 
@@ -182,7 +182,7 @@ class Status(Unsigned):
         return self
 
 
-Statuses = Annotated[dict[str, Status], Field(max_length=MAX_ENTRIES)]
+Statuses = Annotated[dict[str, StatusWord], Field(max_length=MAX_ENTRIES)]
 
 
 class Mode(Unsigned):
@@ -205,7 +205,7 @@ class Slot(Settings):
     share: Address
 
 
-class Analyser(Settings):
+class AnalyserLayout(Settings):
     """Where a chromatograph keeps its result."""
 
     type: Annotated[NumberType, _case(str.lower)] = "float32"
@@ -232,14 +232,15 @@ class Analyser(Settings):
         """The name of each share's register, with that of its code's."""
         return {f"share {n}": f"component code {n}" for n in range(1, len(self.slots) + 1)}
 
-    def places(self) -> dict[str, Place]:
+    def places(self) -> dict[str, RegisterEntry]:
         addresses = [*self.components.values(), *(slot.share for slot in self.slots)]
         shares = zip(self.fixed_shares() | self.coded_shares(), addresses, strict=True)
         codes = zip(self.coded_shares().values(), self.slots, strict=True)
         words = {RESULT_COUNTER: self.counter, STREAM: self.stream, MODE: self.mode}
         return {
             **{
-                n: Value(address=address, type=self.type, scale=self.scale) for n, address in shares
+                n: ValueEntry(address=address, type=self.type, scale=self.scale)
+                for n, address in shares
             },
             **{name: Unsigned(address=slot.code) for name, slot in codes},
             **{name: place for name, place in words.items() if place},
@@ -265,8 +266,8 @@ class DriverFile(Settings):
     error_counters: ErrorCounters = "separate"
     enron: tuple[EnronBlock, ...] = Field(default=(), max_length=MAX_ENTRIES)
     ask: Annotated[dict[str, str], BeforeValidator(_dotted)] = Field(default_factory=dict)
-    values: dict[ValueName, Value] = Field(default_factory=dict)
-    analysis: Analyser | None = None
+    values: dict[ValueName, ValueEntry] = Field(default_factory=dict)
+    analysis: AnalyserLayout | None = None
     status: Statuses = Field(default_factory=dict)
 
     @model_validator(mode="after")
@@ -298,7 +299,7 @@ class DriverFile(Settings):
 
     def registers(self) -> dict[str, Register]:
         """Where every value, error counter and status word is on the wire."""
-        places: dict[str, Place] = {**self.values}
+        places: dict[str, RegisterEntry] = {**self.values}
         if self.analysis:
             places |= self.analysis.places()
         for name, value in self.values.items():
@@ -315,7 +316,7 @@ class DriverFile(Settings):
         _check_overlaps(registers)
         return registers
 
-    def _register(self, name: str, place: Place) -> Register:
+    def _register(self, name: str, place: RegisterEntry) -> Register:
         size, width = size_of(place.type), self._register_bytes(place.address)
         address, count = place.address - self.address_base, size // width
         if not count:

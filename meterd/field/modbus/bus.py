@@ -7,7 +7,7 @@ from meterd.errors import InputError
 from meterd.field.modbus.exchange import RtuExchange, TcpExchange
 from meterd.field.modbus.request import BusClosedError, ReadError, Request
 from meterd.field.modbus.settings import BusSettings
-from meterd.field.modbus.transport import Link
+from meterd.field.modbus.transport import Transport
 
 
 class Bus(Protocol):
@@ -25,7 +25,7 @@ class ModbusBus:
     waits = True
 
     def __init__(self, settings: BusSettings) -> None:
-        self._link = Link(settings)
+        self._link = Transport(settings)
         exchange = TcpExchange if settings.scheme == "tcp" else RtuExchange
         self._exchange: TcpExchange | RtuExchange = exchange(self._link, settings)
         self._busy = Lock()

@@ -14,7 +14,7 @@ from pymodbus.framer.base import FramerRTU, FramerSocket
 
 from meterd.field.modbus.request import NO_REPLY, GarbledError, HeldError, ReadError, Request
 from meterd.field.modbus.settings import BusSettings
-from meterd.field.modbus.transport import Link
+from meterd.field.modbus.transport import Transport
 
 _MAX_FRAME_BYTES = 256
 _CRC_BYTES = 2
@@ -23,7 +23,7 @@ _CRC_BYTES = 2
 class TcpExchange:
     """A transaction id ties each reply to its request."""
 
-    def __init__(self, link: Link, settings: BusSettings) -> None:
+    def __init__(self, link: Transport, settings: BusSettings) -> None:
         self._link = link
         self._settings = settings
         self._framer = FramerSocket(False, None)
@@ -81,7 +81,7 @@ class RtuExchange:
     what can still get through.
     """
 
-    def __init__(self, link: Link, settings: BusSettings) -> None:
+    def __init__(self, link: Transport, settings: BusSettings) -> None:
         self._link = link
         self._framer = FramerRTU(False, None)
         self._timeout_s = settings.timeout_s

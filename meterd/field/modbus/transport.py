@@ -20,7 +20,7 @@ _SILENT_REQUESTS = 3
 _CHUNK_BYTES = 4096
 
 
-class Link:
+class Transport:
     """Raises `ReadError` if it cannot open, and `OSError` if it breaks."""
 
     def __init__(self, settings: BusSettings) -> None:

@@ -2,15 +2,15 @@
 
 from collections.abc import Mapping
 
-from meterd.metering.alarms.engine import Alarm, Finding, Level, level_below
+from meterd.metering.alarms.engine import Alarm, AlarmCondition, Level, level_below
 from meterd.metering.gas_quality import chromatograph
-from meterd.metering.gas_quality.calibration import Calibrated
-from meterd.metering.gas_quality.chromatograph import DISAGREES, Results
+from meterd.metering.gas_quality.calibration import CalibrationRecord
+from meterd.metering.gas_quality.chromatograph import DISAGREES, ChromatographState
 from meterd.metering.gas_quality.tracking import OUTSIDE_MODEL, TOO_UNCERTAIN
 from meterd.metering.inputs.validation import FROZEN, OUT_OF_RANGE
 from meterd.metering.monitors.hydrate import monitor
-from meterd.metering.monitors.hydrate.monitor import Watch
-from meterd.metering.plan import Run
+from meterd.metering.monitors.hydrate.monitor import HydrateState
+from meterd.metering.plan import MeterRun
 from meterd.metering.sample import Sample
 from meterd.metering.timeline import Tick
 from meterd.metering.totals.counter import COUNTER_DISAGREES
@@ -18,21 +18,21 @@ from meterd.metering.totals.counter import COUNTER_DISAGREES
 _DEADBAND = 0.1  # of the limit
 _DOUBTS = (OUT_OF_RANGE, FROZEN, OUTSIDE_MODEL, TOO_UNCERTAIN, COUNTER_DISAGREES)
 _NO_SUBSTITUTE = (TOO_UNCERTAIN, DISAGREES, COUNTER_DISAGREES)
-_NO_FALLBACK = Finding("normal", "high")
-_IN_RANGE = Finding("normal", "medium")
-_CALIBRATION_FRESH = Finding("normal", "low")
+_NO_FALLBACK = AlarmCondition("normal", "high")
+_IN_RANGE = AlarmCondition("normal", "medium")
+_CALIBRATION_FRESH = AlarmCondition("normal", "low")
 
 
 def of_run(
-    run: Run,
+    run: MeterRun,
     sample: Sample,
-    hydrate: Watch,
+    hydrate: HydrateState,
     deviation_pct: float | None,
-    results: Results | None,
-    calibrated: Calibrated | None,
+    results: ChromatographState | None,
+    calibrated: CalibrationRecord | None,
     alarms: Mapping[str, Alarm],
     tick: Tick,
-) -> dict[str, Finding]:
+) -> dict[str, AlarmCondition]:
     found = monitor.findings(run, hydrate, alarms)
     found["fallback"], found["range"] = _NO_FALLBACK, _IN_RANGE
     if sample.problems:
@@ -46,28 +46,34 @@ def of_run(
     return found
 
 
-def _of_problems(sample: Sample) -> dict[str, Finding]:
+def _of_problems(sample: Sample) -> dict[str, AlarmCondition]:
     found = {}
     problems = sample.problems.items()
     if lost := [f"{name}: {why}" for name, why in problems if why not in _NO_SUBSTITUTE]:
         level: Level = "alarm" if sample.quality == "bad" else "warning"
-        found["fallback"] = Finding(level, _NO_FALLBACK.priority, "; ".join(lost))
+        found["fallback"] = AlarmCondition(level, _NO_FALLBACK.priority, "; ".join(lost))
     if doubted := [f"{name}: {why}" for name, why in problems if why in _DOUBTS]:
-        found["range"] = Finding("warning", _IN_RANGE.priority, "; ".join(doubted))
+        found["range"] = AlarmCondition("warning", _IN_RANGE.priority, "; ".join(doubted))
     return found
 
 
-def _sound_speed(run: Run, deviation_pct: float | None, alarms: Mapping[str, Alarm]) -> Finding:
+def _sound_speed(
+    run: MeterRun, deviation_pct: float | None, alarms: Mapping[str, Alarm]
+) -> AlarmCondition:
     if deviation_pct is None:
-        return Finding("unknown", "medium", "a reading is missing")
+        return AlarmCondition("unknown", "medium", "a reading is missing")
     limit_pct = run.settings.max_sound_speed_deviation_pct
     spare = 1 - abs(deviation_pct) / limit_pct
     level = level_below(spare, 0, 0, _DEADBAND, alarms.get("sound_speed"))
-    return Finding(level, "medium", f"measured is {deviation_pct:+.2f} % from calculated")
+    return AlarmCondition(level, "medium", f"measured is {deviation_pct:+.2f} % from calculated")
 
 
-def _calibration(run: Run, calibrated: Calibrated | None, now_ms: int) -> Finding:
+def _calibration(
+    run: MeterRun, calibrated: CalibrationRecord | None, now_ms: int
+) -> AlarmCondition:
     age_days = calibrated.age_s(now_ms) / 86400 if calibrated else 0
     if age_days <= run.settings.calibration_days:
         return _CALIBRATION_FRESH
-    return Finding("warning", "low", f"the last analysis was sampled {age_days:.0f} days ago")
+    return AlarmCondition(
+        "warning", "low", f"the last analysis was sampled {age_days:.0f} days ago"
+    )

@@ -17,7 +17,7 @@ _ENDED = "no longer configured"
 _UNKNOWN_DELAY_S = 3.0  # one lost poll is no news, but an old `normal` must not stand for long
 
 
-class Finding(Struct, frozen=True):
+class AlarmCondition(Struct, frozen=True):
     """What this cycle says of one alarm, before any delay."""
 
     level: Level
@@ -46,8 +46,8 @@ def level_below(
     return "warning" if value < warning + deadband * (held in ("warning", "alarm")) else "normal"
 
 
-def review(
-    alarms: Mapping[str, Alarm], findings: Mapping[str, Finding], tick: Tick
+def update_alarms(
+    alarms: Mapping[str, Alarm], findings: Mapping[str, AlarmCondition], tick: Tick
 ) -> tuple[dict[str, Alarm], dict[str, Alarm]]:
     """The alarms after these findings, and those that changed state. One with no finding ends."""
     reviewed, changed = dict(alarms), {}
@@ -55,7 +55,7 @@ def review(
         before = alarms.get(name)
         if before and before.state == finding.level and before.differs_s is None:
             continue
-        after = reviewed[name] = _judge(before, finding, tick)
+        after = reviewed[name] = _next_state(before, finding, tick)
         if before is None or after.state != before.state:
             changed[name] = after
     if len(reviewed) > len(findings):
@@ -64,7 +64,7 @@ def review(
     return reviewed, changed
 
 
-def _judge(alarm: Alarm | None, finding: Finding, tick: Tick) -> Alarm:
+def _next_state(alarm: Alarm | None, finding: AlarmCondition, tick: Tick) -> Alarm:
     level = finding.level
     if level == "normal" and (alarm is None or alarm.cause == NOT_JUDGED):
         return Alarm(level, finding.priority, tick.label_ms, judged=level)
@@ -87,7 +87,7 @@ def _judge(alarm: Alarm | None, finding: Finding, tick: Tick) -> Alarm:
     return Alarm(level, finding.priority, tick.label_ms, cause, judged, acknowledged)
 
 
-def _delay_s(alarm: Alarm, finding: Finding, tick: Tick) -> float:
+def _delay_s(alarm: Alarm, finding: AlarmCondition, tick: Tick) -> float:
     if finding.level == "unknown":
         return 0.0 if tick.gap else min(finding.delay_s, _UNKNOWN_DELAY_S)
     # Otherwise a reading that drops out now and then would keep restarting the delay.

@@ -11,8 +11,8 @@ from meterd.gas.iso6976 import MOLAR_MASS_KG_MOL
 from meterd.inference.calibration import Calibration
 from meterd.inference.estimate import GasEstimate, GasSource
 from meterd.metering.instant import iso_time
-from meterd.metering.plan import Run
-from meterd.metering.totals.amounts import Tally
+from meterd.metering.plan import MeterRun
+from meterd.metering.totals.amounts import Accumulation
 from meterd.metering.totals.calendar import MINUTE_MS
 from meterd.metering.totals.periods import Period
 
@@ -24,7 +24,7 @@ _STEADY_PCT = {"temperature_k": 0.1, "sound_speed_m_s": 0.15}
 _OTHERWISE_STEADY_PCT = 0.5
 
 
-class Calibrated(Struct, frozen=True):
+class CalibrationRecord(Struct, frozen=True):
     calibration: Calibration
     sampled_ms: int
     instruments: str  # the run's `instruments_id` when it was made
@@ -37,19 +37,21 @@ class Calibrated(Struct, frozen=True):
         return max(now_ms - self.sampled_ms, 0) / 1e3
 
 
-def newest(one: Calibrated | None, other: Calibrated | None) -> Calibrated | None:
+def newest(
+    one: CalibrationRecord | None, other: CalibrationRecord | None
+) -> CalibrationRecord | None:
     return max(one, other, key=lambda c: c.sampled_ms) if one and other else one or other
 
 
 def calibrated_estimate(
-    source: GasSource, rows: Floats, calibrations: Sequence[Calibrated | None], at_ms: int
+    source: GasSource, rows: Floats, calibrations: Sequence[CalibrationRecord | None], at_ms: int
 ) -> GasEstimate:
     """Takes one calibration for each row, or None for every row."""
     used = [c for c in calibrations if c]
     return source.estimate_rows(rows, [c.calibration for c in used], [c.age_s(at_ms) for c in used])
 
 
-def readings_when_sampled(run: Run, minutes: Sequence[Period], sampled_ms: int) -> list[float]:
+def readings_when_sampled(run: MeterRun, minutes: Sequence[Period], sampled_ms: int) -> list[float]:
     """The run's gas readings, averaged over the minutes around the sampling time."""
     when = iso_time(sampled_ms)
     own = next((m for m in minutes if m.start_ms <= sampled_ms < m.end_ms), None)
@@ -58,19 +60,19 @@ def readings_when_sampled(run: Run, minutes: Sequence[Period], sampled_ms: int) 
             f"no readings are stored for {when}: check the time and its zone, and that minute "
             "records are kept for long enough"
         )
-    if found := own.tally.flags & _spoilers(run):
+    if found := own.tally.flags & _disqualifying_flags(run):
         raise InputError(f"the readings at {when} were not sound: {', '.join(sorted(found))}")
     return steady_readings(run, [minute.tally for minute in minutes], sampled_ms)
 
 
-def _spoilers(run: Run) -> set[str]:
+def _disqualifying_flags(run: MeterRun) -> set[str]:
     return {f"{input.name}_disturbed" for input in run.inputs} | {"gap", "clock_step"}
 
 
-def steady_readings(run: Run, tallies: Sequence[Tally], sampled_ms: int) -> list[float]:
+def steady_readings(run: MeterRun, tallies: Sequence[Accumulation], sampled_ms: int) -> list[float]:
     """The source's row, from the sound ones among these tallies. Raises if they will not do."""
-    when, spoilers = iso_time(sampled_ms), _spoilers(run)
-    tally = sum((tally for tally in tallies if not tally.flags & spoilers), Tally())
+    when, spoilers = iso_time(sampled_ms), _disqualifying_flags(run)
+    tally = sum((tally for tally in tallies if not tally.flags & spoilers), Accumulation())
     if tally.duration_s < _SHORTEST_S or not (row := run.row(tally.averages)):
         raise InputError(f"too few readings are stored for {when}")
     if tally.flow_s < _FLOWING_SHARE * tally.duration_s:

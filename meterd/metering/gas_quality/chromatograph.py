@@ -5,18 +5,18 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from meterd.errors import InputError
-from meterd.metering.alarms.engine import Finding
+from meterd.metering.alarms.engine import AlarmCondition
 from meterd.metering.gas_quality.calibration import (
-    Calibrated,
+    CalibrationRecord,
     calibrated_estimate,
     newest,
     steady_readings,
 )
-from meterd.metering.inputs.readings import NO_NEW_RESULT, Analysis, Poll
+from meterd.metering.inputs.readings import NO_NEW_RESULT, ChromatographResult, Poll
 from meterd.metering.inputs.validation import Inputs
-from meterd.metering.plan import Chromatograph, Run
+from meterd.metering.plan import ChromatographInput, MeterRun
 from meterd.metering.timeline import Tick
-from meterd.metering.totals.amounts import Tally
+from meterd.metering.totals.amounts import Accumulation
 
 DISAGREES = "disagrees with the chromatograph"
 
@@ -25,15 +25,15 @@ _BUCKET_S = 10.0
 _WINDOW_S = 30.0  # either side of the moment of sampling
 _AGREES_WITHIN = 2.0  # times the estimate's U95
 
-Recent = tuple[tuple[float, Tally], ...]
+Recent = tuple[tuple[float, Accumulation], ...]
 """The last minutes' readings, in buckets, each with the meter time at its end."""
 
 
-class Results(Struct, frozen=True, omit_defaults=True):
-    last: Analysis | None = None
+class ChromatographState(Struct, frozen=True, omit_defaults=True):
+    last: ChromatographResult | None = None
     arrived_s: float = 0.0  # meter time
     problem: str | None = "no result yet"
-    calibrated: Calibrated | None = None
+    calibrated: CalibrationRecord | None = None
     deviation_pct: float | None = None  # of the inferred calorific value from the analysed
     disagreement: str | None = None
 
@@ -45,16 +45,16 @@ class Results(Struct, frozen=True, omit_defaults=True):
         return [share / total for share in self.last.fractions]
 
 
-def follow(
-    run: Run,
-    analyser: Chromatograph,
-    results: Results,
+def update_chromatograph(
+    run: MeterRun,
+    analyser: ChromatographInput,
+    results: ChromatographState,
     poll: Poll | None,
     recent: Recent,
-    laboratory: Calibrated | None,
+    laboratory: CalibrationRecord | None,
     tick: Tick,
     max_age_s: float,
-) -> Results:
+) -> ChromatographState:
     fresh = poll and tick.instant.boot_s - poll.boot_s <= max_age_s
     shown = (poll.analysis if poll and fresh else None) or "no reading"
     if isinstance(shown, str):
@@ -76,13 +76,13 @@ def follow(
 
 
 def _compare(
-    run: Run,
-    analyser: Chromatograph,
-    results: Results,
+    run: MeterRun,
+    analyser: ChromatographInput,
+    results: ChromatographState,
     recent: Recent,
-    laboratory: Calibrated | None,
+    laboratory: CalibrationRecord | None,
     tick: Tick,
-) -> Results:
+) -> ChromatographState:
     delay_s, fractions = run.settings.chromatograph_delay_s or 0.0, np.array(results.fractions)
     sampled_s, sampled_ms = tick.meter_s - delay_s, tick.label_ms - round(delay_s * 1e3)
     around = [t for end_s, t in recent if abs(end_s - t.duration_s / 2 - sampled_s) <= _WINDOW_S]
@@ -104,23 +104,27 @@ def _compare(
         compared = replace(compared, disagreement=cause)
         if not results.disagreement:  # one odd result is not followed, but a second is
             return compared
-    return replace(compared, calibrated=Calibrated(calibration, sampled_ms, run.instruments_id))
+    return replace(
+        compared, calibrated=CalibrationRecord(calibration, sampled_ms, run.instruments_id)
+    )
 
 
-def with_analysis(run: Run, inputs: Inputs, results: Results) -> Inputs:
+def with_analysis(run: MeterRun, inputs: Inputs, results: ChromatographState) -> Inputs:
     if results.problem and not run.infers_gas:
         return replace(inputs, problems=inputs.problems | {"chromatograph": results.problem})
     return replace(inputs, analysis=results.fractions)
 
 
-def remember(run: Run, recent: Recent, tally: Tally, now_s: float) -> Recent:
+def remember(run: MeterRun, recent: Recent, tally: Accumulation, now_s: float) -> Recent:
     if recent and recent[-1][1].duration_s < _BUCKET_S:
         return (*recent[:-1], (now_s, recent[-1][1] + tally))
     oldest_s = now_s - (run.settings.chromatograph_delay_s or 0.0) - _WINDOW_S - _BUCKET_S
     return (*(bucket for bucket in recent if bucket[0] >= oldest_s), (now_s, tally))
 
 
-def finding(results: Results) -> Finding:
+def finding(results: ChromatographState) -> AlarmCondition:
     if results.disagreement:
-        return Finding("alarm", "medium", results.disagreement)
-    return Finding("warning" if results.problem else "normal", "medium", results.problem or "")
+        return AlarmCondition("alarm", "medium", results.disagreement)
+    return AlarmCondition(
+        "warning" if results.problem else "normal", "medium", results.problem or ""
+    )

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from meterd.gas import srk
 from meterd.gas.iso6976 import Properties
 from meterd.inference.estimate import GasEstimate, GasSource
-from meterd.metering.gas_quality.calibration import Calibrated, calibrated_estimate
+from meterd.metering.gas_quality.calibration import CalibrationRecord, calibrated_estimate
 from meterd.metering.inputs.validation import FROZEN, Inputs, is_flowing
-from meterd.metering.plan import Run
+from meterd.metering.plan import MeterRun
 from meterd.metering.timeline import Tick
 
 OUTSIDE_MODEL = "outside the model's range"
@@ -50,7 +50,7 @@ class Gas(Properties[float], frozen=True):
         )
 
 
-class Estimate(Struct, frozen=True):
+class GasAtLine(Struct, frozen=True):
     """A gas, and its Z at one state."""
 
     gas: Gas
@@ -69,34 +69,34 @@ class Estimate(Struct, frozen=True):
         return float(self.z * there / here)
 
 
-class Memory(Struct, frozen=True):
+class LastGoodGas(Struct, frozen=True):
     """The last gas that could be believed."""
 
-    estimate: Estimate
+    estimate: GasAtLine
     smoothed_s: float  # meter time of the last reading that went into it
     good_s: float  # meter time up to which it was not a substitute
     seen_flowing: bool
 
 
-class Tracked(Struct, frozen=True):
+class GasInUse(Struct, frozen=True):
     gas: Gas | None = None
     z: float | None = None
     problem: str | None = None
-    memory: Memory | None = None
+    memory: LastGoodGas | None = None
 
 
 def estimate_all(
-    runs: Sequence[Run],
+    runs: Sequence[MeterRun],
     inputs: Sequence[Inputs],
-    calibrations: Sequence[Calibrated | None],
+    calibrations: Sequence[CalibrationRecord | None],
     now_ms: int,
-) -> list[Estimate | None]:
+) -> list[GasAtLine | None]:
     """One batch for all runs that are alike. None for a run that lacks a reading."""
     batches: dict[tuple[GasSource, int, bool], dict[int, list[float]]] = defaultdict(dict)
     for index, (run, given) in enumerate(zip(runs, inputs, strict=True)):
         if row := run.row(given.values, given.analysis):
             batches[run.source, len(row), calibrations[index] is None][index] = row
-    estimates: list[Estimate | None] = [None] * len(runs)
+    estimates: list[GasAtLine | None] = [None] * len(runs)
     for (source, _, _), by_index in batches.items():
         rows = list(by_index.values())
         used = [calibrations[index] for index in by_index]
@@ -106,7 +106,7 @@ def estimate_all(
     return estimates
 
 
-def _unpack(batch: GasEstimate, rows: list[list[float]]) -> list[Estimate | None]:
+def _unpack(batch: GasEstimate, rows: list[list[float]]) -> list[GasAtLine | None]:
     columns = (
         batch.z,
         batch.in_range,
@@ -118,7 +118,7 @@ def _unpack(batch: GasEstimate, rows: list[list[float]]) -> list[Estimate | None
         batch.calorific_value_u95_pct,
     )
     return [
-        Estimate(Gas(batch.reference, mass, gross, net, root, u95, fractions), z, t, p, in_range)
+        GasAtLine(Gas(batch.reference, mass, gross, net, root, u95, fractions), z, t, p, in_range)
         if min(z, mass, gross) > 0 and math.isfinite(z + mass + gross + net + root + u95)
         else None
         for (t, p, *_), z, in_range, fractions, mass, gross, net, root, u95 in zip(
@@ -128,8 +128,8 @@ def _unpack(batch: GasEstimate, rows: list[list[float]]) -> list[Estimate | None
 
 
 def track(
-    run: Run, memory: Memory | None, fresh: Estimate | None, inputs: Inputs, tick: Tick
-) -> Tracked:
+    run: MeterRun, memory: LastGoodGas | None, fresh: GasAtLine | None, inputs: Inputs, tick: Tick
+) -> GasInUse:
     flow_m3_s = inputs.values.get("flow_m3_s")
     flowing = flow_m3_s is None or is_flowing(run, flow_m3_s)
     # With no flow a sampling instrument's gas goes stale. With a substituted or frozen reading,
@@ -144,31 +144,31 @@ def track(
     )
     if memory and fresh and run.infers_gas and (stale or not measured):
         memory = replace(memory, good_s=tick.meter_s)
-        if not stale and _borne_out(fresh, memory, inputs):
-            return Tracked(fresh.gas, fresh.z, None, memory)
+        if not stale and _is_consistent(fresh, memory, inputs):
+            return GasInUse(fresh.gas, fresh.z, None, memory)
         return _held(run, memory, inputs, None)
     if fresh and fresh.in_range:
         memory = _smoothed(run, memory, fresh, tick.meter_s, flowing)
         gas = memory.estimate.gas
         kept = memory if measured or not run.infers_gas else None
-        return Tracked(gas, fresh.z, _uncertainty_problem(run, gas), kept)
+        return GasInUse(gas, fresh.z, _uncertainty_problem(run, gas), kept)
     problem = OUTSIDE_MODEL if fresh else NOT_MEASURED
     fallback = run.settings.fallback.gas
     if run.chromatograph and (
         known := _analysed(run.chromatograph.source, inputs.analysis, inputs)
     ):
-        return Tracked(known.gas, known.z, problem, memory)
+        return GasInUse(known.gas, known.z, problem, memory)
     if fallback.mode == "last_good":
         if memory and tick.meter_s - memory.good_s <= fallback.limit_s:
             return _held(run, memory, inputs, problem)
         if fresh:
-            return Tracked(fresh.gas, fresh.z, problem, memory)
+            return GasInUse(fresh.gas, fresh.z, problem, memory)
     if run.fallback_source and (known := _analysed(run.fallback_source, fallback.value, inputs)):
-        return Tracked(known.gas, known.z, problem, memory)
-    return Tracked(problem=problem, memory=memory)
+        return GasInUse(known.gas, known.z, problem, memory)
+    return GasInUse(problem=problem, memory=memory)
 
 
-def _borne_out(fresh: Estimate, memory: Memory, inputs: Inputs) -> bool:
+def _is_consistent(fresh: GasAtLine, memory: LastGoodGas, inputs: Inputs) -> bool:
     """Whether readings that look frozen may just be steady, so that the gas can still be followed.
 
     One that is really stuck soon makes the estimate's heat per kilogram run away.
@@ -181,7 +181,7 @@ def _borne_out(fresh: Estimate, memory: Memory, inputs: Inputs) -> bool:
 
 def _analysed(
     source: GasSource, analysis: Sequence[float] | None, inputs: Inputs
-) -> Estimate | None:
+) -> GasAtLine | None:
     if not (analysis and inputs.values.keys() >= {"temperature_k", "pressure_pa"}):
         return None
     rows = [[inputs.values["temperature_k"], inputs.values["pressure_pa"], *analysis]]
@@ -189,27 +189,29 @@ def _analysed(
 
 
 def _smoothed(
-    run: Run, memory: Memory | None, fresh: Estimate, now_s: float, flowing: bool
-) -> Memory:
+    run: MeterRun, memory: LastGoodGas | None, fresh: GasAtLine, now_s: float, flowing: bool
+) -> LastGoodGas:
     """Only what depends on the gas alone is smoothed, so Z follows the line at once."""
     if memory is None or not run.settings.smoothing_s:
-        return Memory(fresh, now_s, now_s, flowing)
+        return LastGoodGas(fresh, now_s, now_s, flowing)
     last, age_s = memory.estimate, now_s - memory.smoothed_s
     if abs(fresh.pressure_pa / last.pressure_pa - 1) > _PRESSURE_STEP and age_s < _LONGEST_STEP_S:
-        return Memory(replace(fresh, gas=last.gas), memory.smoothed_s, now_s, flowing)
+        return LastGoodGas(replace(fresh, gas=last.gas), memory.smoothed_s, now_s, flowing)
     weight = -math.expm1(-age_s / run.settings.smoothing_s)
     lag = abs(fresh.gas.molar_mass_kg_mol / last.gas.molar_mass_kg_mol - 1)
     if lag > _MOLAR_MASS_LAG:
         weight = max(weight, 1 - _MOLAR_MASS_LAG / lag)
-    return Memory(replace(fresh, gas=last.gas.towards(fresh.gas, weight)), now_s, now_s, flowing)
+    return LastGoodGas(
+        replace(fresh, gas=last.gas.towards(fresh.gas, weight)), now_s, now_s, flowing
+    )
 
 
-def _held(run: Run, memory: Memory, inputs: Inputs, problem: str | None) -> Tracked:
+def _held(run: MeterRun, memory: LastGoodGas, inputs: Inputs, problem: str | None) -> GasInUse:
     gas, z = memory.estimate.gas, None
     if "temperature_k" in inputs.values and "pressure_pa" in inputs.values:
         z = memory.estimate.z_at(inputs.values["temperature_k"], inputs.values["pressure_pa"])
-    return Tracked(gas, z, problem or _uncertainty_problem(run, gas), memory)
+    return GasInUse(gas, z, problem or _uncertainty_problem(run, gas), memory)
 
 
-def _uncertainty_problem(run: Run, gas: Gas) -> str | None:
+def _uncertainty_problem(run: MeterRun, gas: Gas) -> str | None:
     return TOO_UNCERTAIN if gas.u95_pct > run.settings.max_u95_pct else None

@@ -12,14 +12,14 @@ from meterd.gas.iso6976_table import AIR_MOLAR_MASS_G_MOL
 from meterd.gas.units import GAS_CONSTANT_J_MOL_K
 from meterd.metering.gas_quality.tracking import Gas
 from meterd.metering.inputs.validation import Inputs
-from meterd.metering.plan import Run
+from meterd.metering.plan import MeterRun
 from meterd.metering.settings.density_meter import DensityMeter
 
 # Until the gas is known. It only sets how Z differs between the meter and the line.
 _USUAL_GAS = to_fractions({"methane": 0.92, "ethane": 0.05, "propane": 0.01, "nitrogen": 0.02})
 
 
-def corrected(run: Run, inputs: Inputs, gas: Gas | None) -> Inputs:
+def corrected(run: MeterRun, inputs: Inputs, gas: Gas | None) -> Inputs:
     """With no density at all, if a reading that the corrections need is missing."""
     meter = run.settings.density_meter
     if meter is None:

@@ -29,7 +29,7 @@ NO_NEW_RESULT = "no new result"
 """The analyser shows another stream, or calibration gas. No fault: its last result may stand."""
 
 
-class Analysis(Struct, frozen=True):
+class ChromatographResult(Struct, frozen=True):
     """The result that a chromatograph shows. Its sum and its age are not yet checked."""
 
     fractions: tuple[float, ...]  # mole fractions over `COMPONENTS`, not normalised
@@ -42,7 +42,9 @@ class Poll(Struct, frozen=True):
     boot_s: float
     values: Mapping[Quantity, float]  # finite, in SI
     problems: Mapping[Quantity, str]  # such as "no reply"; the same words while the fault lasts
-    analysis: Analysis | str | None = None  # or why there is none; None if it is no chromatograph
+    analysis: ChromatographResult | str | None = (
+        None  # or why there is none; None if it is no chromatograph
+    )
 
     @property
     def faults(self) -> dict[str, str]:

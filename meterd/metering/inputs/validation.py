@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from meterd.metering.inputs.readings import Poll, Quantity
-from meterd.metering.plan import Input, Run
+from meterd.metering.plan import Input, MeterRun
 from meterd.metering.timeline import Tick
 
 FROZEN = "frozen"
@@ -46,7 +46,7 @@ def read(poll: Poll | None, quantity: Quantity, oldest_boot_s: float) -> float |
 
 
 def resolve(
-    run: Run,
+    run: MeterRun,
     before: Inputs,
     maintenance: Mapping[str, float],
     polls: Mapping[str, Poll],
@@ -86,7 +86,7 @@ def resolve(
     return Inputs(values, problems, last_good)
 
 
-def given(
+def fixed_or_measured(
     setting: float | str | None,
     values: Mapping[str, float],
     key: str,
@@ -96,7 +96,7 @@ def given(
     return values.get(key) if isinstance(setting, str) else setting or otherwise
 
 
-def is_flowing(run: Run, flow_m3_s: float) -> bool:
+def is_flowing(run: MeterRun, flow_m3_s: float) -> bool:
     return abs(flow_m3_s) * 3600 > run.settings.low_flow_m3_h
 
 

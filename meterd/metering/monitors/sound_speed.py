@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from meterd.metering.plan import Run
+from meterd.metering.plan import MeterRun
 from meterd.metering.sample import Sample
 
 
-def deviations_pct(runs: Sequence[Run], samples: Sequence[Sample]) -> list[float | None]:
+def deviations_pct(runs: Sequence[MeterRun], samples: Sequence[Sample]) -> list[float | None]:
     deviations: list[float | None] = [None] * len(runs)
     due = {}
     for index, (run, sample) in enumerate(zip(runs, samples, strict=True)):

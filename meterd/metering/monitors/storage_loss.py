@@ -8,7 +8,7 @@ from msgspec import Struct
 from meterd.gas.reference import parse_reference
 from meterd.gas.solubility import held
 from meterd.inference.solubility import SolubilityModel
-from meterd.metering.inputs.validation import given
+from meterd.metering.inputs.validation import fixed_or_measured
 from meterd.metering.settings.storage import PRESSURE_KEY, TEMPERATURE_KEY, StorageWell
 
 
@@ -24,8 +24,8 @@ def loss(
     well: StorageWell, model: SolubilityModel, values: Mapping[str, float], reference: str
 ) -> Loss | None:
     """At equilibrium. None if a reading is missing or the state is out of range."""
-    kelvin = given(well.temperature, values, TEMPERATURE_KEY)
-    pascal = given(well.pressure, values, PRESSURE_KEY)
+    kelvin = fixed_or_measured(well.temperature, values, TEMPERATURE_KEY)
+    pascal = fixed_or_measured(well.pressure, values, PRESSURE_KEY)
     if not (kelvin and pascal):
         return None
     salts = well.nacl_mol_kg, well.cacl2_mol_kg

@@ -6,24 +6,24 @@ Sums = tuple[float, float, float]
 """Of weight x value, of weight, and of weight x value², from which come mean and spread."""
 
 
-class Quantities(Struct, frozen=True, array_like=True):
+class Counts(Struct, frozen=True, array_like=True):
     energy_uj: int = 0
     base_volume_ul: int = 0
     line_volume_ul: int = 0
     mass_ug: int = 0
 
-    def __add__(self, other: "Quantities") -> "Quantities":
+    def __add__(self, other: "Counts") -> "Counts":
         if other is NOTHING:
             return self
-        return Quantities(
+        return Counts(
             self.energy_uj + other.energy_uj,
             self.base_volume_ul + other.base_volume_ul,
             self.line_volume_ul + other.line_volume_ul,
             self.mass_ug + other.mass_ug,
         )
 
-    def times(self, factor: float) -> "Quantities":
-        return Quantities(
+    def times(self, factor: float) -> "Counts":
+        return Counts(
             round(self.energy_uj * factor),
             round(self.base_volume_ul * factor),
             round(self.line_volume_ul * factor),
@@ -31,16 +31,16 @@ class Quantities(Struct, frozen=True, array_like=True):
         )
 
 
-NOTHING = Quantities()
+NOTHING = Counts()
 
 
 class Totals(Struct, frozen=True, omit_defaults=True):
     """`forward` counts everything; `forward_disturbed` is the part of it that was not good."""
 
-    forward: Quantities = NOTHING
-    reverse: Quantities = NOTHING
-    forward_disturbed: Quantities = NOTHING
-    reverse_disturbed: Quantities = NOTHING
+    forward: Counts = NOTHING
+    reverse: Counts = NOTHING
+    forward_disturbed: Counts = NOTHING
+    reverse_disturbed: Counts = NOTHING
 
     def __add__(self, other: "Totals") -> "Totals":
         return Totals(
@@ -59,7 +59,7 @@ class Totals(Struct, frozen=True, omit_defaults=True):
         )
 
 
-class Tally(Struct, frozen=True, omit_defaults=True):
+class Accumulation(Struct, frozen=True, omit_defaults=True):
     totals: Totals = Totals()
     duration_s: float = 0.0
     flow_s: float = 0.0
@@ -67,12 +67,12 @@ class Tally(Struct, frozen=True, omit_defaults=True):
     sums: dict[str, Sums] = {}
     flags: frozenset[str] = frozenset()
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: "Accumulation") -> "Accumulation":
         sums = self.sums | other.sums
         for name, (total, weight, squares) in self.sums.items():
             if more := other.sums.get(name):
                 sums[name] = (total + more[0], weight + more[1], squares + more[2])
-        return Tally(
+        return Accumulation(
             self.totals + other.totals,
             self.duration_s + other.duration_s,
             self.flow_s + other.flow_s,
@@ -85,15 +85,15 @@ class Tally(Struct, frozen=True, omit_defaults=True):
     def averages(self) -> dict[str, float]:
         return {name: total / weight for name, (total, weight, _) in self.sums.items() if weight}
 
-    def split(self, share: float) -> tuple["Tally", "Tally"]:
+    def split(self, share: float) -> tuple["Accumulation", "Accumulation"]:
         """Two parts whose quantities add up to the whole exactly."""
         if share >= 1:
-            return self, Tally()
+            return self, Accumulation()
         head = self.totals.times(share)
         return self._part(head, share), self._part(self.totals + head.times(-1), 1 - share)
 
-    def _part(self, totals: Totals, share: float) -> "Tally":
-        return Tally(
+    def _part(self, totals: Totals, share: float) -> "Accumulation":
+        return Accumulation(
             totals,
             self.duration_s * share,
             self.flow_s * share,

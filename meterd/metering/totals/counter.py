@@ -46,7 +46,7 @@ class Evidence(Struct, frozen=True):
     max_flow_m3_s: float
 
 
-class Count(Struct, frozen=True):
+class CountedVolume(Struct, frozen=True):
     counter: Counter | None
     volume_m3: float
     basis: Literal["counted", "estimated", "recovered"]
@@ -55,10 +55,10 @@ class Count(Struct, frozen=True):
 
 def count(
     input: CounterInput, counter: Counter | None, reading_m3: float | None, seen: Evidence
-) -> Count:
+) -> CountedVolume:
     if counter is None or counter.identity != input.identity:
         fresh = None if reading_m3 is None else Counter(input.identity, reading_m3, seen.now_s)
-        return Count(fresh, seen.by_rate_m3, "estimated" if seen.by_rate_m3 else "counted")
+        return CountedVolume(fresh, seen.by_rate_m3, "estimated" if seen.by_rate_m3 else "counted")
     counter = replace(
         counter,
         by_rate_m3=counter.by_rate_m3 + seen.by_rate_m3,
@@ -93,27 +93,27 @@ def count(
         # After a reset, what the counter shows is the least that can have passed.
         volume_m3 = max(seen.by_rate_m3, reading_m3 - counter.advanced_m3 if reset else 0)
         fresh = Counter(input.identity, reading_m3, seen.now_s)
-        return Count(fresh, volume_m3, "estimated", "reset" if reset else "replaced")
+        return CountedVolume(fresh, volume_m3, "estimated", "reset" if reset else "replaced")
     return _advance(replace(counter, doubted=(first_m3, first_s)), seen.by_rate_m3)
 
 
-def _advance(counter: Counter, volume_m3: float) -> Count:
+def _advance(counter: Counter, volume_m3: float) -> CountedVolume:
     advanced = replace(counter, advanced_m3=counter.advanced_m3 + volume_m3, interrupted=True)
-    return Count(advanced, volume_m3, "estimated")
+    return CountedVolume(advanced, volume_m3, "estimated")
 
 
-def _unmoved(counter: Counter, seen: Evidence) -> Count:
+def _unmoved(counter: Counter, seen: Evidence) -> CountedVolume:
     if not seen.by_rate_m3:  # at rest: what went before must not excuse a later jump
         rested = replace(counter, moved_s=seen.now_s, blind_s=0.0, interrupted=False, doubted=None)
-        return Count(rested, 0.0, "counted")
+        return CountedVolume(rested, 0.0, "counted")
     if seen.now_s - counter.moved_s > _STALL_S and counter.by_rate_m3 > 5 * counter.tick_m3:
         return _advance(counter, max(counter.by_rate_m3 - counter.advanced_m3, 0.0))
-    return Count(replace(counter, doubted=None), 0.0, "counted")
+    return CountedVolume(replace(counter, doubted=None), 0.0, "counted")
 
 
 def _accept(
     counter: Counter, reading_m3: float, step_m3: float, seen: Evidence, change: Change | None
-) -> Count:
+) -> CountedVolume:
     # Totals never go down, so an advance that was too large is worked off against later gas.
     owed_m3 = step_m3 - counter.advanced_m3
     tick_m3 = min(counter.tick_m3, step_m3)
@@ -126,7 +126,9 @@ def _accept(
     accepted = replace(accepted, compared=counter.compared, disagrees=counter.disagrees)
     if counter.by_rate_m3 and not recovered:
         accepted = _compare(accepted, seen.now_s - counter.moved_s, step_m3, counter.by_rate_m3)
-    return Count(accepted, max(owed_m3, 0.0), "recovered" if recovered else "counted", change)
+    return CountedVolume(
+        accepted, max(owed_m3, 0.0), "recovered" if recovered else "counted", change
+    )
 
 
 def _compare(counter: Counter, seconds: float, step_m3: float, by_rate_m3: float) -> Counter:

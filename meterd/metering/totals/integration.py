@@ -8,12 +8,12 @@ from meterd.metering.conversion import Conversion
 from meterd.metering.events import Event
 from meterd.metering.inputs.readings import Poll
 from meterd.metering.inputs.validation import MAINTENANCE, read
-from meterd.metering.plan import Run
+from meterd.metering.plan import MeterRun
 from meterd.metering.sample import Sample
 from meterd.metering.state import RunState
 from meterd.metering.timeline import Tick
-from meterd.metering.totals.amounts import NOTHING, Quantities, Sums, Tally, Totals
-from meterd.metering.totals.counter import Count, Counter, Evidence, count
+from meterd.metering.totals.amounts import NOTHING, Accumulation, Counts, Sums, Totals
+from meterd.metering.totals.counter import CountedVolume, Counter, Evidence, count
 
 # Averages are weighted by line volume. This trace of time makes them plain time averages in a
 # period with no flow, and changes nothing in any other.
@@ -22,7 +22,7 @@ _UNCOUNTED = frozenset({"uncounted"})
 
 
 class Interval(Struct, frozen=True):
-    tallies: list[Tally]  # one after another, ending now
+    tallies: list[Accumulation]  # one after another, ending now
     counters: dict[str, Counter]
     events: list[Event]
 
@@ -35,8 +35,13 @@ class _Volumes(Struct):
     events: list[Event] = []
 
 
-def measure(
-    run: Run, old: RunState, now: Sample, polls: Mapping[str, Poll], tick: Tick, max_age_s: float
+def integrate(
+    run: MeterRun,
+    old: RunState,
+    now: Sample,
+    polls: Mapping[str, Poll],
+    tick: Tick,
+    max_age_s: float,
 ) -> Interval:
     before = old.sample
     duration_s = 0.0 if old.sampled_s is None else tick.elapsed_s
@@ -61,8 +66,8 @@ def measure(
         # The flowmeter may be the first to return from an outage. Its gas passed before now.
         first = last = now.earlier_conversion
     factor = run.settings.meter_factor(flow_m3_s)
-    forward = _quantities(factor * volumes.m3[0], first, last)
-    reverse = _quantities(factor * volumes.m3[1], first, last)
+    forward = _counts(factor * volumes.m3[0], first, last)
+    reverse = _counts(factor * volumes.m3[1], first, last)
     totals = Totals(forward, reverse, forward, reverse) if disturbed else Totals(forward, reverse)
 
     volume_m3 = sum(volumes.m3)
@@ -70,14 +75,16 @@ def measure(
     if lost_s := 0.0 if first else flow_s:
         flags |= _UNCOUNTED
     sums = _weighted(now, volume_m3 + _TRACE_M3_S * covered_s)
-    tallies = [Tally(totals, covered_s, flow_s, lost_s, sums, flags)]
+    tallies = [Accumulation(totals, covered_s, flow_s, lost_s, sums, flags)]
     if rest_s := duration_s - covered_s:
-        tallies.append(Tally(duration_s=rest_s, uncounted_s=rest_s, flags=flags | _UNCOUNTED))
+        tallies.append(
+            Accumulation(duration_s=rest_s, uncounted_s=rest_s, flags=flags | _UNCOUNTED)
+        )
     return Interval(tallies, volumes.counters, volumes.events)
 
 
 def _by_counters(
-    run: Run,
+    run: MeterRun,
     old: RunState,
     now: Sample,
     by_rate_m3: list[float],
@@ -113,7 +120,7 @@ def _by_counters(
 
 
 def _flow(
-    run: Run, before: Sample, now: Sample, tick: Tick, duration_s: float
+    run: MeterRun, before: Sample, now: Sample, tick: Tick, duration_s: float
 ) -> tuple[float, float]:
     """The mean flow rate, and for how much of the interval it can be vouched for."""
     first, last = before.flow_m3_s, now.flow_m3_s
@@ -130,15 +137,15 @@ def _flow(
     return (mean, duration_s) if duration_s <= limit_s else (first, max(limit_s, 0.0))
 
 
-def _quantities(
+def _counts(
     volume_m3: float, first: Conversion[float] | None, last: Conversion[float] | None
-) -> Quantities:
+) -> Counts:
     if not volume_m3:
         return NOTHING
     if first is None or last is None:
-        return Quantities(line_volume_ul=round(volume_m3 * 1e9))
+        return Counts(line_volume_ul=round(volume_m3 * 1e9))
     half_m3 = volume_m3 / 2
-    return Quantities(
+    return Counts(
         round((first.energy_j_m3 + last.energy_j_m3) * half_m3 * 1e6),
         round((first.base_volume_m3_m3 + last.base_volume_m3_m3) * half_m3 * 1e9),
         round(volume_m3 * 1e9),
@@ -164,7 +171,7 @@ def _weighted(sample: Sample, weight: float) -> dict[str, Sums]:
     return sums
 
 
-def _counter_event(run: Run, quantity: str, old: Counter, counted: Count) -> Event:
+def _counter_event(run: MeterRun, quantity: str, old: Counter, counted: CountedVolume) -> Event:
     detail = {
         "counter": quantity,
         "old_m3": old.value_m3,

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from meterd.metering.totals.amounts import Tally, Totals
+from meterd.metering.totals.amounts import Accumulation, Totals
 from meterd.metering.totals.calendar import HOUR_MS, Calendar, Span
 
 _LONG_GAP_MS = 2 * HOUR_MS  # a longer outage gets one minute record an hour
@@ -22,17 +22,17 @@ class Period(Struct, frozen=True):
     start_ms: int
     end_ms: int
     opening: Totals  # the run's totals at the start
-    tally: Tally = Tally()
+    tally: Accumulation = Accumulation()
 
     @property
     def closing(self) -> Totals:
         return self.opening + self.tally.totals
 
-    def plus(self, tally: Tally) -> "Period":
+    def plus(self, tally: Accumulation) -> "Period":
         return replace(self, tally=self.tally + tally)
 
 
-class Record(Struct, frozen=True):
+class PeriodRecord(Struct, frozen=True):
     """A closed period, with what it was metered by."""
 
     run: str
@@ -42,7 +42,7 @@ class Record(Struct, frozen=True):
     models_hash: str
 
 
-class Books(Struct, frozen=True):
+class Totaliser(Struct, frozen=True):
     minute: Period
     hour: Period
     day: Period
@@ -57,14 +57,16 @@ class Books(Struct, frozen=True):
         return self.minute, self.hour.plus(self.minute.tally), self.day.plus(self.minute.tally)
 
 
-def open_books(calendar: Calendar, at_ms: int) -> Books:
+def new_totaliser(calendar: Calendar, at_ms: int) -> Totaliser:
     spans: tuple[Span, ...] = ("minute", "hour", "day")
-    return Books(*(Period(span, 1, *calendar.bounds_ms(span, at_ms), Totals()) for span in spans))
+    return Totaliser(
+        *(Period(span, 1, *calendar.bounds_ms(span, at_ms), Totals()) for span in spans)
+    )
 
 
-def enter(
-    books: Books, tallies: Sequence[Tally], end_ms: int, calendar: Calendar
-) -> tuple[Books, list[Period]]:
+def accumulate(
+    books: Totaliser, tallies: Sequence[Accumulation], end_ms: int, calendar: Calendar
+) -> tuple[Totaliser, list[Period]]:
     """Enters tallies that follow one another up to `end_ms`. Also returns the periods that closed.
 
     After a clock is set back, the open periods wait for it: none is closed twice.
@@ -73,13 +75,13 @@ def enter(
     to_come_s = sum([tally.duration_s for tally in tallies])
     for tally in tallies:
         to_come_s -= tally.duration_s
-        books = _spread(books, tally, end_ms - round(to_come_s * 1e3), calendar, records)
+        books = _apportion(books, tally, end_ms - round(to_come_s * 1e3), calendar, records)
     return books, records
 
 
-def _spread(
-    books: Books, tally: Tally, end_ms: int, calendar: Calendar, records: list[Period]
-) -> Books:
+def _apportion(
+    books: Totaliser, tally: Accumulation, end_ms: int, calendar: Calendar, records: list[Period]
+) -> Totaliser:
     start_ms = end_ms - round(tally.duration_s * 1e3)
     if end_ms < books.minute.start_ms - _LONGEST_WAIT_MS:
         books, closed = close_early(books, start_ms, calendar)
@@ -89,28 +91,30 @@ def _spread(
         head, tally = tally.split(share)
         start_ms = max(start_ms, boundary_ms)
         minute, hour, day = (
-            _succeed(period, start_ms, calendar, records) if start_ms >= period.end_ms else period
+            _close_period(period, start_ms, calendar, records)
+            if start_ms >= period.end_ms
+            else period
             for period in replace(books, minute=books.minute.plus(head)).so_far
         )
         if end_ms - start_ms > _LONG_GAP_MS:
             minute = replace(minute, end_ms=min(hour.end_ms, day.end_ms))
-        books = Books(minute, hour, day)
-    return Books(books.minute.plus(tally), books.hour, books.day)
+        books = Totaliser(minute, hour, day)
+    return Totaliser(books.minute.plus(tally), books.hour, books.day)
 
 
-def close_early(books: Books, at_ms: int, calendar: Calendar) -> tuple[Books, list[Period]]:
+def close_early(books: Totaliser, at_ms: int, calendar: Calendar) -> tuple[Totaliser, list[Period]]:
     """Ends every open period now, and opens what is left of each."""
     records: list[Period] = []
     cut = (replace(p, end_ms=at_ms) if p.start_ms <= at_ms < p.end_ms else p for p in books.so_far)
-    return Books(*(_succeed(period, at_ms, calendar, records) for period in cut)), records
+    return Totaliser(*(_close_period(period, at_ms, calendar, records) for period in cut)), records
 
 
-def _succeed(period: Period, at_ms: int, calendar: Calendar, records: list[Period]) -> Period:
+def _close_period(period: Period, at_ms: int, calendar: Calendar, records: list[Period]) -> Period:
     """Closes a period into `records`, unless nothing happened in it, and opens the next."""
     number = period.number
     if period.tally.duration_s or period.closing != period.opening:
         if period.tally.duration_s < (period.end_ms - period.start_ms) / 1e3 * 0.999 - 1:
-            period = period.plus(Tally(flags=frozenset({"partial"})))
+            period = period.plus(Accumulation(flags=frozenset({"partial"})))
         records.append(period)
         number += 1
     start_ms, end_ms = calendar.bounds_ms(period.span, at_ms)

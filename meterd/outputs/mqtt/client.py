@@ -38,7 +38,7 @@ class Receipt(NamedTuple):
     refusal: str | None
 
 
-class Link(Protocol):
+class BrokerLink(Protocol):
     """Topics are relative to the site."""
 
     session: int  # rises with each connection

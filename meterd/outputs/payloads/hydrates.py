@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from meterd.metering.monitors.hydrate.advice import Advice
 from meterd.metering.monitors.hydrate.limits import METER
-from meterd.metering.monitors.hydrate.monitor import Spot
+from meterd.metering.monitors.hydrate.monitor import PointMargin
 from meterd.metering.settings.hydrate import HydrateSettings
 from meterd.metering.state import RunState
 from meterd.outputs.payloads.keys import Time, about
@@ -31,7 +31,7 @@ class HydratePoint(Struct, frozen=True):
     preheat_kw: float | None
 
     @classmethod
-    def of(cls, spot: Spot, flow_mol_s: float | None) -> Self:
+    def of(cls, spot: PointMargin, flow_mol_s: float | None) -> Self:
         advice = spot.advice or Advice(None, None)
         heat_j_mol = advice.preheat_j_mol
         return cls(

@@ -7,9 +7,9 @@ from msgspec import Struct
 from meterd.metering.instant import iso_time
 from meterd.metering.monitors.storage_loss import Loss
 from meterd.metering.state import RunState
-from meterd.metering.totals.amounts import Quantities, Totals
+from meterd.metering.totals.amounts import Counts, Totals
 from meterd.metering.totals.calendar import Span
-from meterd.metering.totals.periods import Record
+from meterd.metering.totals.periods import PeriodRecord
 from meterd.outputs.payloads.keys import Reference, Seq, Time, about
 
 
@@ -20,7 +20,7 @@ class Amounts(Struct, frozen=True):
     mass_kg: float
 
     @classmethod
-    def of(cls, counted: Quantities) -> Self:
+    def of(cls, counted: Counts) -> Self:
         return cls(
             counted.energy_uj / 10**12,
             counted.base_volume_ul / 10**9,
@@ -97,7 +97,7 @@ class RunRecord(_Counted, frozen=True):
     models_hash: Annotated[str, about("Of the models at the period's end")]
 
     @classmethod
-    def of(cls, record: Record, seq: int) -> Self:
+    def of(cls, record: PeriodRecord, seq: int) -> Self:
         period, tally = record.period, record.period.tally
         return cls(
             *_amounts(tally.totals),

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from meterd.gas.arrays import Floats
-from meterd.inference.card import Input
+from meterd.inference.card import ValidRange
 from meterd.inference.conductivity import OUTPUTS, READINGS, UNCERTAINTIES
 from meterd.training.conductivity.cases import KELVIN, PASCAL
 from meterd.training.conductivity.pseudo_gas import TYPICAL, parts
@@ -22,12 +22,12 @@ from meterd.training.graph import Value, linear, op, placeholder, stack, to_onnx
 from meterd.training.networks import Network
 
 VALID = (
-    Input("temperature_k", *KELVIN),
-    Input("pressure_pa", *PASCAL),
-    Input("sound_speed_m_s", 330.0, 475.0),
-    Input("thermal_conductivity_w_m_k", 0.02, 0.042),
-    Input("carbon_dioxide", -0.002, 0.205),
-    Input("hot_thermal_conductivity_w_m_k", 0.028, 0.045),
+    ValidRange("temperature_k", *KELVIN),
+    ValidRange("pressure_pa", *PASCAL),
+    ValidRange("sound_speed_m_s", 330.0, 475.0),
+    ValidRange("thermal_conductivity_w_m_k", 0.02, 0.042),
+    ValidRange("carbon_dioxide", -0.002, 0.205),
+    ValidRange("hot_thermal_conductivity_w_m_k", 0.028, 0.045),
 )
 DOUBTS = len(UNCERTAINTIES) + 1
 # Beyond these, U95 has not been taught what to say.

@@ -9,7 +9,7 @@ from meterd.gas.arrays import Floats
 from meterd.gas.composition import INDEX
 from meterd.gas.units import GAS_CONSTANT_J_MOL_K
 from meterd.inference.analyser import OUTPUTS, READINGS, UNCERTAINTIES
-from meterd.inference.card import Input
+from meterd.inference.card import ValidRange
 from meterd.training.estimators.polynomial import cubic_monomials, polynomial
 from meterd.training.estimators.switching import HEAT_SWITCHES, Z_SWITCHES, blend, second_share
 from meterd.training.gases.equivalent_gas import HEAT_KJ, MOLAR_MASS_G, at_reference, equivalent_gas
@@ -18,12 +18,12 @@ from meterd.training.networks import Network
 
 # 250 to 335 K, 0.1 to 10 MPa and 20 % of hydrogen, with room for instrument error at the ends.
 VALID = (
-    Input("temperature_k", 249.0, 336.0),
-    Input("pressure_pa", 0.095e6, 10.1e6),
-    Input("density_kg_m3", 0.4, 280.0),
-    Input("sound_speed_m_s", 250.0, 620.0),
-    Input("hydrogen", 0.0, 0.205),
-    Input("carbon_dioxide", -0.002, 0.205),
+    ValidRange("temperature_k", 249.0, 336.0),
+    ValidRange("pressure_pa", 0.095e6, 10.1e6),
+    ValidRange("density_kg_m3", 0.4, 280.0),
+    ValidRange("sound_speed_m_s", 250.0, 620.0),
+    ValidRange("hydrogen", 0.0, 0.205),
+    ValidRange("carbon_dioxide", -0.002, 0.205),
 )
 UNCOVERED_U95_PCT = 20.0  # the least that is claimed out of range: what inert gas alone could do
 _GAS_G_MOL = (15.0, 26.0)  # with room for instrument error
@@ -135,7 +135,7 @@ def finish(
     composition: Network,
     u95_pct: Value,
     plausibility: Value,
-    valid: tuple[Input, ...] = VALID,
+    valid: tuple[ValidRange, ...] = VALID,
 ) -> bytes:
     """The whole model. `plausibility` is negative where no covered gas gives such readings."""
     readings = stage.readings

@@ -12,16 +12,16 @@ from meterd.errors import InputError
 from meterd.gas.arrays import Bools, Floats
 from meterd.gas.hydrate.inhibitors import INHIBITORS, ln_water_activity
 from meterd.gas.units import ATMOSPHERE_PA
-from meterd.tables.columns import Column, Wanted, find_columns, header_score
+from meterd.tables.columns import Column, ColumnSpec, find_columns, header_score
 from meterd.tables.numbers import NumberColumns
 from meterd.tables.reader import Table, open_table
 from meterd.tables.shares import Entry, component_in, to_analysis
 
 MAX_POINTS = 50_000
 _WANTED = (
-    Wanted("temperature", "temperature", "temperature_k", ("temp", "t")),
-    Wanted("pressure", "pressure", "pressure_mpa", ("p",)),
-    Wanted("study", None, "study", ("source",), required=False),
+    ColumnSpec("temperature", "temperature", "temperature_k", ("temp", "t")),
+    ColumnSpec("pressure", "pressure", "pressure_mpa", ("p",)),
+    ColumnSpec("study", None, "study", ("source",), required=False),
 )
 _KELVIN, _PASCAL = (150, 350), (1e3, 2e9)  # beyond these, the unit must be wrong
 _WEIGHT_PERCENT = re.compile(r"(wt|weight|mass)(%|pct|percent)?")

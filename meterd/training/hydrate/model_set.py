@@ -7,12 +7,12 @@ import numpy as np
 from meterd.gas.arrays import Floats
 from meterd.gas.composition import INDEX
 from meterd.gas.hydrate.equilibrium import MAX_PRESSURE_PA
-from meterd.inference.card import Input
+from meterd.inference.card import ValidRange
 from meterd.inference.hydrate import ACTIVITY_ROW, CONDITION_ROW, GRAPH_INPUT, HydrateModel
 from meterd.training.evaluation import error_figures
 from meterd.training.graph import Value, linear, placeholder
 
-PRESSURE_RANGE = Input("pressure_pa", 1e4, MAX_PRESSURE_PA)
+PRESSURE_RANGE = ValidRange("pressure_pa", 1e4, MAX_PRESSURE_PA)
 _ROWS = placeholder(GRAPH_INPUT, (ACTIVITY_ROW + 1, None))
 
 

@@ -15,7 +15,7 @@ from meterd.gas.hydrate.equilibrium import (
 )
 from meterd.gas.hydrate.parameters import UNCERTAINTY_K
 from meterd.inference import hydrate
-from meterd.inference.card import Input, Scores
+from meterd.inference.card import Scores, ValidRange
 from meterd.inference.model_set import load_model_set
 from meterd.training.evaluation import error_figures, percent_true
 from meterd.training.graph import evaluate
@@ -38,10 +38,10 @@ _MOST = {
 _PASCAL = (5e4, MAX_PRESSURE_PA)
 _LEAST_LN_ACTIVITY = -0.8  # below that of any mixture of inhibitors
 VALID = (
-    *(Input(name, _LEAST_METHANE * (name == "methane"), most) for name, most in _MOST.items()),
-    Input("temperature_k", MIN_TEMPERATURE_K, MAX_TEMPERATURE_K),
-    Input("pressure_pa", *_PASCAL),
-    Input("ln_water_activity", _LEAST_LN_ACTIVITY, 0.0),
+    *(ValidRange(name, _LEAST_METHANE * (name == "methane"), most) for name, most in _MOST.items()),
+    ValidRange("temperature_k", MIN_TEMPERATURE_K, MAX_TEMPERATURE_K),
+    ValidRange("pressure_pa", *_PASCAL),
+    ValidRange("ln_water_activity", _LEAST_LN_ACTIVITY, 0.0),
 )
 _STATES, _ROWS_SHOWN, _HIDDEN = 200_000, 24_000_000, (32, 24)
 _QUICK_SHARE = 0.015

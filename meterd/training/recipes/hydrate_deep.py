@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from meterd.errors import InputError
 from meterd.gas.hydrate.parameters import FITTED, MUNCK, UNCERTAINTY_K, Parameters
 from meterd.inference import hydrate
-from meterd.inference.card import Input, Scores
+from meterd.inference.card import Scores, ValidRange
 from meterd.training.graph import to_onnx, where
 from meterd.training.hydrate import model_set
 from meterd.training.hydrate.data import read_equilibria
@@ -43,10 +43,10 @@ _USABLE = (
 _SIMULATED, _FOLDS = 40_000, 10
 _PRETRAINING_STEPS, _STEPS, _TUNING_STEPS = 4000, 300, 100
 _VALID = (
-    Input("temperature_k", *KELVIN),
+    ValidRange("temperature_k", *KELVIN),
     model_set.PRESSURE_RANGE,
-    Input("methane", LEAST_METHANE, 1.0),
-    *(Input(name, 0.0, group.valid_to) for group in GROUPS for name in group.components),
+    ValidRange("methane", LEAST_METHANE, 1.0),
+    *(ValidRange(name, 0.0, group.valid_to) for group in GROUPS for name in group.components),
 )
 
 

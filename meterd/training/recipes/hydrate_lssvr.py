@@ -7,7 +7,7 @@ import numpy as np
 
 from meterd.gas.hydrate.parameters import UNCERTAINTY_K
 from meterd.inference import hydrate
-from meterd.inference.card import Input, Scores
+from meterd.inference.card import Scores, ValidRange
 from meterd.training.estimators.tuners import ImprovedSwarm, Swarm
 from meterd.training.graph import to_onnx
 from meterd.training.hydrate import model_set
@@ -34,11 +34,11 @@ _RUNS, _MAX_SPEED = 3, 6.0
 # The grid has no propane between 0 and 2 %, and the structure changes in the first percent.
 _LEAST_PROPANE = 0.01
 _VALID = (
-    Input("temperature_k", *KELVIN),
+    ValidRange("temperature_k", *KELVIN),
     model_set.PRESSURE_RANGE,
-    Input("methane", *METHANE),
-    Input("ethane", 0.0, 0.1),
-    Input("propane", _LEAST_PROPANE, 0.1),
+    ValidRange("methane", *METHANE),
+    ValidRange("ethane", 0.0, 0.1),
+    ValidRange("propane", _LEAST_PROPANE, 0.1),
 )
 
 

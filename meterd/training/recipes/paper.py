@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from meterd.gas.composition import INDEX, to_fractions
 from meterd.gas.iso6976 import properties
 from meterd.inference.analyser import GRAPH_FILE, KIND, Analyser
-from meterd.inference.card import Input, Scores
+from meterd.inference.card import Scores, ValidRange
 from meterd.training.density import graph
 from meterd.training.density.fitting import Course, draw_samples
 from meterd.training.density.paper.data import REFERENCE, draw_grid, split_rows
@@ -25,7 +25,9 @@ _GASES, _QUICK_GASES = 200, 12
 _ASSURANCE_STATES, _ASSURANCE_EFFORT = 300_000, 0.7
 # The paper's temperatures, with room for instrument error, and no hydrogen.
 _NARROWER = {"temperature_k": (252.0, 334.0), "hydrogen": (0.0, 0.0)}
-_VALID = tuple(Input(i.name, *_NARROWER.get(i.name, (i.lowest, i.highest))) for i in graph.VALID)
+_VALID = tuple(
+    ValidRange(i.name, *_NARROWER.get(i.name, (i.lowest, i.highest))) for i in graph.VALID
+)
 _STATES = WHOLE_RANGE._replace(kelvin=(253, 333))
 _SANE_KJ_G = (10.0, 80.0)  # a backstop for absurd readings; no estimate in range comes near
 _Z_LIMITS = (0.2, 1.2)  # likewise

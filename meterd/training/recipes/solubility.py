@@ -10,7 +10,7 @@ from meterd.errors import InputError
 from meterd.gas.arrays import Floats
 from meterd.gas.solubility import Conditions
 from meterd.inference import solubility
-from meterd.inference.card import Input, Scores
+from meterd.inference.card import Scores, ValidRange
 from meterd.training.graph import placeholder, to_onnx
 from meterd.training.job import Job, Trained
 from meterd.training.solubility.data import Solubilities, read_solubilities
@@ -42,7 +42,7 @@ def train(job: Job) -> Trained:
         kind=solubility.KIND,
         files={solubility.GRAPH_FILE: to_onnx({"total_mol_kg": total})},
         inputs=tuple(
-            Input(name, float(values.min()), float(values.max()))
+            ValidRange(name, float(values.min()), float(values.max()))
             for name, values in points.conditions._asdict().items()
         ),
         method=(

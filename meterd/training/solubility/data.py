@@ -11,7 +11,7 @@ from meterd.errors import InputError
 from meterd.gas.arrays import Bools, Floats
 from meterd.gas.solubility import Conditions
 from meterd.tables.brine import CONDITIONS, find_brine_columns, in_si
-from meterd.tables.columns import Wanted, header_score
+from meterd.tables.columns import ColumnSpec, header_score
 from meterd.tables.numbers import NumberColumns
 from meterd.tables.reader import open_table
 
@@ -19,8 +19,8 @@ MAX_POINTS = 1000  # tuning an LSSVM takes thousands of solves, each cubic in th
 _MAX_MOL_KG = 2.0  # twice what dissolves anywhere in range, so the unit must be wrong
 _WANTED = (
     *CONDITIONS,
-    Wanted("solubility", None, "solubility (mol/kg)"),
-    Wanted("study", None, "study", ("source",), required=False),
+    ColumnSpec("solubility", None, "solubility (mol/kg)"),
+    ColumnSpec("study", None, "study", ("source",), required=False),
 )
 
 

@@ -5,7 +5,7 @@ from datetime import datetime
 import pytest
 
 from meterd.clock import DrivenClock
-from meterd.metering.totals.amounts import Quantities, Tally, Totals
+from meterd.metering.totals.amounts import Accumulation, Counts, Totals
 from tests.support import DAY_S, HOUR_S, assert_books_agree, events, flags, write_config
 
 SLOW = {"site.cycle_s": 10, "site.commit_interval_s": 600}
@@ -122,8 +122,8 @@ def test_time_away_is_estimated_for_a_limited_time(bench, reboot, away_s, estima
 
 
 def test_a_trickle_still_counts_after_thirty_years():
-    thirty_years = Tally(Totals(Quantities(energy_uj=10**27)))  # 1,000 GW
-    after = thirty_years + Tally(Totals(Quantities(energy_uj=1)))
+    thirty_years = Accumulation(Totals(Counts(energy_uj=10**27)))  # 1,000 GW
+    after = thirty_years + Accumulation(Totals(Counts(energy_uj=1)))
     assert after.totals.forward.energy_uj - 10**27 == 1
 
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from meterd.inference.hydrate_risk import inhibitor_needed, injection_kg_s, limit_pressure_pa
 from meterd.metering.monitors.hydrate.limits import Case, Limit, as_arrays, by_model
-from meterd.metering.plan import Run
+from meterd.metering.plan import MeterRun
 
 _TREND_S = (60.0, 900.0)  # for a sudden fall, and for a slow one
 _REAL_FALL_K = 0.15  # less may be noise
@@ -25,7 +25,7 @@ class Advice(Struct, frozen=True, omit_defaults=True):
     preheat_j_mol: float | None = None
 
 
-class Trend(Struct, frozen=True):
+class MarginTrend(Struct, frozen=True):
     """Running means of time and of margin. The line from them to the present has the slope."""
 
     meter_s: float
@@ -33,16 +33,16 @@ class Trend(Struct, frozen=True):
     time_to_limit_s: float | None = None
 
 
-def follow(trend: Trend | None, margin_k: float, now_s: float) -> Trend:
+def update_trend(trend: MarginTrend | None, margin_k: float, now_s: float) -> MarginTrend:
     if trend is None:
-        return Trend(now_s, [(now_s, margin_k)] * len(_TREND_S))
+        return MarginTrend(now_s, [(now_s, margin_k)] * len(_TREND_S))
     means, times_s = [], [0.0] if margin_k <= 0 else []
     for window_s, (mean_s, mean_k) in zip(_TREND_S, trend.means, strict=True):
         if mean_k - margin_k > _REAL_FALL_K and margin_k > 0:
             times_s.append(margin_k * (now_s - mean_s) / (mean_k - margin_k))
         weight = -math.expm1((trend.meter_s - now_s) / window_s)
         means.append((mean_s + weight * (now_s - mean_s), mean_k + weight * (margin_k - mean_k)))
-    return Trend(now_s, means, min(times_s, default=None))
+    return MarginTrend(now_s, means, min(times_s, default=None))
 
 
 def advise(judged: Sequence[tuple[Case, Limit]]) -> dict[tuple[str, str], Advice]:
@@ -75,12 +75,12 @@ def advise(judged: Sequence[tuple[Case, Limit]]) -> dict[tuple[str, str], Advice
     return advice
 
 
-def _wanted_k(run: Run) -> float:
+def _wanted_k(run: MeterRun) -> float:
     """The margin at which a warning clears."""
     return run.settings.hydrate.warning_k + run.settings.hydrate.deadband_k
 
 
-def _injection_kg_h(run: Run, dose: float) -> float | None:
+def _injection_kg_h(run: MeterRun, dose: float) -> float | None:
     injection = run.settings.hydrate.injection
     if injection.water_kg_h is None:
         return None

@@ -11,10 +11,10 @@ from meterd.gas.composition import to_fractions
 from meterd.gas.hydrate import water
 from meterd.inference.hydrate import HydrateModel
 from meterd.inference.hydrate_risk import Cases, limits
-from meterd.metering.gas_quality.calibration import Calibrated
+from meterd.metering.gas_quality.calibration import CalibrationRecord
 from meterd.metering.gas_quality.tracking import TOO_UNCERTAIN
-from meterd.metering.inputs.validation import given
-from meterd.metering.plan import Run
+from meterd.metering.inputs.validation import fixed_or_measured
+from meterd.metering.plan import MeterRun
 from meterd.metering.sample import Sample
 from meterd.metering.settings.hydrate import point_key
 
@@ -30,7 +30,7 @@ _CONSERVATIVE_GAS = to_fractions(
 ).tolist()
 
 
-class Place(Struct, frozen=True):
+class PointConditions(Struct, frozen=True):
     """The state at a point. Behind a regulator, the temperature is that ahead of it."""
 
     temperature_k: float
@@ -41,9 +41,9 @@ class Place(Struct, frozen=True):
 class Case(Struct, frozen=True):
     """One gas at one point."""
 
-    run: Run
+    run: MeterRun
     point: str
-    place: Place
+    place: PointConditions
     fractions: Sequence[float]
     gas_uncertainty_k: float
     water_fraction: float  # NaN for free water
@@ -56,19 +56,23 @@ class Limit(Struct, frozen=True, omit_defaults=True):
     bounded: bool = False  # the hydrate temperature is somewhere below
 
 
-def places(run: Run, sample: Sample) -> dict[str, Place]:
+def places(run: MeterRun, sample: Sample) -> dict[str, PointConditions]:
     """The points that can be judged: a substituted reading judges nothing."""
     inputs, found = sample.inputs, {}
     line_k, line_pa = inputs.measured_k, inputs.measured_pa
     if line_k and line_pa:
-        found[METER] = Place(line_k, line_pa)
+        found[METER] = PointConditions(line_k, line_pa)
     for name, point in run.settings.hydrate.points.items():
-        kelvin = given(point.temperature, inputs.values, point_key(name, "temperature_k"), line_k)
-        pascal = given(point.pressure, inputs.values, point_key(name, "pressure_pa"), line_pa)
+        kelvin = fixed_or_measured(
+            point.temperature, inputs.values, point_key(name, "temperature_k"), line_k
+        )
+        pascal = fixed_or_measured(
+            point.pressure, inputs.values, point_key(name, "pressure_pa"), line_pa
+        )
         if kelvin and pascal and not point.throttles:
-            found[name] = Place(kelvin, pascal)
+            found[name] = PointConditions(kelvin, pascal)
         elif kelvin and pascal and line_pa:
-            found[name] = Place(kelvin, min(pascal, line_pa), line_pa)
+            found[name] = PointConditions(kelvin, min(pascal, line_pa), line_pa)
     return found
 
 
@@ -79,17 +83,20 @@ def gas_is_known(sample: Sample) -> bool:
     return sample.gas is not None
 
 
-def water_fraction(run: Run, sample: Sample) -> float | None:
+def water_fraction(run: MeterRun, sample: Sample) -> float | None:
     """None for free water, which is also assumed whenever the water's reading is lost."""
     rule, values = run.settings.hydrate, sample.inputs.values
-    dew_point_k = given(rule.dew_point, values, "dew_point_k")
+    dew_point_k = fixed_or_measured(rule.dew_point, values, "dew_point_k")
     if dew_point_k and (pressure_pa := rule.dew_point_pressure or sample.inputs.measured_pa):
         return float(water.water_fraction(dew_point_k, pressure_pa))
-    return given(rule.water_content, values, "water")
+    return fixed_or_measured(rule.water_content, values, "water")
 
 
 def cases(
-    run: Run, sample: Sample, where: Mapping[str, Place], calibrated: Calibrated | None
+    run: MeterRun,
+    sample: Sample,
+    where: Mapping[str, PointConditions],
+    calibrated: CalibrationRecord | None,
 ) -> Iterator[Case]:
     fraction = water_fraction(run, sample) or math.nan
     for fractions, uncertainty_k in _gases(run, sample, calibrated):
@@ -98,7 +105,7 @@ def cases(
 
 
 def _gases(
-    run: Run, sample: Sample, calibrated: Calibrated | None
+    run: MeterRun, sample: Sample, calibrated: CalibrationRecord | None
 ) -> Iterator[tuple[Sequence[float], float]]:
     """Each gas that the run might be carrying. The worst of them counts."""
     if analysis := run.settings.hydrate.analysis:

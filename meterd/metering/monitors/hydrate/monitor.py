@@ -6,12 +6,18 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from meterd.metering.alarms.engine import Alarm, Finding, level_below
-from meterd.metering.gas_quality.calibration import Calibrated
+from meterd.metering.alarms.engine import Alarm, AlarmCondition, level_below
+from meterd.metering.gas_quality.calibration import CalibrationRecord
 from meterd.metering.monitors.hydrate import limits
-from meterd.metering.monitors.hydrate.advice import Advice, Trend, advise, follow
-from meterd.metering.monitors.hydrate.limits import METER, Case, Limit, Place, gas_is_known
-from meterd.metering.plan import Run
+from meterd.metering.monitors.hydrate.advice import Advice, MarginTrend, advise, update_trend
+from meterd.metering.monitors.hydrate.limits import (
+    METER,
+    Case,
+    Limit,
+    PointConditions,
+    gas_is_known,
+)
+from meterd.metering.plan import MeterRun
 from meterd.metering.sample import Sample
 from meterd.metering.timeline import Tick
 
@@ -20,14 +26,14 @@ _RUNS_AT_ONCE = 100  # a large site's runs take turns, so that no one cycle is l
 _MOVED = 0.002  # of pressure, molar mass, water or inlet temperature: under 0.15 K of margin
 
 
-class Spot(Struct, frozen=True, omit_defaults=True):
+class PointMargin(Struct, frozen=True, omit_defaults=True):
     """The meter or a watch point, while it can be judged."""
 
     temperature_k: float
     pressure_pa: float
     limit: Limit
     advice: Advice | None = None
-    trend: Trend | None = None
+    trend: MarginTrend | None = None
 
     @property
     def margin_k(self) -> float:
@@ -39,8 +45,8 @@ class Spot(Struct, frozen=True, omit_defaults=True):
         return limit_pa - self.pressure_pa if limit_pa else None
 
 
-class Watch(Struct, frozen=True, omit_defaults=True):
-    spots: dict[str, Spot] = {}
+class HydrateState(Struct, frozen=True, omit_defaults=True):
+    spots: dict[str, PointMargin] = {}
     basis: dict[str, float] = {}  # what the limits were worked out for
     advised_s: float | None = None  # meter time
 
@@ -49,10 +55,10 @@ class Watch(Struct, frozen=True, omit_defaults=True):
         return "molar_mass_kg_mol" not in self.basis
 
 
-class _Survey(Struct, frozen=True):
+class _RefreshPlan(Struct, frozen=True):
     """What a run's watch needs in this cycle."""
 
-    places: dict[str, Place]
+    places: dict[str, PointConditions]
     basis: dict[str, float]
     same_footing: bool  # the same things are known as before, so margins can be compared
     advise: bool
@@ -60,14 +66,14 @@ class _Survey(Struct, frozen=True):
 
 
 def update(
-    runs: Sequence[Run],
-    watches: Sequence[Watch],
+    runs: Sequence[MeterRun],
+    watches: Sequence[HydrateState],
     samples: Sequence[Sample],
-    calibrations: Sequence[Calibrated | None],
+    calibrations: Sequence[CalibrationRecord | None],
     tick: Tick,
-) -> list[Watch]:
+) -> list[HydrateState]:
     surveys = [
-        _survey(*item, tick, phase_s=index // _RUNS_AT_ONCE)
+        _plan_refresh(*item, tick, phase_s=index // _RUNS_AT_ONCE)
         for index, item in enumerate(zip(runs, watches, samples, strict=True))
     ]
     due: list[Case] = []
@@ -86,25 +92,33 @@ def update(
         for name, place in survey.places.items():
             last = watch.spots.get(name) if survey.same_footing else None
             if found := judged.get((run.name, name)):
-                spots[name] = _spot(place, found[1], last, advice.get((run.name, name)), tick)
+                spots[name] = _point_margin(
+                    place, found[1], last, advice.get((run.name, name)), tick
+                )
             elif last and not survey.renew:
-                spots[name] = _spot(place, last.limit, last, None, tick)
+                spots[name] = _point_margin(place, last.limit, last, None, tick)
         basis = survey.basis if survey.renew else watch.basis
-        updated.append(Watch(spots, basis, tick.meter_s if survey.advise else watch.advised_s))
+        updated.append(
+            HydrateState(spots, basis, tick.meter_s if survey.advise else watch.advised_s)
+        )
     return updated
 
 
-def _survey(run: Run, watch: Watch, sample: Sample, tick: Tick, phase_s: float) -> _Survey:
+def _plan_refresh(
+    run: MeterRun, watch: HydrateState, sample: Sample, tick: Tick, phase_s: float
+) -> _RefreshPlan:
     places = limits.places(run, sample)
     basis, old = _basis(run, sample, places), watch.basis
     same = basis.keys() == old.keys() and not tick.gap
     last_s = -_REFRESH_S if watch.advised_s is None else watch.advised_s
     advise = not same or (tick.meter_s + phase_s) // _REFRESH_S > (last_s + phase_s) // _REFRESH_S
     renew = advise or any(abs(value - old[key]) > _MOVED * value for key, value in basis.items())
-    return _Survey(places, basis, same, advise, renew)
+    return _RefreshPlan(places, basis, same, advise, renew)
 
 
-def _basis(run: Run, sample: Sample, places: Mapping[str, Place]) -> dict[str, float]:
+def _basis(
+    run: MeterRun, sample: Sample, places: Mapping[str, PointConditions]
+) -> dict[str, float]:
     basis = {f"{name}.pa": place.pressure_pa for name, place in places.items()}
     if len(places) > 1:
         basis["temperature_k"] = sample.inputs.values.get("temperature_k", 1.0)
@@ -115,25 +129,35 @@ def _basis(run: Run, sample: Sample, places: Mapping[str, Place]) -> dict[str, f
     return basis
 
 
-def _spot(place: Place, limit: Limit, last: Spot | None, advice: Advice | None, tick: Tick) -> Spot:
+def _point_margin(
+    place: PointConditions,
+    limit: Limit,
+    last: PointMargin | None,
+    advice: Advice | None,
+    tick: Tick,
+) -> PointMargin:
     kelvin, trend = place.temperature_k - limit.cooling_k, last.trend if last else None
     if advice:
-        trend = follow(trend, kelvin - limit.temperature_k, tick.meter_s)
-    return Spot(kelvin, place.pressure_pa, limit, advice or (last.advice if last else None), trend)
+        trend = update_trend(trend, kelvin - limit.temperature_k, tick.meter_s)
+    return PointMargin(
+        kelvin, place.pressure_pa, limit, advice or (last.advice if last else None), trend
+    )
 
 
-def findings(run: Run, watch: Watch, alarms: Mapping[str, Alarm]) -> dict[str, Finding]:
+def findings(
+    run: MeterRun, watch: HydrateState, alarms: Mapping[str, Alarm]
+) -> dict[str, AlarmCondition]:
     rule, found = run.settings.hydrate, {}
     for point in (METER, *rule.points):
         name, spot = f"hydrate-{point}" if point else "hydrate", watch.spots.get(point)
-        found[name] = Finding("unknown", "high", "the margin cannot be judged", rule.delay_s)
+        found[name] = AlarmCondition("unknown", "high", "the margin cannot be judged", rule.delay_s)
         if spot is None:
             continue
         margin_k, alarm = spot.margin_k, alarms.get(name)
         level = level_below(margin_k, rule.warning_k, rule.alarm_k, rule.deadband_k, alarm)
         if level == "normal":
-            found[name] = Finding(level, "high", "", rule.delay_s)
+            found[name] = AlarmCondition(level, "high", "", rule.delay_s)
         elif not spot.limit.bounded:  # a bound can prove a line safe, but not unsafe
             cause = f"margin {margin_k:.1f} K" + " with an assumed gas" * watch.gas_assumed
-            found[name] = Finding(level, "high", cause, rule.delay_s)
+            found[name] = AlarmCondition(level, "high", cause, rule.delay_s)
     return found

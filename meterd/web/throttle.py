@@ -11,7 +11,7 @@ _CPU_SHARE = 0.2
 _LONGEST_WAIT_S = 10.0
 
 
-class Turns:
+class CpuThrottle:
     """One request at a time, with a rest after each that grows with the CPU that it took."""
 
     def __init__(self) -> None:
