@@ -14,7 +14,7 @@ from meterd.inference.calibration import Calibration
 from meterd.inference.instruments import Instruments
 from meterd.inference.model_set import read_card
 from meterd.resources import shipped
-from tests.inference.test_analyser import EXACT, GASES, gas, heat_error_pct, truth
+from tests.gases import EXACT, GASES, gas, heat_error_pct, truth
 
 pytestmark = pytest.mark.filterwarnings("error")
 

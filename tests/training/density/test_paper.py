@@ -8,7 +8,7 @@ from meterd.training.evaluation import EXACT
 from meterd.training.gases.samples import misread
 from meterd.training.graph import evaluate, placeholder
 from meterd.training.runner import run_recipe
-from tests.inference.test_analyser import GASES, WORKED_EXAMPLE, gas, heat_error_pct, truth
+from tests.gases import GASES, WORKED_EXAMPLE, gas, heat_error_pct, truth
 
 
 def test_the_worked_example():
