@@ -1,4 +1,7 @@
-"""Prints the tables of docs/accuracy.md. Truth is GERG-2008 and ISO 6976:2016; all is simulated."""
+"""Prints the tables of docs/validation/accuracy.md.
+
+Truth is GERG-2008 and ISO 6976:2016; all is simulated.
+"""
 
 import argparse
 from collections.abc import Iterable

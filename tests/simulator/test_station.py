@@ -176,7 +176,9 @@ def test_bad_scenario(tmp_path, clock, text, message):
 
 def test_documented_example_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(write_config(tmp_path).parent)
-    *_, example = re.findall(r"```python\n(.*?)```", (ROOT / "docs/simulator.md").read_text(), re.S)
+    *_, example = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/reference/simulator.md").read_text(), re.S
+    )
     names = {}
     exec(example, names)
     assert names["true_mj"] > 0

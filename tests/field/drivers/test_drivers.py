@@ -134,7 +134,7 @@ def test_shipped_driver_reads_the_truth_over_modbus(name, serve, connect):
 def test_shipped_driver_is_sourced_documented_and_demands_what_is_open(name, configure):
     assert find_driver(name).file.source
     assert "Not tried on hardware" in (shipped("drivers") / f"{name}.toml").read_text()
-    assert f"`{name}`" in (shipped("docs") / "drivers.md").read_text()
+    assert f"`{name}`" in (shipped("docs") / "reference/drivers.md").read_text()
     with pytest.raises(InputError, match=f"devices.d: {name} needs these keys"):
         configure(driver=name)
 
@@ -425,7 +425,7 @@ def test_any_plan_reads_each_value_whole_within_the_limits(layout, limit, max_ga
 
 def test_documented_examples_load(tmp_path):
     entry, driver, analyser = re.findall(
-        r"```toml\n(.*?)```", (shipped("docs") / "drivers.md").read_text(), re.S
+        r"```toml\n(.*?)```", (shipped("docs") / "reference/drivers.md").read_text(), re.S
     )
     (path := tmp_path / "site.toml").write_text('buses.field.url = "fake://"\n' + entry)
     assert load(Configuration, path).devices["pt1"].atmospheric_pressure == 98_500
