@@ -1,4 +1,8 @@
-"""A small HTTP server, bounded in threads and time. While idle, it sleeps in `accept`."""
+"""A small HTTP server, bounded in threads and time. While idle, it sleeps in `accept`.
+
+waitress is not used because it has one idle timeout in place of a deadline for the request and
+another for the answer, and wakes on a timer to apply it.
+"""
 
 import io
 import logging
@@ -54,7 +58,7 @@ class WebServer:
         self._thread.start()
 
     def close(self) -> None:
-        """Frees the port, and waits for no client."""
+        """Frees the port without waiting for any client."""
         self._closed.set()
         with suppress(OSError):
             self._listener.shutdown(socket.SHUT_RDWR)  # wakes `accept`
@@ -72,7 +76,7 @@ class WebServer:
             return refusal(HTTPStatus.INTERNAL_SERVER_ERROR, "an error; see the daemon's log")
 
     def _is_own(self, host: str) -> bool:
-        """Another site's page could otherwise read this one, by pointing its name at loopback."""
+        """Whether `host` may name this server. It guards loopback against DNS rebinding."""
         if self._names is None or not host:
             return True
         try:
@@ -100,7 +104,7 @@ class WebServer:
 
 
 class _Exchange(BaseHTTPRequestHandler):
-    """One request a connection. Any method but GET and HEAD gets 501."""
+    """Answers the one request of a connection. Any method but GET and HEAD gets 501."""
 
     server: WebServer  # type: ignore[assignment]
 
@@ -127,7 +131,7 @@ class _Exchange(BaseHTTPRequestHandler):
         return "meterd"
 
     def log_message(self, format: str, *args: Any) -> None:
-        """A request a second would fill the journal."""
+        """Logs nothing, since a request a second would fill the journal."""
 
 
 def _read_head(client: socket.socket) -> bytes:

@@ -12,7 +12,7 @@ _LONGEST_WAIT_S = 10.0
 
 
 class CpuThrottle:
-    """One request at a time, with a rest after each that grows with the CPU that it took."""
+    """Admits one request at a time, and rests after each in proportion to its CPU time."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
