@@ -17,6 +17,10 @@ POUND_KG = 0.45359237
 PSI_PA = POUND_KG * 9.80665 / 0.0254**2
 BTU_J = 1055.05585262  # International Table
 
+# Water in gas, as mole fractions.
+LB_MMSCF = 1 / 47484
+MG_SM3 = LB_MMSCF / 16.016
+
 Dimension = Literal[
     "pressure",
     "temperature",
@@ -27,12 +31,17 @@ Dimension = Literal[
     "conductivity",
     "energy",
     "fraction",
+    "water content",
+    "molality",
+    "mass",
     "duration",
 ]
 
 
 @dataclass(frozen=True, slots=True)
 class Unit:
+    """A unit of measure, with its conversion to and from SI."""
+
     symbol: str
     scale: float
     offset: float = 0.0
@@ -46,8 +55,10 @@ class Unit:
 
 _VOLUMES = {"m³": 1.0, "L": 1e-3, "mL": 1e-6, "ft³": FOOT_M**3}
 _DURATIONS: dict[str, float] = {"s": 1, "min": 60, "h": 3600, "d": 86400}
+_FRACTIONS = {"mol/mol": 1, "mol%": 1e-2, "%": 1e-2, "ppm": 1e-6}
+_PRESSURES = {"Pa": 1, "hPa": 1e2, "kPa": 1e3, "MPa": 1e6, "mbar": 1e2, "bar": 1e5, "psi": PSI_PA}
 _SCALES: dict[Dimension, dict[str, float]] = {
-    "pressure": {"Pa": 1, "kPa": 1e3, "MPa": 1e6, "mbar": 1e2, "bar": 1e5, "psi": PSI_PA},
+    "pressure": _PRESSURES,
     "temperature": {"K": 1, "°C": 1, "°F": 5 / 9, "°R": 5 / 9},
     "flow": {f"{v}/{t}": m3 / s for v, m3 in _VOLUMES.items() for t, s in _DURATIONS.items()},
     "volume": _VOLUMES,
@@ -55,7 +66,10 @@ _SCALES: dict[Dimension, dict[str, float]] = {
     "density": {"kg/m³": 1, "g/L": 1, "g/cm³": 1e3, "lb/ft³": POUND_KG / FOOT_M**3},
     "conductivity": {"W/(m·K)": 1, "mW/(m·K)": 1e-3},
     "energy": {"MJ": 1e6, "GJ": 1e9, "kWh": 3.6e6, "MWh": 3.6e9, "MMBtu": 1e6 * BTU_J},
-    "fraction": {"mol/mol": 1, "mol%": 1e-2, "%": 1e-2, "ppm": 1e-6},
+    "fraction": _FRACTIONS,
+    "water content": _FRACTIONS | {"mg/Sm³": MG_SM3, "lb/MMscf": LB_MMSCF},
+    "molality": {"mol/kg": 1},
+    "mass": {"kg": 1, "t": 1e3, "kt": 1e6, "Mt": 1e9, "lb": POUND_KG},
     "duration": {"µs": 1e-6, "ms": 1e-3, **_DURATIONS},
 }
 _OFFSETS = {"°C": ZERO_CELSIUS_K, "°F": 459.67 * 5 / 9}
@@ -65,6 +79,7 @@ _WORDS = {
     "µ": "u",
     "μ": "u",
     "³": "3",
+    "⁻¹": "",
     "hour": "h",
     "hr": "h",
     "day": "d",
@@ -98,13 +113,18 @@ _SYNONYMS = {
     "cmolmol": "mol%",
     "ppmv": "ppm",
     "ppmmol": "ppm",
+    **dict.fromkeys(("molal", "molality", "molkgw", "molkgwater", "molkgh2o"), "molkg"),
 }
+# Punctuation and degree signs say nothing, nor does the Â that misread UTF-8 puts before ° and ³.
+# Every other letter or figure does, such as the ü of `barü`, which a Windows code page makes one
+# undecodable byte.
+_NOISE = re.compile(r"deg(rees?)?|[_ºᵒâ]|[^\w%\udcc0-\udcff]")
 
 
 def _key(spelling: str) -> str:
-    """The same for `kg/m³`, `KG/M3`, `kg_m3` and `kg/m^3`, and for `°C`, `degC` and `C`."""
+    """The form in which spellings are compared: the same for `kg/m³`, `KG/M3` and `kg_m3`."""
     text = re.sub("|".join(_WORDS), lambda word: _WORDS[word[0]], spelling.lower())
-    text = re.sub(r"deg(rees?)?|[^a-z0-9%]", "", text)
+    text = _NOISE.sub("", text)
     return _SYNONYMS.get(text, text)
 
 
@@ -115,18 +135,23 @@ _UNITS = {
 
 
 def find_unit(dimension: Dimension, spelling: str) -> Unit | None:
+    """The unit that a spelling stands for, or None."""
+    if dimension == "mass" and spelling not in _SCALES["mass"]:
+        return None  # case matters: `Mt` is a million tonnes, and `mt` often one
     return _UNITS[dimension].get(_key(spelling))
 
 
 def unit(dimension: Dimension, spelling: str) -> Unit:
+    """The unit that a spelling stands for. An unknown one is refused by name."""
     if found := find_unit(dimension, spelling):
         return found
     raise InputError(unknown(f"{dimension} unit", spelling, _SCALES[dimension]))
 
 
 def is_unit(spelling: str) -> bool:
+    """Whether a table's cell holds a unit. Masses are left out, as `t` heads a temperature."""
     bare, _ = split_gauge(spelling)
-    return any(find_unit(dimension, bare) for dimension in _UNITS)
+    return any(find_unit(dimension, bare) for dimension in _UNITS if dimension != "mass")
 
 
 def split_gauge(spelling: str) -> tuple[str, bool]:

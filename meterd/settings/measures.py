@@ -1,7 +1,8 @@
-"""Values in the configuration that are written with their unit, or as an analysis."""
+"""Values that are written with their unit, or as an analysis: the one parser, and its types."""
 
 import re
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Any
 
 from pydantic import (
     AfterValidator,
@@ -9,33 +10,84 @@ from pydantic import (
     PlainSerializer,
     PlainValidator,
     ValidationInfo,
+    WithJsonSchema,
 )
 
 from meterd.gas.composition import COMPONENTS
 from meterd.gas.names import parse_analysis
-from meterd.gas.units import Dimension, unit
+from meterd.gas.units import Dimension, split_gauge, unit
 from meterd.settings.base import origin_of
 from meterd.tables.analyses import read_analysis
 
+_MEASURE = r"^\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(?![eE][-+]?\d)\s*([^\d.,\s].*)"
+_LARGEST = 1e100  # so that no conversion overflows
+
 
 def number_and_unit(text: object, example: str) -> tuple[float, str]:
-    if not (found := re.fullmatch(r"\s*([-+]?\d+(?:\.\d*)?)\s*([^\d.,\s].*?)\s*", str(text))):
-        raise ValueError(f"write a number and its unit, such as {example}")
-    return float(found[1]), found[2]
+    """Splits text such as `1.5e5 Pa` into its number and the spelling of its unit."""
+    if not (found := re.fullmatch(_MEASURE, str(text).strip())):
+        grouped = re.search(r"\d[,\s]\d", str(text))
+        hint = "; use a decimal point, and no thousands separator" if grouped else ""
+        raise ValueError(f"write a number and its unit, such as {example}, not {text!r}{hint}")
+    if abs(number := float(found[1])) > _LARGEST:
+        raise ValueError(f"{text!r} is too large")
+    return number, found[2]
+
+
+def to_si(
+    text: object,
+    dimension: Dimension,
+    example: str,
+    atmosphere_pa: Callable[[], float] | None = None,
+) -> float:
+    """Parses a number with its unit. A gauge pressure becomes absolute by `atmosphere_pa`."""
+    number, spelling = number_and_unit(text, example)
+    bare, gauge = split_gauge(spelling) if dimension == "pressure" else (spelling, False)
+    value = unit(dimension, bare).to_si(number)
+    if not gauge:
+        return value
+    if atmosphere_pa is None:
+        raise ValueError(f"{text!r} is gauge; give an absolute pressure, such as {example}")
+    return value + atmosphere_pa()
+
+
+def _atmosphere_pa(text: object) -> float:
+    # From 5,500 m up to the bottom of a mine. The limits catch a value in the wrong unit.
+    if not 50e3 <= (pascal := to_si(text, "pressure", '"98.5 kPa"')) <= 110e3:
+        raise ValueError(f"should be no less than 50 kPa and no more than 110 kPa, not {text!r}")
+    return pascal
+
+
+def _site_atmosphere_pa(info: ValidationInfo) -> float:
+    try:
+        return _atmosphere_pa(origin_of(info).table("site").get("atmospheric_pressure"))
+    except ValueError:  # if it is there but wrong, that is reported under [site]
+        raise ValueError(
+            "this is gauge, so the air pressure is needed: write "
+            'atmospheric_pressure = "98.5 kPa", with your own figure, in [site]'
+        ) from None
+
+
+def _written(example: str, *, or_device: bool = False) -> Any:
+    """The type that the JSON Schema gives to a measure."""
+    keys = {} if or_device else {"pattern": _MEASURE}
+    return Annotated[str, WithJsonSchema({"type": "string", **keys, "examples": [example]})]
 
 
 def _with_unit(dimension: Dimension, example: str, *, or_device: bool = False) -> PlainValidator:
-    def to_si(text: object, info: ValidationInfo) -> float | str:
+    """Validates a measure of the configuration into SI. A device's name stays as it is."""
+    such_as = f'"{example}" (or the name of a device)' if or_device else f'"{example}"'
+    zero = "absolute zero" if dimension == "temperature" else "zero"
+
+    def parse(text: object, info: ValidationInfo) -> float | str:
         if or_device and isinstance(text, str) and text in origin_of(info).table("devices"):
             return text
-        either = " (or the name of a device)" * or_device
-        number, spelling = number_and_unit(text, f'"{example}"{either}')
-        value = unit(dimension, spelling).to_si(number)
+        value = to_si(text, dimension, such_as, lambda: _site_atmosphere_pa(info))
         if value <= 0 and dimension != "flow":
-            raise ValueError(f"should be above {'absolute ' * (dimension == 'temperature')}zero")
+            raise ValueError(f"should be above {zero}")
         return value
 
-    return PlainValidator(to_si)
+    return PlainValidator(parse, json_schema_input_type=_written(example, or_device=or_device))
 
 
 def _fractions(given: object, info: ValidationInfo) -> list[float]:
@@ -52,6 +104,9 @@ def _rising(limits: tuple[float, float]) -> tuple[float, float]:
     return limits
 
 
+Atmosphere = Annotated[
+    float, PlainValidator(_atmosphere_pa, json_schema_input_type=_written("98.5 kPa"))
+]
 Pressure = Annotated[float, _with_unit("pressure", "40 bar")]
 Temperature = Annotated[float, _with_unit("temperature", "15 °C")]
 Flow = Annotated[float, _with_unit("flow", "500 m³/h")]
@@ -59,10 +114,10 @@ Density = Annotated[float, _with_unit("density", "35 kg/m³")]
 Speed = Annotated[float, _with_unit("speed", "400 m/s")]
 Analysis = Annotated[
     tuple[float, ...],
-    BeforeValidator(_fractions),
+    BeforeValidator(_fractions, json_schema_input_type=str | dict[str, float]),
     PlainSerializer(lambda shares: {n: x for n, x in zip(COMPONENTS, shares, strict=True) if x}),
 ]
 PressureOrDevice = Annotated[float | str, _with_unit("pressure", "4 bar", or_device=True)]
 TemperatureOrDevice = Annotated[float | str, _with_unit("temperature", "2 °C", or_device=True)]
-FractionOrDevice = Annotated[float | str, _with_unit("fraction", "50 ppm", or_device=True)]
+WaterOrDevice = Annotated[float | str, _with_unit("water content", "50 ppm", or_device=True)]
 Rising = AfterValidator(_rising)

@@ -40,4 +40,6 @@ def find_brine_columns(wanted: Sequence[ColumnSpec], header: Cells) -> dict[str,
 
 
 def in_si(values: Floats, column: Column, atmosphere_pa: float = ATMOSPHERE_PA) -> Floats:
-    return (column.unit.to_si(values) if column.unit else values) + column.gauge * atmosphere_pa
+    """A column's values in SI, and absolute if they are gauge pressures."""
+    si = column.unit.to_si(values) if column.unit else values
+    return si + (atmosphere_pa if column.gauge else 0.0)

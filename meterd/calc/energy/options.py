@@ -7,7 +7,7 @@ from pydantic import Field
 from meterd.inference.instruments import Instruments
 from meterd.metering.settings.run import RunSettings
 from meterd.settings.base import Settings
-from meterd.settings.measures import Pressure
+from meterd.settings.measures import Atmosphere
 from meterd.tables.numbers import Mark
 from meterd.tables.times import DateOrder
 
@@ -17,7 +17,7 @@ class CalcSettings(Settings):
     models: str | None = None  # the shipped set for the table's kind of readings
     instruments: Instruments = Instruments()
     run: RunSettings = RunSettings()  # for its limits
-    atmosphere: Pressure | None = Field(default=None, ge=50e3, le=110e3)
+    atmosphere: Atmosphere | None = None
     max_gap_s: float | None = Field(default=None, gt=0)
     time_zone: ZoneInfo | None = None
     date_order: DateOrder | None = None

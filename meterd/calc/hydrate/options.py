@@ -5,28 +5,17 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
+from meterd.calc.options import PressureOption, StateOptions, absolute_pa
 from meterd.errors import InputError, unknown
-from meterd.gas.arrays import Number
-from meterd.gas.hydrate import water
 from meterd.gas.hydrate.inhibitors import INHIBITORS, ln_water_activity
-from meterd.gas.units import ATMOSPHERE_PA, split_gauge, unit
 from meterd.metering.settings.hydrate import HydrateSettings
-from meterd.settings.base import Settings
-from meterd.settings.measures import Pressure, Temperature, number_and_unit
+from meterd.settings.measures import Temperature, number_and_unit, to_si
 from meterd.tables.analyses import read_analysis
-from meterd.tables.numbers import Mark
 from meterd.tables.shares import Entry, to_analysis
 
 BY_MASS = re.compile(r"(?:wt|weight|mass)[\s._]*(?:%|pct|percent)|%\s*(?:wt|w/w|m/m)", re.I)
-_WATER_UNITS = {"ppm": 1e-6, "ppmv": 1e-6, "mg/sm3": water.MG_SM3, "lb/mmscf": water.LB_MMSCF}
-
-
-def _pressure(text: object) -> tuple[float, bool]:
-    number, spelling = number_and_unit(text, "60bar or 59barg")
-    bare, gauge = split_gauge(spelling)
-    return unit("pressure", bare).to_si(number), gauge
 
 
 def _mass_fraction(text: object) -> float:
@@ -37,10 +26,7 @@ def _mass_fraction(text: object) -> float:
 
 
 def _water_fraction(text: object) -> float:
-    number, spelling = number_and_unit(text, "65ppm, 50mg/Sm3 or 4lb/MMscf")
-    if (scale := _WATER_UNITS.get(spelling.lower().replace("³", "3"))) is None:
-        raise ValueError(unknown("water content unit", spelling, ("ppm", "mg/Sm3", "lb/MMscf")))
-    return number * scale
+    return to_si(text, "water content", "65ppm, 50mg/Sm3 or 4lb/MMscf")
 
 
 def _gas(text: str) -> list[float]:
@@ -67,20 +53,13 @@ def _inhibitors(pairs: list[str]) -> dict[str, float]:
     return shares
 
 
-LinePressure = Annotated[tuple[float, bool], BeforeValidator(_pressure)]  # Pa, and whether gauge
-
-
-class HydrateOptions(Settings):
-    """With a table, each value stands in for a column that is missing or a cell that is empty."""
-
+class HydrateOptions(StateOptions):
     gas: Annotated[tuple[float, ...], BeforeValidator(_gas)] | None = None
-    pressure: LinePressure | None = None
-    temperature: Temperature | None = None
-    outlet_pressure: LinePressure | None = None
+    outlet_pressure: PressureOption | None = None
     dew_point: Temperature | None = None
     dew_point_pressure: Annotated[
-        tuple[float, bool] | Literal["line"] | None,
-        BeforeValidator(lambda text: text if text == "line" else _pressure(text)),
+        float | Literal["line"] | None,
+        PlainValidator(lambda text, info: text if text == "line" else absolute_pa(text, info)),
     ] = None
     water_content: Annotated[float, BeforeValidator(_water_fraction)] | None = None
     inhibitor: Annotated[dict[str, float], BeforeValidator(_inhibitors)] = Field(
@@ -91,13 +70,7 @@ class HydrateOptions(Settings):
     water_kg_h: float | None = Field(default=None, ge=0)
     margin_k: float = Field(default=HydrateSettings().alarm_k, ge=0, le=30)
     gas_uncertainty_k: float = Field(default=0.0, ge=0, le=10)
-    atmosphere: Pressure | None = Field(default=None, ge=50e3, le=110e3)
     models: str = "hydrate"
-    decimal: Mark | None = None
-    column: tuple[str, ...] = ()
-
-    def absolute_pa(self, pressure_pa: Number, gauge: bool) -> Number:
-        return pressure_pa + gauge * (self.atmosphere or ATMOSPHERE_PA)
 
     def dosed(self, columns: Iterable[str] = ()) -> str:
         """The inhibitor to advise on: the one asked for, or in use, or else methanol."""

@@ -36,7 +36,7 @@ def answer_one(model: HydrateModel, options: HydrateOptions) -> tuple[Cases, Ans
     cases, outlet_pa = states(np.array([options.gas]), {}, options, reasons)
     if reasons.bad[0]:
         raise InputError(reasons.texts[0])
-    answers = answer(model, cases, outlet_pa if options.outlet_pressure else None, options)
+    answers = answer(model, cases, None if options.outlet_pressure is None else outlet_pa, options)
     for reason, rows in answers.problems().items():
         if rows[0]:
             raise InputError(reason)

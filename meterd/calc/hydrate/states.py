@@ -49,7 +49,7 @@ def _with_options(
     }
     for name in _PRESSURES:
         written = getattr(options, name)
-        given[name] = options.absolute_pa(*written) if isinstance(written, tuple) else None
+        given[name] = None if written == "line" else written
     given |= {name: options.inhibitor.get(name, 0.0) for name in INHIBITORS}
     values: dict[str, Floats] = {}
     for name, default in given.items():

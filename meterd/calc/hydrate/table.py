@@ -17,6 +17,7 @@ from meterd.gas.arrays import Floats
 from meterd.gas.composition import COMPONENTS
 from meterd.gas.hydrate.inhibitors import INHIBITORS
 from meterd.inference.hydrate import HydrateModel
+from meterd.tables.brine import in_si
 from meterd.tables.columns import ColumnSpec, find_columns, header_score, with_headings
 from meterd.tables.numbers import NumberColumns
 from meterd.tables.reader import Cells, Chunk, Table, open_table
@@ -72,7 +73,7 @@ class _CaseColumns:
             if index not in taken and component_in(cell)
         ]
         self.headings = ", ".join(repr(table.header[i]) for i in sorted(taken + self._gas_columns))
-        self._reduces = "outlet_pressure" in self._columns or bool(options.outlet_pressure)
+        self._reduces = "outlet_pressure" in self._columns or options.outlet_pressure is not None
         self._check(table)
 
     def _check(self, table: Table) -> None:
@@ -81,7 +82,7 @@ class _CaseColumns:
             raise InputError("give the gas once: in columns such as CH4 and C2H6, or with --gas")
         if not (
             {"pressure", "temperature"} & self._columns.keys()
-            or options.pressure
+            or options.pressure is not None
             or options.temperature
         ):
             raise InputError("no column such as 'pressure (bar)' or 'temperature (°C)'")
@@ -141,13 +142,11 @@ class _CaseColumns:
         cells = {name: chunk.columns[column.index] for name, column in self._columns.items()}
         values = {}
         for name, written in self._numbers.read(cells).items():
-            column = self._columns[name]
-            assert column.unit
             reasons.reject(
                 np.isnan(written) & ~blanks(cells[name], written), f"{name}: not a number"
             )
             with np.errstate(over="ignore"):
-                values[name] = self._options.absolute_pa(column.unit.to_si(written), column.gauge)
+                values[name] = in_si(written, self._columns[name], self._options.atmosphere)
         return values
 
     def _cells(self, answers: Answers) -> dict[str, Cells]:

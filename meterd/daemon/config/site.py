@@ -11,7 +11,7 @@ from meterd.errors import unknown
 from meterd.gas.reference import parse_reference
 from meterd.metering.totals.calendar import Calendar
 from meterd.settings.base import Name, RelativePath, Settings, load
-from meterd.settings.measures import Pressure
+from meterd.settings.measures import Atmosphere
 
 
 def _known_zone(name: str) -> str:
@@ -31,7 +31,7 @@ class SiteConfig(Settings):
     commit_interval_s: float = Field(default=10.0, gt=0, le=600)
     time_zone: Annotated[str, AfterValidator(_known_zone)] | None = None
     gas_day_start_hour: int = Field(default=0, ge=0, le=23)
-    atmospheric_pressure: Annotated[Pressure, Field(ge=50e3, le=110e3)] | None = None
+    atmospheric_pressure: Atmosphere | None = None
     display_units: Literal["metric", "us"] = "metric"
     driver_dir: RelativePath | None = None
 

@@ -60,7 +60,7 @@ def driver_from(*table: str) -> PlainValidator:
         folder = origin.table(*table).get("driver_dir")
         return find_driver(name, origin.folder / folder if isinstance(folder, str) else None)
 
-    return PlainValidator(resolve)
+    return PlainValidator(resolve, json_schema_input_type=str)
 
 
 AS_NAME = PlainSerializer(lambda driver: driver.name, return_type=str)

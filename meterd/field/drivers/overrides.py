@@ -32,7 +32,7 @@ from meterd.field.drivers.schema import (
 from meterd.gas.units import split_gauge
 from meterd.metering.inputs.readings import Quantity
 from meterd.settings.base import Settings, origin_of
-from meterd.settings.measures import Pressure
+from meterd.settings.measures import Atmosphere
 
 # These take the place of the driver's key of the same name.
 _REPLACED = {"function", "address_base", "order", "max_registers", "max_gap", "error_counters"}
@@ -55,10 +55,7 @@ class Setup(Settings):
     share_unit: ShareUnit | None = None
     stream: Word | None = None
     codes: Codes | None = None
-    # From 5,500 m up to the bottom of a mine. The limits catch a value in the wrong unit.
-    atmospheric_pressure: Annotated[Pressure, Field(ge=50e3, le=110e3)] | None = Field(
-        default=None, validate_default=True
-    )
+    atmospheric_pressure: Atmosphere | None = Field(default=None, validate_default=True)
 
     @property
     def map(self) -> RegisterMap:

@@ -10,10 +10,10 @@ from meterd.metering.inputs.readings import Quantity
 from meterd.settings.base import Name, Settings
 from meterd.settings.measures import (
     Analysis,
-    FractionOrDevice,
     Pressure,
     PressureOrDevice,
     TemperatureOrDevice,
+    WaterOrDevice,
 )
 
 MAX_POINTS = 20
@@ -69,11 +69,12 @@ class HydrateSettings(Settings):
     analysis: Analysis | None = None
     inhibitors: Annotated[dict[str, float], AfterValidator(_usable)] = Field(default_factory=dict)
     injection: Injection = Injection()
-    water_content: FractionOrDevice | None = None
+    water_content: WaterOrDevice | None = None
     dew_point: TemperatureOrDevice | None = None
     # None stands for "line", which must be written out: the difference can be 40 K.
     dew_point_pressure: Annotated[
-        Pressure | None, BeforeValidator(lambda text: None if text == "line" else text)
+        Pressure | None,
+        BeforeValidator(lambda text: None if text == "line" else text, json_schema_input_type=str),
     ] = None
     points: dict[Name, Annotated[WatchPoint, AfterValidator(_somewhere)]] = Field(
         default_factory=dict, max_length=MAX_POINTS

@@ -1,13 +1,9 @@
 """How a run is metered."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import (
-    AfterValidator,
-    Field,
-    model_validator,
-)
+from pydantic import AfterValidator, Field, model_validator
 
 from meterd.metering.settings.density_meter import DensityMeter
 from meterd.metering.settings.hydrate import HydrateSettings
@@ -15,13 +11,17 @@ from meterd.settings.base import Settings
 from meterd.settings.measures import Analysis, Density, Flow, Pressure, Rising, Speed, Temperature
 
 
+def _range(lowest: str, highest: str) -> Any:
+    return Field(default=(lowest, highest), validate_default=True)
+
+
 class Plausible(Settings):
     """A reading outside its range is a fault. The defaults take in any natural gas line."""
 
-    pressure: Annotated[tuple[Pressure, Pressure], Rising] = (10e3, 50e6)
-    temperature: Annotated[tuple[Temperature, Temperature], Rising] = (200.0, 425.0)
-    density: Annotated[tuple[Density, Density], Rising] = (0.05, 500.0)
-    sound_speed: Annotated[tuple[Speed, Speed], Rising] = (150.0, 1400.0)
+    pressure: Annotated[tuple[Pressure, Pressure], Rising] = _range("10 kPa", "50 MPa")
+    temperature: Annotated[tuple[Temperature, Temperature], Rising] = _range("200 K", "425 K")
+    density: Annotated[tuple[Density, Density], Rising] = _range("0.05 kg/m³", "500 kg/m³")
+    sound_speed: Annotated[tuple[Speed, Speed], Rising] = _range("150 m/s", "1400 m/s")
 
 
 class Fallback(Settings):
