@@ -4,8 +4,10 @@ import json
 from typing import Any
 
 import msgspec
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import core_schema
 
-from meterd.daemon.config.schema import config_schema
+from meterd.daemon.config.file import Config
 from meterd.errors import InputError, unknown
 from meterd.outputs import payloads
 
@@ -27,9 +29,38 @@ NAMES = ("config", *_PAYLOADS)
 def schema_text(name: str) -> str:
     if name not in NAMES:
         raise InputError(unknown("schema", name, NAMES))
-    body = config_schema() if name == "config" else _payload_schema(_PAYLOADS[name])
+    body = _config_schema() if name == "config" else _payload_schema(_PAYLOADS[name])
     schema = {"$schema": "https://json-schema.org/draft/2020-12/schema"} | body
     return json.dumps(schema, indent=2, ensure_ascii=False)
+
+
+class _AsWritten(GenerateJsonSchema):
+    """Describes what users write in TOML, rather than what it is parsed into."""
+
+    def function_before_schema(self, schema: core_schema.BeforeValidatorFunctionSchema) -> Any:
+        parsed = super().function_before_schema(schema)
+        if "enum" in parsed:  # other spellings are taken too, such as "E" for "even"
+            parsed["examples"] = parsed.pop("enum")
+        return parsed
+
+    def nullable_schema(self, schema: core_schema.NullableSchema) -> JsonSchemaValue:
+        """Leaves out null, which TOML lacks."""
+        return self.generate_inner(schema["schema"])
+
+    def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
+        """Leaves out a default that is absent, empty or a table."""
+        default = schema.get("default")
+        if default != () and isinstance(default, str | int | float | tuple):
+            return super().default_schema(schema)
+        return self.generate_inner(schema["schema"])
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def _config_schema() -> dict[str, Any]:
+    schema = Config.model_json_schema(schema_generator=_AsWritten)
+    return schema | {"description": "meterd's configuration. `meterd check` checks more than this."}
 
 
 def _payload_schema(payload: type[msgspec.Struct]) -> dict[str, Any]:

@@ -2,17 +2,17 @@
 
 from typing import Annotated
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import ValidationInfo, field_validator
 
 from meterd.field.drivers.overrides import Setup
 from meterd.metering.inputs.readings import Quantity
-from meterd.settings.base import Origin, name_in
+from meterd.settings.base import Origin, name_in, setting
 
 
 class DeviceSettings(Setup):
-    bus: Annotated[str, name_in("buses", "bus")] = Field(description="a name from [buses]")
-    unit: int = Field(ge=0, le=255, description="the Modbus unit id, such as 1")
-    timeout_s: float | None = Field(default=None, gt=0, le=10)  # in place of the bus's
+    bus: Annotated[str, name_in("buses", "bus")] = setting("A name from [buses].")
+    unit: int = setting("The Modbus unit id.", ge=0, le=255)
+    timeout_s: float | None = setting("A replacement for the bus's timeout.", None, gt=0, le=10)
 
     @field_validator("unit")
     @classmethod

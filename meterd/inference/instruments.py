@@ -1,16 +1,14 @@
 """How good the instruments are."""
 
-from pydantic import Field
-
-from meterd.settings.base import Settings
+from meterd.settings.base import Settings, setting
 
 
 class Instruments(Settings):
-    """Standard uncertainties. Zero means exact."""
+    """The standard uncertainties of a run's instruments. Zero means exact."""
 
-    temperature_k: float = Field(default=0.1, ge=0, le=5)
-    pressure_pct: float = Field(default=0.05, ge=0, le=5)
-    density_pct: float = Field(default=0.05, ge=0, le=5)
-    sound_speed_pct: float = Field(default=0.05, ge=0, le=5)
-    conductivity_pct: float = Field(default=0.1, ge=0, le=5)
-    carbon_dioxide: float = Field(default=0.0005, ge=0, le=0.05)
+    temperature_k: float = setting("The temperature's uncertainty.", 0.1, ge=0, le=5)
+    pressure_pct: float = setting("The pressure's uncertainty.", 0.05, ge=0, le=5)
+    density_pct: float = setting("The density's uncertainty.", 0.05, ge=0, le=5)
+    sound_speed_pct: float = setting("The sound speed's uncertainty.", 0.05, ge=0, le=5)
+    conductivity_pct: float = setting("The thermal conductivity's uncertainty.", 0.1, ge=0, le=5)
+    carbon_dioxide: float = setting("The CO2 mole fraction's uncertainty.", 0.0005, ge=0, le=0.05)

@@ -11,6 +11,7 @@ from pydantic import (
     AfterValidator,
     BaseModel,
     ConfigDict,
+    Field,
     ModelWrapValidatorHandler,
     ValidationError,
     ValidationInfo,
@@ -71,11 +72,22 @@ class Settings(BaseModel):
         if problem["type"] == "extra_forbidden":
             message = unknown("key", str(key[-1]), cls.model_fields)
         elif problem["type"] == "missing":
-            message = "required" + (f": {field.description}" if field and field.description else "")
+            message = "required"
+            if field and (meaning := field.description):
+                message += f": {meaning[0].lower()}{meaning[1:].removesuffix('.')}"
         elif problem["type"] in ("model_type", "dict_type"):
             message = "should be a table"
         error = ValueError(message)
         return InitErrorDetails(type="value_error", loc=key, input=None, ctx={"error": error})
+
+
+def setting(description: str, default: Any = ..., **limits: Any) -> Any:
+    """Declares a key, which is required unless it has a default.
+
+    The description goes into the JSON Schema, the configuration reference, and the message for a
+    missing key. Attribute docstrings would do, but reading them adds 0.1 s to every start.
+    """
+    return Field(default, description=description, **limits)
 
 
 def origin_of(info: ValidationInfo) -> Origin:

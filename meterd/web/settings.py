@@ -3,9 +3,9 @@
 import re
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator
 
-from meterd.settings.base import Settings
+from meterd.settings.base import Settings, setting
 
 _LISTEN = re.compile(r"(?:(\[[0-9a-f:.]+\]|[a-z0-9.-]+):)?([0-9]{1,5})")
 
@@ -22,7 +22,7 @@ def _host_and_port(listen: object) -> str:
 
 class HttpSettings(Settings):
     listen: Annotated[str, BeforeValidator(_host_and_port, json_schema_input_type=str | int)] = (
-        Field(default="127.0.0.1:8642", description="HOST:PORT, or a port on loopback")
+        setting("HOST:PORT, or a port on loopback.", "127.0.0.1:8642")
     )
 
     @property

@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator
 
 from meterd.daemon.config.run import RunConfig
 from meterd.daemon.config.site import SiteConfig
 from meterd.field.device_settings import DeviceSettings
 from meterd.field.modbus.settings import BusSettings
 from meterd.outputs.mqtt.settings import MqttSettings
-from meterd.settings.base import Name, Settings, load
+from meterd.settings.base import Name, Settings, load, setting
 from meterd.store.settings import Retention
 from meterd.web.settings import HttpSettings
 
@@ -25,14 +25,18 @@ def _not_a_site_topic(name: str) -> str:
 
 
 class Config(Settings):
-    site: SiteConfig = Field(description="a table with name, state_dir and reference")
-    mqtt: MqttSettings = Field(description="a table with the broker's url")
-    http: HttpSettings | None = None
-    retention: Retention = Retention()
-    buses: dict[Name, BusSettings] = Field(description="a table such as [buses.field], with a url")
-    devices: dict[Name, DeviceSettings] = Field(description="each with a bus, unit and driver")
-    runs: dict[Annotated[Name, AfterValidator(_not_a_site_topic)], RunConfig] = Field(
-        min_length=1, max_length=MAX_RUNS, description="a table such as [runs.main]"
+    site: SiteConfig = setting("The site's name, state_dir and reference conditions.")
+    mqtt: MqttSettings = setting("The broker's url, and how to connect.")
+    http: HttpSettings | None = setting("With this table the status page is served.", None)
+    retention: Retention = setting("How many records are kept, at about 1.2 kB each.", Retention())
+    buses: dict[Name, BusSettings] = setting(
+        "A table for each bus, such as [buses.field], with a url."
+    )
+    devices: dict[Name, DeviceSettings] = setting(
+        "A table for each device, with a bus, unit and driver."
+    )
+    runs: dict[Annotated[Name, AfterValidator(_not_a_site_topic)], RunConfig] = setting(
+        "A table for each metered pipe, such as [runs.main].", min_length=1, max_length=MAX_RUNS
     )
 
 

@@ -1,9 +1,9 @@
 """A run's table in the configuration: its settings, and the devices and models that serve it."""
 
 from collections.abc import Set
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator
+from pydantic import AfterValidator, ValidationInfo, field_validator
 
 from meterd.field.device_settings import DeviceSettings
 from meterd.inference import analyser
@@ -16,7 +16,7 @@ from meterd.metering.monitors.storage_loss import loss
 from meterd.metering.settings.hydrate import HydrateSettings
 from meterd.metering.settings.run import RunSettings
 from meterd.metering.settings.storage import StorageWell
-from meterd.settings.base import name_in, origin_of
+from meterd.settings.base import name_in, origin_of, setting
 from meterd.settings.measures import Analysis
 
 CELL_QUANTITIES: tuple[Quantity, ...] = (
@@ -103,34 +103,57 @@ def _storage(well: StorageWell, info: ValidationInfo) -> StorageWell:
 Device = Annotated[str, name_in("devices", "device")]
 
 
-def _device(instrument: str) -> Any:
-    return Field(description=f"the name of the {instrument} in [devices]")
-
-
-def _checked_if_absent() -> Any:
-    return Field(None, validate_default=True)
-
-
 class RunConfig(RunSettings):
     """A rule between keys is checked with the last of them, so that it joins the other problems."""
 
-    pressure: Annotated[Device, _giving("pressure_pa")] = _device("pressure transmitter")
-    temperature: Annotated[Device, _giving("temperature_k")] = _device("temperature transmitter")
-    flow: Annotated[Device, _giving("flow_m3_s")] = _device("flowmeter")
-    analysis: Analysis | None = None
-    analysis_u95_pct: float | None = Field(default=None, ge=0)
-    chromatograph: Annotated[Device, AfterValidator(_chromatograph)] | None = None
-    cell: Annotated[Device, _giving(*CELL_QUANTITIES)] | None = None
-    density: Annotated[Device, AfterValidator(_density_meter)] | None = _checked_if_absent()
-    sound_speed: Annotated[Device, _giving("sound_speed_m_s")] | None = _checked_if_absent()
-    carbon_dioxide: Annotated[Device, _giving("carbon_dioxide")] | None = _checked_if_absent()
-    hydrogen: float = Field(default=0.0, ge=0, le=0.2)
-    models: str | None = _checked_if_absent()
-    instruments: Instruments = Instruments()
-    hydrate: Annotated[HydrateSettings, AfterValidator(_hydrate)] = Field(
-        HydrateSettings(), validate_default=True
+    pressure: Annotated[Device, _giving("pressure_pa")] = setting(
+        "The pressure transmitter, from [devices]."
     )
-    storage: Annotated[StorageWell, AfterValidator(_storage)] | None = None
+    temperature: Annotated[Device, _giving("temperature_k")] = setting(
+        "The temperature transmitter, from [devices]."
+    )
+    flow: Annotated[Device, _giving("flow_m3_s")] = setting("The flowmeter, from [devices].")
+    analysis: Analysis | None = setting(
+        "A fixed analysis, in place of density: a report's file, or a table such as `{ CH4 = 95, "
+        "C2 = 5 }`.",
+        None,
+    )
+    analysis_u95_pct: float | None = setting(
+        "How far the calorific value may be from an analysis; otherwise 1 if fixed, 0.3 for a "
+        "chromatograph.",
+        None,
+        ge=0,
+    )
+    chromatograph: Annotated[Device, AfterValidator(_chromatograph)] | None = setting(
+        "A chromatograph, alone or beside density or cell.", None
+    )
+    cell: Annotated[Device, _giving(*CELL_QUANTITIES)] | None = setting(
+        "A sensor cell, in place of density.", None
+    )
+    density: Annotated[Device, AfterValidator(_density_meter)] | None = setting(
+        "The density meter that the gas is inferred from.", None, validate_default=True
+    )
+    sound_speed: Annotated[Device, _giving("sound_speed_m_s")] | None = setting(
+        "The ultrasonic meter. Required with density.", None, validate_default=True
+    )
+    carbon_dioxide: Annotated[Device, _giving("carbon_dioxide")] | None = setting(
+        "A CO2 analyser. With density it is optional, and its loss is harmless.",
+        None,
+        validate_default=True,
+    )
+    hydrogen: float = setting("The declared mole fraction, with density.", 0.0, ge=0, le=0.2)
+    models: str | None = setting(
+        'A shipped model set or a folder; otherwise "default", or "conductivity" for a cell.',
+        None,
+        validate_default=True,
+    )
+    instruments: Instruments = setting("Standard uncertainties. Zero means exact.", Instruments())
+    hydrate: Annotated[HydrateSettings, AfterValidator(_hydrate)] = setting(
+        "The hydrate monitor.", HydrateSettings(), validate_default=True
+    )
+    storage: Annotated[StorageWell, AfterValidator(_storage)] | None = setting(
+        "A storage well, whose loss to brine is estimated.", None
+    )
 
     @field_validator("density")
     @classmethod

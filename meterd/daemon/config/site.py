@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, ConfigDict, Field
+from pydantic import AfterValidator, ConfigDict
 
 from meterd.errors import unknown
 from meterd.gas.reference import parse_reference
 from meterd.metering.totals.calendar import Calendar
-from meterd.settings.base import Name, RelativePath, Settings, load
+from meterd.settings.base import Name, RelativePath, Settings, load, setting
 from meterd.settings.measures import Atmosphere
 
 
@@ -22,18 +22,29 @@ def _known_zone(name: str) -> str:
 
 
 class SiteConfig(Settings):
-    name: Name = Field(description='the site\'s name in topics, such as "north"')
-    state_dir: RelativePath = Field(description='a folder for totals and records, such as "state"')
-    reference: Annotated[str, AfterValidator(lambda text: parse_reference(text).name)] = Field(
-        description='combustion/volume temperatures in °C, such as "15/15", "25/0" or "60F/60F"'
+    name: Name = setting('The site\'s name in topics, such as "north".')
+    state_dir: RelativePath = setting("The folder for totals, records, audit log and outbox.")
+    reference: Annotated[str, AfterValidator(lambda text: parse_reference(text).name)] = setting(
+        'Combustion/volume temperatures in °C, at 101.325 kPa, such as "15/15". Each is 0, 15, 20 '
+        "or 60F; combustion may also be 25."
     )
-    cycle_s: float = Field(default=1.0, ge=0.05, le=10)
-    commit_interval_s: float = Field(default=10.0, gt=0, le=600)
-    time_zone: Annotated[str, AfterValidator(_known_zone)] | None = None
-    gas_day_start_hour: int = Field(default=0, ge=0, le=23)
-    atmospheric_pressure: Atmosphere | None = None
-    display_units: Literal["metric", "us"] = "metric"
-    driver_dir: RelativePath | None = None
+    cycle_s: float = setting("The polling period.", 1.0, ge=0.05, le=10)
+    commit_interval_s: float = setting(
+        "How often totals are written and published.", 10.0, gt=0, le=600
+    )
+    time_zone: Annotated[str, AfterValidator(_known_zone)] | None = setting(
+        'The zone of the gas day and of typed times, such as "Europe/Berlin"; otherwise UTC. '
+        '"Etc/GMT+7" and the like ignore daylight saving.',
+        None,
+    )
+    gas_day_start_hour: int = setting("The gas day's first local hour.", 0, ge=0, le=23)
+    atmospheric_pressure: Atmosphere | None = setting(
+        "The air pressure, 50 to 110 kPa. Any gauge device or value requires it.", None
+    )
+    display_units: Literal["metric", "us"] = setting(
+        "The units of the page, `status` and `report`, not of topics.", "metric"
+    )
+    driver_dir: RelativePath | None = setting("A folder of your own drivers.", None)
 
     @property
     def zone(self) -> ZoneInfo | None:
@@ -47,7 +58,7 @@ class SiteConfig(Settings):
 class _SiteOnly(Settings):
     model_config = ConfigDict(extra="ignore")
 
-    site: SiteConfig = Field(description="a table with name, state_dir and reference")
+    site: SiteConfig = setting("The site's name, state_dir and reference conditions.")
 
 
 def load_site(path: Path) -> SiteConfig:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import ValidationInfo, field_validator, model_validator
 
 from meterd.errors import unknown
 from meterd.field.drivers.loader import AS_NAME, Driver, driver_from
@@ -31,7 +31,7 @@ from meterd.field.drivers.schema import (
 )
 from meterd.gas.units import split_gauge
 from meterd.metering.inputs.readings import Quantity
-from meterd.settings.base import Settings, origin_of
+from meterd.settings.base import Settings, origin_of, setting
 from meterd.settings.measures import Atmosphere
 
 # These take the place of the driver's key of the same name.
@@ -39,23 +39,41 @@ _REPLACED = {"function", "address_base", "order", "max_registers", "max_gap", "e
 
 
 class Setup(Settings):
-    driver: Annotated[Driver, driver_from("site"), AS_NAME] = Field(
-        description='such as "generic-pressure"'
+    driver: Annotated[Driver, driver_from("site"), AS_NAME] = setting(
+        'The driver, such as "generic-pressure". Other keys here override its own.'
     )
-    values: tuple[ValueName, ...] | None = Field(default=None, min_length=1)
-    function: ReadFunction | None = None
-    address_base: Literal[0, 1] | None = None
-    order: AnyCaseOrder | None = None
-    max_registers: ReadLimit | None = None
-    max_gap: Gap | None = None
-    error_counters: ErrorCounters | None = None
-    units: dict[ValueName, str] = Field(default_factory=dict)
-    scales: dict[ValueName, Scale] = Field(default_factory=dict)
-    status: Statuses = Field(default_factory=dict)
-    share_unit: ShareUnit | None = None
-    stream: Word | None = None
-    codes: Codes | None = None
-    atmospheric_pressure: Atmosphere | None = Field(default=None, validate_default=True)
+    values: tuple[ValueName, ...] | None = setting(
+        "The values to read; otherwise all that are not optional.", None, min_length=1
+    )
+    function: ReadFunction | None = setting("3 reads holding registers, 4 input registers.", None)
+    address_base: Literal[0, 1] | None = setting(
+        "1 if wire addresses are one below the manual's.", None
+    )
+    order: AnyCaseOrder | None = setting(
+        "The byte order of 32- and 64-bit numbers: ABCD (big-endian), CDAB, BADC or DCBA.", None
+    )
+    max_registers: ReadLimit | None = setting("The most registers in one read.", None)
+    max_gap: Gap | None = setting(
+        "How many consecutive undeclared addresses a read may cross.", None
+    )
+    error_counters: ErrorCounters | None = setting(
+        "Whether the main counters include gas counted in error.", None
+    )
+    units: dict[ValueName, str] = setting('Units by value, such as `{ flow = "ft3/h" }`.', {})
+    scales: dict[ValueName, Scale] = setting(
+        "Scales by value; for a counter, one count's volume.", {}
+    )
+    status: Statuses = setting(
+        "More status words. One with the name of a driver's word replaces it.", {}
+    )
+    share_unit: ShareUnit | None = setting("A chromatograph's unit: mol%, mol/mol or ppm.", None)
+    stream: Word | None = setting("This run's stream in a chromatograph.", None)
+    codes: Codes | None = setting("The component for each chromatograph code.", None)
+    atmospheric_pressure: Atmosphere | None = setting(
+        'A replacement for the site\'s, such as "1 bar" for a sealed gauge.',
+        None,
+        validate_default=True,
+    )
 
     @property
     def map(self) -> RegisterMap:

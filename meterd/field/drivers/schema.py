@@ -21,7 +21,7 @@ from meterd.gas.composition import COMPONENTS
 from meterd.gas.names import split_of
 from meterd.gas.units import Dimension, split_gauge, unit
 from meterd.metering.inputs.readings import Quantity
-from meterd.settings.base import Settings
+from meterd.settings.base import Settings, setting
 
 MAX_ENTRIES = 100  # of status words, of a word's faults, of Enron blocks and of components
 
@@ -116,12 +116,12 @@ def check_unit(name: str, spelling: str) -> None:
 
 
 class RegisterEntry(Settings):
-    address: Address = Field(description="as in the manual; see address_base")
-    type: Annotated[NumberType, _case(str.lower)] = Field(
-        description='such as "float32" or "uint16"'
+    address: Address = setting("The address as in the manual; see address_base.")
+    type: Annotated[NumberType, _case(str.lower)] = setting(
+        'The type of number, such as "float32" or "uint16".'
     )
-    function: ReadFunction | None = None
-    order: AnyCaseOrder | None = None
+    function: ReadFunction | None = setting("The read function, if not the driver's.", None)
+    order: AnyCaseOrder | None = setting("The byte order, if not the driver's.", None)
 
 
 class ValueEntry(RegisterEntry):
@@ -143,11 +143,15 @@ class ValueEntry(RegisterEntry):
 class FaultRule(Settings):
     """Holds if any of `bits` is set, if the word is in `equals`, or if it is not in `unless`."""
 
-    bits: tuple[Annotated[int, Field(ge=0)], ...] = ()
-    equals: tuple[int, ...] = ()
-    unless: tuple[int, ...] = ()
-    condemns: tuple[ValueName, ...] | None = Field(default=None, min_length=1)  # None: every value
-    means: str = Field(default="the device reports a fault", min_length=1)
+    bits: tuple[Annotated[int, Field(ge=0)], ...] = setting(
+        "Any of these bits is a fault; 0 is the least significant.", ()
+    )
+    equals: tuple[int, ...] = setting("These words are faults.", ())
+    unless: tuple[int, ...] = setting("All other words are faults.", ())
+    condemns: tuple[ValueName, ...] | None = setting(
+        "The values that become unusable; otherwise all.", None, min_length=1
+    )
+    means: str = setting("The published problem.", "the device reports a fault", min_length=1)
 
     @model_validator(mode="after")
     def _one_test(self) -> Self:
@@ -162,12 +166,14 @@ class FaultRule(Settings):
 
 
 class Unsigned(RegisterEntry):
-    type: Annotated[Literal["uint16", "uint32", "uint64"], _case(str.lower)] = "uint16"
+    type: Annotated[Literal["uint16", "uint32", "uint64"], _case(str.lower)] = setting(
+        '"uint16", "uint32" or "uint64".', "uint16"
+    )
 
 
 class StatusWord(Unsigned):
-    faults: tuple[FaultRule, ...] = Field(
-        min_length=1, max_length=MAX_ENTRIES, description="such as [{ bits = [0, 1] }]"
+    faults: tuple[FaultRule, ...] = setting(
+        "A list of rules, such as `[{ bits = [0, 1] }]`.", min_length=1, max_length=MAX_ENTRIES
     )
 
     @model_validator(mode="after")

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import ValidationInfo, field_validator
 
 from meterd.errors import InputError
-from meterd.settings.base import Origin, Settings
+from meterd.settings.base import Origin, Settings, setting
 
 MODBUS_PORT = 502
 _URLS = "tcp://HOST:PORT, rtu+tcp://HOST:PORT, rtu:///dev/PORT or fake://"
@@ -57,13 +57,22 @@ def _refuse_shared_line(url: str, origin: Origin) -> None:
 
 
 class BusSettings(Settings):
-    url: str = Field(description=_URLS)
-    timeout_s: float = Field(default=0.5, gt=0, le=10)
-    pause_s: float = Field(default=0.0, ge=0, le=1)  # before each request, for slow devices
-    late_reply_s: float = Field(default=1.4, ge=0, le=8)  # RTU: see `RtuExchange`
-    baud: int = Field(default=9600, ge=300, le=4_000_000)
-    parity: Literal["none", "even", "odd"] = "none"
-    stop_bits: Literal[1, 2] = 1
+    url: str = setting(
+        "One of tcp://HOST:PORT, rtu+tcp://HOST:PORT (a serial server), rtu:///dev/PORT or "
+        "fake://. The port defaults to 502."
+    )
+    timeout_s: float = setting(
+        "The wait for one reply, plus a serial frame's time on the wire.", 0.5, gt=0, le=10
+    )
+    pause_s: float = setting("Silence before each request, for slow devices.", 0.0, ge=0, le=1)
+    late_reply_s: float = setting(
+        "How long after its timeout an RTU reply may still arrive.", 1.4, ge=0, le=8
+    )
+    baud: int = setting("A serial port's speed.", 9600, ge=300, le=4_000_000)
+    parity: Literal["none", "even", "odd"] = setting(
+        '"none", "even" or "odd", or the first letter.', "none"
+    )
+    stop_bits: Literal[1, 2] = setting("A serial port's stop bits.", 1)
 
     @field_validator("url")
     @classmethod

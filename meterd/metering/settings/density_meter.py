@@ -2,35 +2,38 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, PositiveFloat, model_validator
+from pydantic import AfterValidator, PositiveFloat, model_validator
 
 from meterd.metering.inputs.readings import Quantity
-from meterd.settings.base import Settings
+from meterd.settings.base import Settings, setting
 
 Correction = Literal["temperature", "sound_speed", "transfer"]
 
 _SETS = (("k0", "k1", "k2"), ("k18", "k19"), ("k3", "k4"), ("k", "calibration_gas"))
+_PERIOD = "Constants that give the density from the time period."
+_TEMPERATURE = "Constants of the temperature correction."
+_CERTIFICATE_FORM = "A constant of the sound speed correction's certificate form."
 
 
 class DensityMeter(Settings):
     """Each correction is either in `device_applies` or has its constants: never both or neither."""
 
-    device_applies: tuple[Correction, ...] = Field(
-        description='which of "temperature", "sound_speed" and "transfer" the device does; or []'
+    device_applies: tuple[Correction, ...] = setting(
+        'Which of "temperature", "sound_speed" and "transfer" the device does; or [].'
     )
-    k0: float | None = None
-    k1: float | None = None
-    k2: float | None = None
-    k18: float | None = None
-    k19: float | None = None
-    k3: float | None = None
-    k4: PositiveFloat | None = None
-    heat_capacity_ratio: float = Field(default=1.3, ge=1.1, le=1.7)
-    k: PositiveFloat | None = None
+    k0: float | None = setting(_PERIOD, None)
+    k1: float | None = setting(_PERIOD, None)
+    k2: float | None = setting(_PERIOD, None)
+    k18: float | None = setting(_TEMPERATURE, None)
+    k19: float | None = setting(_TEMPERATURE, None)
+    k3: float | None = setting(_CERTIFICATE_FORM, None)
+    k4: PositiveFloat | None = setting(_CERTIFICATE_FORM, None)
+    heat_capacity_ratio: float = setting("The gas's cp/cv, for that form.", 1.3, ge=1.1, le=1.7)
+    k: PositiveFloat | None = setting("The constant of the full form.", None)
     calibration_gas: Annotated[
         tuple[tuple[PositiveFloat, PositiveFloat], ...],
         AfterValidator(lambda points: tuple(sorted(points))),
-    ] = ()
+    ] = setting("The full form's [kg/m³, m/s] points at 20 °C.", ())
 
     @property
     def needs(self) -> list[Quantity]:

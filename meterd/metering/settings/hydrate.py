@@ -2,12 +2,12 @@
 
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from meterd.errors import unknown
 from meterd.gas.hydrate.inhibitors import INHIBITORS, ln_water_activity
 from meterd.metering.inputs.readings import Quantity
-from meterd.settings.base import Name, Settings
+from meterd.settings.base import Name, Settings, setting
 from meterd.settings.measures import (
     Analysis,
     Pressure,
@@ -38,16 +38,22 @@ def _known(inhibitor: str) -> str:
 class Injection(Settings):
     """What the advice is worked out for."""
 
-    inhibitor: Annotated[str, AfterValidator(_known)] = "methanol"
-    strength: float = Field(default=1.0, gt=0, le=1)  # mass fraction, as supplied
-    water_kg_h: float | None = Field(default=None, ge=0)
+    inhibitor: Annotated[str, AfterValidator(_known)] = setting(
+        '"methanol", "meg", "teg" or "nacl".', "methanol"
+    )
+    strength: float = setting("Its mass fraction as supplied.", 1.0, gt=0, le=1)
+    water_kg_h: float | None = setting("The water to be treated.", None, ge=0)
 
 
 class WatchPoint(Settings):
     """What is not given is the line's; a lower pressure alone cools the gas as a regulator does."""
 
-    pressure: PressureOrDevice | None = None
-    temperature: TemperatureOrDevice | None = None
+    pressure: PressureOrDevice | None = setting(
+        "A value or a device. Alone, it is behind a regulator, which cools the gas.", None
+    )
+    temperature: TemperatureOrDevice | None = setting(
+        "A value or a device. Alone, it is a cold spot at line pressure.", None
+    )
 
     @property
     def throttles(self) -> bool:
@@ -61,23 +67,31 @@ def _somewhere(point: WatchPoint) -> WatchPoint:
 
 
 class HydrateSettings(Settings):
-    warning_k: float = 5.0
-    alarm_k: float = 3.0
-    deadband_k: float = Field(default=0.5, ge=0)
-    delay_s: float = Field(default=10.0, ge=0)
-    models: str = "hydrate"
-    analysis: Analysis | None = None
-    inhibitors: Annotated[dict[str, float], AfterValidator(_usable)] = Field(default_factory=dict)
-    injection: Injection = Injection()
-    water_content: WaterOrDevice | None = None
-    dew_point: TemperatureOrDevice | None = None
+    warning_k: float = setting("The margin that raises a warning.", 5.0)
+    alarm_k: float = setting("The margin that raises an alarm.", 3.0)
+    deadband_k: float = setting("The further rise needed to leave a level.", 0.5, ge=0)
+    delay_s: float = setting("How long a new level must last.", 10.0, ge=0)
+    models: str = setting('A shipped set, a folder, or "physical".', "hydrate")
+    analysis: Analysis | None = setting(
+        "A sour gas's analysis. The worse of it and the measured gas counts.", None
+    )
+    inhibitors: Annotated[dict[str, float], AfterValidator(_usable)] = setting(
+        "The water's mass fractions of methanol, meg, teg and nacl. meterd cannot verify them.", {}
+    )
+    injection: Injection = setting("The inhibitor that the advice is for.", Injection())
+    water_content: WaterOrDevice | None = setting(
+        'In place of dew_point: a device, or such as "50 ppm" or "4 lb/MMscf".', None
+    )
+    dew_point: TemperatureOrDevice | None = setting(
+        "The dew point over liquid water: a value or a device.", None
+    )
     # None stands for "line", which must be written out: the difference can be 40 K.
     dew_point_pressure: Annotated[
         Pressure | None,
         BeforeValidator(lambda text: None if text == "line" else text, json_schema_input_type=str),
-    ] = None
-    points: dict[Name, Annotated[WatchPoint, AfterValidator(_somewhere)]] = Field(
-        default_factory=dict, max_length=MAX_POINTS
+    ] = setting('Required with dew_point: "line", or a pressure.', None)
+    points: dict[Name, Annotated[WatchPoint, AfterValidator(_somewhere)]] = setting(
+        "Other places to watch.", {}, max_length=MAX_POINTS
     )
 
     def readings(self) -> list[tuple[str, Quantity, str]]:

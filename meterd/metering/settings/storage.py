@@ -1,22 +1,24 @@
 """The reservoir behind a storage well."""
 
-from pydantic import Field
-
 from meterd.metering.inputs.readings import Quantity
-from meterd.settings.base import Settings
+from meterd.settings.base import Settings, setting
 from meterd.settings.measures import PressureOrDevice, TemperatureOrDevice
 
 TEMPERATURE_KEY, PRESSURE_KEY = "reservoir.temperature_k", "reservoir.pressure_pa"
 
 
 class StorageWell(Settings):
-    temperature: TemperatureOrDevice = Field(description='of the reservoir, such as "60 °C"')
-    pressure: PressureOrDevice = Field(description='of the reservoir, such as "150 bar"')
-    brine_t: float = Field(gt=0, description="tonnes of brine in contact with the gas")
-    nacl_mol_kg: float = Field(default=0.0, ge=0)
-    cacl2_mol_kg: float = Field(default=0.0, ge=0)
-    hydrogen: float = Field(ge=0, le=1, description="its mole fraction in the stored gas")
-    models: str = "physical"
+    temperature: TemperatureOrDevice = setting(
+        'The reservoir temperature, such as "60 °C", or a device.'
+    )
+    pressure: PressureOrDevice = setting('The reservoir pressure, such as "150 bar", or a device.')
+    brine_t: float = setting("Tonnes of brine in contact with the gas, salt included.", gt=0)
+    nacl_mol_kg: float = setting("NaCl per kg of water.", 0.0, ge=0)
+    cacl2_mol_kg: float = setting("CaCl2 per kg of water.", 0.0, ge=0)
+    hydrogen: float = setting(
+        "Its mole fraction in the gas; the rest counts as methane.", ge=0, le=1
+    )
+    models: str = setting('"physical", or a folder from `meterd train solubility`.', "physical")
 
     def readings(self) -> list[tuple[str, Quantity, str]]:
         """What comes from a device: its key among the run's values, its quantity, the device."""

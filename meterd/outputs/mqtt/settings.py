@@ -4,10 +4,10 @@ import re
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, SecretStr, model_validator
+from pydantic import AfterValidator, SecretStr, model_validator
 
 from meterd.outputs.mqtt import tls
-from meterd.settings.base import ExistingFile, Settings
+from meterd.settings.base import ExistingFile, Settings, setting
 
 
 def _broker_url(url: str) -> str:
@@ -34,19 +34,34 @@ def _topic_prefix(prefix: str) -> str:
 
 
 class MqttSettings(Settings):
-    url: Annotated[str, AfterValidator(_broker_url)] = Field(
-        description='the broker, such as "mqtt://127.0.0.1:1883"'
+    url: Annotated[str, AfterValidator(_broker_url)] = setting(
+        "The broker: mqtt://HOST:PORT, or mqtts://HOST:PORT for TLS, which is always verified."
     )
-    protocol: Literal["auto", "5", "3.1.1"] = "auto"
-    username: str | None = None
-    password: SecretStr | None = None
-    password_file: ExistingFile | None = None
-    ca_file: ExistingFile | None = None
-    cert_file: ExistingFile | None = None
-    key_file: ExistingFile | None = None
-    topic_prefix: Annotated[str, AfterValidator(_topic_prefix)] = "meterd"
-    live_period_s: float = Field(default=0.0, ge=0, le=86400)
-    keepalive_s: int = Field(default=30, ge=5, le=3600)
+    protocol: Literal["auto", "5", "3.1.1"] = setting(
+        '"auto" is 5 unless refused. Under 3.1.1 a broker cannot report dropping a message.', "auto"
+    )
+    username: str | None = setting("The user name.", None)
+    password: SecretStr | None = setting(
+        "The password; otherwise password_file, or systemd's credential `mqtt-password`.", None
+    )
+    password_file: ExistingFile | None = setting("A file holding the password.", None)
+    ca_file: ExistingFile | None = setting(
+        "Trusted authorities, in PEM; otherwise the system's.", None
+    )
+    cert_file: ExistingFile | None = setting("A client certificate, in PEM.", None)
+    key_file: ExistingFile | None = setting(
+        "Its private key, without a passphrase, unless cert_file holds it.", None
+    )
+    topic_prefix: Annotated[str, AfterValidator(_topic_prefix)] = setting(
+        'Topic levels before the site\'s name, such as "acme/gas".', "meterd"
+    )
+    live_period_s: float = setting(
+        "How often `live` is published; 0 is each cycle. Quality changes are published at once.",
+        0.0,
+        ge=0,
+        le=86400,
+    )
+    keepalive_s: int = setting("The keep-alive interval.", 30, ge=5, le=3600)
 
     @property
     def tls(self) -> bool:
