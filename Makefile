@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint constraints
+.PHONY: demo test lint generated constraints
 
 demo: $(VENV)/.run
 	$(BIN)/meterd demo $(ARGS)
@@ -15,6 +15,11 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Rewrites the files that are made from the code.
+generated: $(VENV)/.run
+	for name in $$($(BIN)/meterd schema); do $(BIN)/meterd schema $$name > schemas/$$name.json || exit; done
+	$(BIN)/python tools/configuration_keys.py < schemas/config.json > docs/reference/configuration-keys.md
 
 # Pins the newest versions that pyproject.toml allows.
 constraints:
