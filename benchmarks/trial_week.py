@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 
 from tests.sources import field_instruments
-from tests.support import DAY_S, LEAN, RICH, command, take_sample, write_config
+from tests.support import DAY_S, LEAN, RICH, take_sample, write_config
 
 pytestmark = pytest.mark.timeout(0)
 
@@ -30,7 +30,7 @@ def test_each_day_is_within_three_tenths_of_a_percent(bench, tmp_path, seed):
     site.run(300)
     options = take_sample(site, tmp_path)
     site.run(180)
-    assert command(site, "calibrate", *options).returncode == 0
+    assert site.command("calibrate", *options).returncode == 0
     site.stop()  # the rest goes at a tenth of the rate, to save time
     write_config(tmp_path, {"site.cycle_s": 10, "site.commit_interval_s": 600})
     site.start()

@@ -1,13 +1,22 @@
 """Runs the real daemon in process, on fake devices and a driven clock, for tests."""
 
 import json
+import sys
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
+from subprocess import CompletedProcess
 from typing import Any, NamedTuple, Self
+from unittest.mock import patch
 
+from meterd import cli
 from meterd.clock import DrivenClock
 from meterd.daemon.config.file import Config, load_config
+from meterd.daemon.control import Reload
 from meterd.daemon.daemon import Daemon
+from meterd.metering.commands import Command
 from meterd.outputs.mqtt.client import Receipt
 from meterd.simulator.fake import FakeBus
 from meterd.simulator.scenario import Scenario, load_scenario
@@ -34,7 +43,7 @@ class MemoryBroker:
         return json.loads(self._retained[topic])
 
     def payloads(self, topic: str) -> list[Any]:
-        """With repeats of a `seq` dropped, as a subscriber should."""
+        """Lists what came on a topic, without repeats of a `seq`, as a subscriber should."""
         heard = (message.payload for message in self.received if message.topic == topic)
         return list({p.get("seq", id(p)): p for p in heard}.values())
 
@@ -104,9 +113,30 @@ class Bench:
             self.clock.advance(cycle_s)
             self._cycle()
 
+    def command(self, name: str, *arguments: object) -> CompletedProcess[str]:
+        """Runs a meterd command on this site and its clock, while the daemon answers requests.
+
+        It runs in this process. The result has `returncode`, `stdout` and `stderr`.
+        """
+        argv = ["meterd", name, *map(str, arguments)]
+        if cli.takes_config(name):
+            argv[2:2] = "--config", str(self.config)
+        out, err = (TextIOWrapper(BytesIO(), "utf-8", write_through=True) for _ in range(2))
+        with (
+            patch.multiple(sys, argv=argv, stdout=out, stderr=err),
+            patch("meterd.clock.SystemClock", lambda: self.clock),
+            ThreadPoolExecutor() as pool,
+        ):
+            running = pool.submit(cli.exit_status)
+            while not wait([running], timeout=0.005).done:
+                with suppress(OSError):  # the daemon is stopped
+                    self.daemon.control.answer(self._grant)
+        texts = (s.buffer.getvalue().decode(errors="surrogateescape") for s in (out, err))
+        return CompletedProcess(argv, running.result(), *texts)
+
     def reload(self) -> None:
-        self.daemon.reload(load_config(self.config))
-        self._deliver()
+        """Has the daemon read the configuration again. Raises if it is refused."""
+        self._grant(Reload())
 
     def stop(self) -> None:
         self.daemon.stop()
@@ -118,7 +148,7 @@ class Bench:
         return self.broker.retained(f"{run}/live")
 
     def totals(self, run: str = "main") -> Any:
-        """Commits first, so that they are up to date."""
+        """Commits, and returns the totals that this publishes."""
         self.daemon.commit()
         self._deliver()
         return self.broker.retained(f"{run}/totals")
@@ -131,6 +161,14 @@ class Bench:
 
     def _buses(self, config: Config) -> dict[str, FakeBus]:
         return {name: FakeBus(self.stations.get(name, self.station)) for name in config.buses}
+
+    def _grant(self, request: Command | Reload) -> str:
+        if isinstance(request, Reload):
+            answer = self.daemon.reload(self.config, request.by)
+        else:
+            answer = self.daemon.grant(request)
+        self._deliver()
+        return answer
 
     def _cycle(self) -> None:
         self.daemon.cycle()

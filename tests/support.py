@@ -1,6 +1,5 @@
 """Real parts for tests: configuration files, processes, brokers and subscribers."""
 
-import io
 import json
 import os
 import shutil
@@ -9,15 +8,12 @@ import subprocess
 import sys
 import time
 import tomllib
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from unittest.mock import patch
 
 import tomli_w
 from paho.mqtt.client import CallbackAPIVersion, Client
 
-from meterd.cli import main
 from meterd.demo.broker import free_port
 from meterd.metering.instant import iso_time
 from meterd.metering.totals.amounts import Totals
@@ -87,21 +83,6 @@ def eventually(condition, timeout_s=20):
 def meterd(*arguments, **options):
     command = [*METERD, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=100, **options)
-
-
-def command(site, *arguments):
-    """Runs a command on a bench's site, in this process, while its daemon answers requests."""
-    argv = ["meterd", *map(str, arguments), "--config", str(site.config)]
-    out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
-    with patch.multiple(sys, argv=argv, stdout=out, stderr=err), ThreadPoolExecutor() as pool:
-        running = pool.submit(main)
-        while not wait([running], timeout=0.005).done:
-            with suppress(OSError):  # no daemon
-                site.daemon.control.answer(site.daemon.grant)
-    if not isinstance(ended := running.exception(), SystemExit):
-        raise ended
-    texts = (stream.buffer.getvalue().decode() for stream in (out, err))
-    return subprocess.CompletedProcess(argv, ended.code, *texts)
 
 
 def take_sample(site, folder):
@@ -207,7 +188,7 @@ class Subscriber:
         self._client.loop_stop()
 
 
-def assert_books_agree(site, run="main"):
+def assert_totaliser_agrees(site, run="main"):
     """Each span's records and its open period add up to the totals, to the last integer."""
     site.totals(run)
     books = site.daemon.state.runs[run].books

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from importlib.metadata import version
 from itertools import chain
+from pathlib import Path
 
 from msgspec.json import encode
 
@@ -12,7 +13,7 @@ from meterd.clock import Clock
 from meterd.daemon import log
 from meterd.daemon.committer import Committer
 from meterd.daemon.config import diff
-from meterd.daemon.config.file import Config
+from meterd.daemon.config.file import Config, load_config
 from meterd.daemon.config.planner import plan_site
 from meterd.daemon.control import Control
 from meterd.daemon.delivery import Delivery
@@ -57,7 +58,7 @@ class Daemon:
             self.state = self._books.saved
             self._in_force = keyvalue.get(self.database, "configuration", dict)
             self.note(Event("start", {"version": version("meterd")}))
-            self._adopt(config)
+            self._adopt(config, {})
             self._poller = Poller(open_buses(config), config.devices, clock)
             stack.callback(lambda: self._poller.close())
             self.delivery = Delivery(open_link(config), self.database, clock)
@@ -115,14 +116,24 @@ class Daemon:
             raise MeterdError(f"done, but not yet saved: {self._books.failure}")
         return outcome.answer
 
-    def reload(self, config: Config) -> None:
-        """Meters on under a new configuration, or raises and changes nothing."""
+    def reload(self, path: Path, by: str = "") -> str:
+        """Meters on under the configuration in a file, or audits why not and raises."""
+        signature = {"by": by} if by else {}
+        try:
+            self._switch_to(load_config(path), signature)
+        except MeterdError as error:
+            self.note(Event("reload_refused", {"reason": str(error)} | signature))
+            self.commit()
+            raise
+        return f"Reloaded {path}."
+
+    def _switch_to(self, config: Config, signature: dict[str, str]) -> None:
         old = self.config
         if config.site.state_dir != old.site.state_dir:
             raise InputError("site.state_dir cannot change without a restart")
         rewired = (config.buses, config.devices) != (old.buses, old.devices)
         buses = self._open_buses(config) if rewired else None  # they connect only when first read
-        self._adopt(config)
+        self._adopt(config, signature)
         self._books.retention = config.retention
         if buses is not None:
             self._poller.close()
@@ -178,12 +189,13 @@ class Daemon:
             self._devices,
         )
 
-    def _adopt(self, config: Config) -> None:
+    def _adopt(self, config: Config, signature: dict[str, str]) -> None:
         in_force = diff.in_force(config)
         site = plan_site(config, diff.fingerprint(in_force))
         in_force |= diff.model_digests(site)
         self.state, news = reconfigure(site, self.state, changed=in_force != self._in_force)
-        self.note(*diff.since(self._in_force, in_force, config))
+        changes = diff.since(self._in_force, in_force, config)
+        self.note(*(Event("configuration", change | signature) for change in changes))
         self._books.note(news, self._clock.now().wall_ms)
         self._books.unsaved_facts["configuration"] = self._in_force = in_force
         self.config, self.site, self._topics = config, site, RunTopics(config, site)

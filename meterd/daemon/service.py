@@ -10,13 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from meterd.clock import Clock
-from meterd.daemon.config.file import Config, load_config
+from meterd.daemon.config.file import Config
 from meterd.daemon.control import Reload
 from meterd.daemon.daemon import Daemon
 from meterd.daemon.notify import Notifier
 from meterd.errors import MeterdError
 from meterd.metering.commands import Command
-from meterd.metering.events import Event
 
 if TYPE_CHECKING:
     from meterd.web.server import WebServer
@@ -95,20 +94,17 @@ class Service:
                 return
 
     def _grant(self, request: Command | Reload) -> str:
-        if not isinstance(request, Reload):
-            return self._daemon.grant(request)
-        self._reload()
-        return f"Reloaded {self._path}."
+        if isinstance(request, Reload):
+            return self._reload(request.by)
+        return self._daemon.grant(request)
 
-    def _reload(self) -> None:
+    def _reload(self, by: str = "") -> str:
         daemon, old = self._daemon, self._daemon.config
         try:
-            daemon.reload(load_config(self._path))
+            answer = daemon.reload(self._path, by)
         except MeterdError as error:
             log.error("not reloaded, so the old configuration stays: %s", error)
             self._notifier.status(f"Not reloaded: {error}")
-            daemon.note(Event("reload_refused", {"reason": str(error)}))
-            daemon.commit()
             raise
         log.info("reloaded %s", self._path)
         self._notifier.status("")
@@ -116,6 +112,7 @@ class Service:
             if self._web:
                 self._web.close()
             self._web = self._serve(daemon.config)
+        return answer
 
     def _serve(self, config: Config) -> "WebServer | None":
         if not config.http:

@@ -5,7 +5,6 @@ from tests.support import (
     LEAN,
     RICH,
     TEMPERATURE,
-    command,
     instruments,
     take_sample,
     write_config,
@@ -35,9 +34,9 @@ def test_calibrate_days_later_and_undo(bench, tmp_path):
     site.clock.advance(3 * DAY_S)
     site.start()
 
-    assert command(site, "calibrate", *options, "--dry-run").returncode == 0
+    assert site.command("calibrate", *options, "--dry-run").returncode == 0
     assert error_pct(site) == pytest.approx(before, abs=0.2)
-    result = command(site, "calibrate", *options)
+    result = site.command("calibrate", *options)
     assert result.returncode == 0, result.stderr
     assert all(word in result.stdout for word in ("density", "before", "after", "now uses"))
     assert abs(error_pct(site)) < 0.15
@@ -45,9 +44,9 @@ def test_calibrate_days_later_and_undo(bench, tmp_path):
     site.start()
     assert abs(error_pct(site)) < 0.15
 
-    assert "is uncalibrated" in command(site, "calibrate", "--run", "main", "--undo").stdout
+    assert "is uncalibrated" in site.command("calibrate", "--run", "main", "--undo").stdout
     assert error_pct(site) == pytest.approx(before, abs=0.2)
-    assert "no calibration" in command(site, "calibrate", "--run", "main", "--undo").stderr
+    assert "no calibration" in site.command("calibrate", "--run", "main", "--undo").stderr
     kinds = [event["kind"] for event in site.broker.payloads("events")]
     assert [kind for kind in kinds if "calib" in kind] == ["calibration", "calibration_undone"]
 
@@ -56,7 +55,7 @@ def test_an_old_calibration_is_less_certain_and_raises_a_reminder(bench, tmp_pat
     site = bench(SLOW, scenario=FIELD, gas=RICH, pressure_pa=4e6)
     uncalibrated = site.live()["calorific_value_u95_pct"]
     site.run(200)
-    command(site, "calibrate", *take_sample(site, tmp_path))
+    site.command("calibrate", *take_sample(site, tmp_path))
     site.run(60)
     fresh = site.live()["calorific_value_u95_pct"]
     assert site.broker.retained("main/alarms/calibration")["state"] == "normal"
@@ -69,7 +68,7 @@ def test_an_old_calibration_is_less_certain_and_raises_a_reminder(bench, tmp_pat
 def test_a_calibration_survives_a_change_of_models(bench, tmp_path):
     site = bench(SLOW, scenario=FIELD, gas=RICH, pressure_pa=4e6)
     site.run(200)
-    command(site, "calibrate", *take_sample(site, tmp_path))
+    site.command("calibrate", *take_sample(site, tmp_path))
     site.stop()
     write_config(tmp_path, SLOW | {"runs.main.models": "paper"})
     site.start()
@@ -94,7 +93,7 @@ def test_refusals_name_the_cause(bench, tmp_path, station, cause):
     options = take_sample(site, tmp_path)
     site.run(200)
     site.totals()
-    result = command(site, "calibrate", *options)
+    result = site.command("calibrate", *options)
     assert result.returncode == 2
     assert cause in result.stderr
     assert not site.daemon.state.calibrations
@@ -107,8 +106,8 @@ def test_substituted_or_absent_readings_are_refused(bench, tmp_path):
     site.run(100)
     *options, time = take_sample(site, tmp_path)
     site.totals()
-    assert "temperature_disturbed" in command(site, "calibrate", *options, time).stderr
-    assert "no readings" in command(site, "calibrate", *options, "2020-01-01T00:00Z").stderr
+    assert "temperature_disturbed" in site.command("calibrate", *options, time).stderr
+    assert "no readings" in site.command("calibrate", *options, "2020-01-01T00:00Z").stderr
 
 
 def test_says_so_if_no_daemon_is_running(bench, tmp_path):
@@ -116,7 +115,7 @@ def test_says_so_if_no_daemon_is_running(bench, tmp_path):
     site.run(200)
     options = take_sample(site, tmp_path)
     site.stop()
-    result = command(site, "calibrate", *options)
+    result = site.command("calibrate", *options)
     assert (result.returncode, "no daemon is running" in result.stderr) == (1, True)
 
 
@@ -124,7 +123,7 @@ def test_a_calibration_is_not_applied_to_another_instrument(bench, tmp_path):
     spare = {"unit": 6, "driver": "generic-density"}
     site = bench(SLOW, scenario=FIELD | {"devices": [*OFFSETS, spare]})
     site.run(200)
-    command(site, "calibrate", *take_sample(site, tmp_path))
+    site.command("calibrate", *take_sample(site, tmp_path))
     assert site.daemon.state.calibration("main")
     write_config(tmp_path, SLOW | {"devices.dt1.unit": 6})
     site.reload()

@@ -10,7 +10,7 @@ from tests.support import (
     DAY_S,
     DENSITY,
     HOUR_S,
-    assert_books_agree,
+    assert_totaliser_agrees,
     daemon_process,
     events,
     eventually,
@@ -142,7 +142,7 @@ def test_a_full_disk_is_survived(bench):
     assert site.broker.retained("alarms/disk")["state"] == "normal"
     assert site.broker.retained("alarms/device-dt1")["seq"]
     assert_none_missing(site.broker.received)
-    assert_books_agree(site)
+    assert_totaliser_agrees(site)
 
 
 def change_a_digit(path):

@@ -10,7 +10,7 @@ from meterd.simulator.station import Station
 from tests.kills import seconds
 from tests.support import (
     PRESSURE,
-    assert_books_agree,
+    assert_totaliser_agrees,
     daemon_process,
     events,
     eventually,
@@ -29,7 +29,7 @@ def test_a_reload_loses_no_gas_and_is_audited(bench, tmp_path):
     for run, volume_m3 in ("main", 70), ("second", 40):
         assert site.totals(run)["forward"]["line_volume_m3"] == pytest.approx(volume_m3)
         assert site.totals(run)["forward_disturbed"]["line_volume_m3"] == 0
-        assert_books_agree(site, run)
+        assert_totaliser_agrees(site, run)
     keys = {event["detail"]["key"] for event in events(site, "configuration")}
     assert keys >= {"site.cycle_s", "devices.pt1.timeout_s", "runs.second"}
 
@@ -88,3 +88,13 @@ def test_live_messages_keep_their_period_except_for_a_change_of_quality(bench):
     site.station.set_online(PRESSURE, False)
     site.run(1)
     assert site.live()["quality"] == "disturbed"
+
+
+def test_the_audit_log_names_who_reloaded(bench, tmp_path, monkeypatch):
+    monkeypatch.setenv("SUDO_USER", "operator")
+    site = bench()
+    for smoothing_s, status in (30, 0), (-1, 2):
+        write_config(tmp_path, {"runs.main.smoothing_s": smoothing_s})
+        assert site.command("reload").returncode == status
+    for kind in "configuration", "reload_refused":
+        assert events(site, kind)[-1]["detail"]["by"] == "operator"

@@ -4,14 +4,13 @@ import os
 import pytest
 
 from meterd.metering.commands import Maintain
-from tests.support import DAY_S, command, meterd
+from tests.support import DAY_S, meterd
 
 
 @pytest.fixture
-def site(bench, monkeypatch):
+def site(bench):
     """Cold enough for hydrates, and just past the end of a gas day."""
     site = bench(temperature_k=276, pressure_pa=4e6)
-    monkeypatch.setattr("meterd.clock.SystemClock", lambda: site.clock)
     site.clock.step(DAY_S - 60)
     site.run(90)
     site.totals()
@@ -19,7 +18,7 @@ def site(bench, monkeypatch):
 
 
 def status(site):
-    return json.loads(command(site, "status", "--format", "json").stdout)
+    return json.loads(site.command("status", "--format", "json").stdout)
 
 
 def test_it_agrees_with_the_topics(site):
@@ -33,7 +32,7 @@ def test_it_agrees_with_the_topics(site):
     assert run["today"]["forward_mj"] == pytest.approx(total_mj - yesterday_mj)
     first = found["alarms"][0]
     assert (first["name"], first["state"], first["acknowledged"]) == ("hydrate", "alarm", False)
-    assert f"{site.live()['calorific_value_mj_m3']:.3f} MJ/m³ ±" in command(site, "status").stdout
+    assert f"{site.live()['calorific_value_mj_m3']:.3f} MJ/m³ ±" in site.command("status").stdout
 
 
 @pytest.mark.parametrize("cause", ["stopped", "stalled", "rebooted"])
@@ -45,7 +44,7 @@ def test_old_values_never_look_current(site, cause):
     run = found["runs"]["main"]
     assert (found["running"], found["current"]) == (cause != "stopped", False)
     assert (run["quality"], run["live"], run["last_known"]) == ("stale", None, site.live())
-    assert "STALE" in command(site, "status").stdout
+    assert "STALE" in site.command("status").stdout
 
 
 def test_an_old_open_day_is_not_today(site):
@@ -67,8 +66,8 @@ def test_maintenance_and_the_backlog(site):
 def test_many_runs_take_a_line_each(bench):
     fixed = {"pressure": "pt1", "temperature": "tt1", "flow": "ft1", "analysis": {"methane": 1}}
     site = bench({f"runs.extra{n}": fixed for n in range(5)})
-    assert sum(x.startswith("extra") for x in command(site, "status").stdout.splitlines()) == 5
-    narrowed = command(site, "status", "--run", "extra3").stdout
+    assert sum(x.startswith("extra") for x in site.command("status").stdout.splitlines()) == 5
+    narrowed = site.command("status", "--run", "extra3").stdout
     assert "Run extra3" in narrowed
     assert "main" not in narrowed
 
@@ -90,5 +89,5 @@ def test_another_user_leaves_no_files_behind(site, tmp_path, monkeypatch):
     site.stop()
     before = sorted(tmp_path.rglob("*"))
     monkeypatch.setattr("os.geteuid", lambda: os.getuid() + 1)
-    assert "belongs to another user" in command(site, "status").stderr
+    assert "belongs to another user" in site.command("status").stderr
     assert sorted(tmp_path.rglob("*")) == before

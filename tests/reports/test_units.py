@@ -6,8 +6,6 @@ import re
 
 import pytest
 
-from tests.support import command
-
 PSI_PA, FT3_M3, LB_KG, MMBTU_MJ = 6894.757, 0.02831685, 0.4535924, 1055.056
 BTU_FT3_MJ_M3, LB_FT3_KG_M3 = 0.03725895, 16.01846
 
@@ -24,7 +22,7 @@ def site(bench, monkeypatch):
 
 
 def test_status_in_us_units(site):
-    live, text = site.live(), command(site, "status", "--run", "main").stdout
+    live, text = site.live(), site.command("status", "--run", "main").stdout
     expected = {
         ("pressure", "psia"): live["pressure_pa"] / PSI_PA,
         ("temperature", "°F"): live["temperature_k"] * 1.8 - 459.67,
@@ -40,21 +38,20 @@ def test_status_in_us_units(site):
         assert float(shown[key].replace(",", "")) == pytest.approx(value, rel=1e-5, abs=0.06)
     assert "at 20/20" in text
     assert "14.696 psia" in text
-    line = next(x for x in command(site, "status").stdout.splitlines() if x.startswith("main"))
+    line = next(x for x in site.command("status").stdout.splitlines() if x.startswith("main"))
     assert line.split()[2:4] == [shown["energy rate", "MMBtu/h"], shown["gross CV", "Btu/ft³"]]
     assert (
-        "4,000.0 kPa"
-        in command(site, "status", "--run", "main", "--display-units", "metric").stdout
+        "4,000.0 kPa" in site.command("status", "--run", "main", "--display-units", "metric").stdout
     )
     assert (
-        json.loads(command(site, "status", "--format", "json").stdout)["runs"]["main"]["live"]
+        json.loads(site.command("status", "--format", "json").stdout)["runs"]["main"]["live"]
         == live
     )
 
 
 def test_reports_in_us_units(site, tmp_path):
     def report(*options):
-        return command(site, "report", "--by", "minute", "--run", "main", *options).stdout
+        return site.command("report", "--by", "minute", "--run", "main", *options).stdout
 
     def closed(rows):
         return next(row for row in rows if row["state"] == "closed")

@@ -2,8 +2,6 @@ import shutil
 
 import pytest
 
-from tests.support import command
-
 
 def test_a_restored_backup_carries_on_from_its_totals_and_seq(bench, tmp_path):
     site = bench()
@@ -12,7 +10,7 @@ def test_a_restored_backup_carries_on_from_its_totals_and_seq(bench, tmp_path):
     seq = max(message.payload.get("seq", 0) for message in site.broker.received)
     copy = tmp_path / "safe/copy.db"
     copy.parent.mkdir()
-    assert command(site, "backup", "--out", copy).returncode == 0
+    assert site.command("backup", "--out", copy).returncode == 0
     assert list(copy.parent.iterdir()) == [copy]
     assert copy.stat().st_mode & 0o777 == 0o600
     site.run(130)
@@ -22,7 +20,7 @@ def test_a_restored_backup_carries_on_from_its_totals_and_seq(bench, tmp_path):
     (tmp_path / "state").rename(tmp_path / "aside")
     (tmp_path / "state").mkdir()
     shutil.copy(copy, tmp_path / "state/meterd.db")
-    assert command(site, "verify").returncode == 0
+    assert site.command("verify").returncode == 0
     site.broker.received.clear()
     site.start()
     restored = site.totals()
@@ -36,7 +34,7 @@ def test_a_commit_in_progress_is_neither_waited_for_nor_copied(bench, tmp_path):
     site = bench()
     site.daemon.database.execute("BEGIN IMMEDIATE")
     site.daemon.database.execute("DELETE FROM audit")
-    assert command(site, "backup", "--out", tmp_path / "copy.db").returncode == 0
+    assert site.command("backup", "--out", tmp_path / "copy.db").returncode == 0
 
 
 @pytest.mark.parametrize(
@@ -50,7 +48,7 @@ def test_a_commit_in_progress_is_neither_waited_for_nor_copied(bench, tmp_path):
 def test_a_wrong_destination_is_refused(bench, tmp_path, out, status, cause):
     site = bench()
     before = site.config.read_text(), sorted(tmp_path.rglob("*"))
-    result = command(site, "backup", "--out", tmp_path / out)
+    result = site.command("backup", "--out", tmp_path / out)
     assert result.returncode == status
     assert cause in result.stderr
     assert (site.config.read_text(), sorted(tmp_path.rglob("*"))) == before
@@ -59,7 +57,7 @@ def test_a_wrong_destination_is_refused(bench, tmp_path, out, status, cause):
 def test_a_copy_that_fails_the_check_is_kept_and_reported(bench, tmp_path):
     site = bench()
     site.daemon.database.execute("DELETE FROM audit WHERE number = 1")
-    result = command(site, "backup", "--out", tmp_path / "copy.db")
+    result = site.command("backup", "--out", tmp_path / "copy.db")
     assert result.returncode == 1
     assert "audit entry 1: missing" in result.stdout
     assert (tmp_path / "copy.db").exists()

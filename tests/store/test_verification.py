@@ -10,7 +10,7 @@ from meterd.simulator.scenario import Scenario
 from meterd.store import database
 from meterd.store.verification import verify
 from meterd.testing import Bench
-from tests.support import DAY_S, HOUR_S, command, write_config
+from tests.support import DAY_S, HOUR_S, write_config
 
 
 def pass_hours(site, hours):
@@ -36,13 +36,11 @@ def sound(tmp_path_factory):
 
 @pytest.fixture
 def site(sound, tmp_path):
-    shutil.copytree(sound.folder, tmp_path / "site", ignore=shutil.ignore_patterns("*.sock"))
-    control = SimpleNamespace(answer=lambda _: None)
-    return SimpleNamespace(
-        config=tmp_path / "site/meterd.toml",
-        file=tmp_path / "site/state/meterd.db",
-        daemon=SimpleNamespace(control=control, grant=None),
-    )
+    with Bench(write_config(tmp_path), Scenario()) as site:
+        site.stop()
+    site.file = tmp_path / "state/meterd.db"
+    shutil.copy(sound.folder / "state/meterd.db", site.file)
+    return site
 
 
 def altered(site, script):
@@ -50,7 +48,7 @@ def altered(site, script):
         connection.create_function("added", 3, added)
         connection.executescript(script)
         assert connection.total_changes
-    return command(site, "verify")
+    return site.command("verify")
 
 
 def change(span, number, assignment):
@@ -78,7 +76,7 @@ REFERENCE = "body = json_set(body, '$.reference', '0/0')"
 
 
 def test_sound_books_pass_and_the_head_is_the_one_published(site, sound):
-    result = command(site, "verify")
+    result = site.command("verify")
     assert result.returncode == 0
     assert f"entry {sound.head['number']}, with hash {sound.head['hash']}" in result.stdout
 
@@ -146,7 +144,7 @@ def test_a_damaged_file_fails_without_a_traceback(site, offset):
     with site.file.open("r+b") as file:
         file.seek(offset)
         file.write(b"\xa5" * 4096)
-    result = command(site, "verify")
+    result = site.command("verify")
     assert result.returncode == 1
     assert result.stdout.startswith("file:") or "damaged" in result.stderr
 

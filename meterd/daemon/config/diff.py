@@ -7,7 +7,6 @@ from typing import Any
 import msgspec
 
 from meterd.daemon.config.file import Config
-from meterd.metering.events import Event
 from meterd.metering.plan import HASH_DIGITS, Site
 
 Tables = dict[str, Any]
@@ -34,15 +33,15 @@ def model_digests(site: Site) -> Tables:
     }
 
 
-def since(old: Tables | None, new: Tables, config: Config) -> list[Event]:
-    """An entry for each change; at a site's first start, one with all that the file says."""
+def since(old: Tables | None, new: Tables, config: Config) -> list[Tables]:
+    """Describes each change; at a site's first start, all that the file says, as one."""
     if old is not None:
         return list(_changes(old, new))
     written = config.model_dump(mode="json", exclude=_WHEREABOUTS, exclude_unset=True)
-    return [Event("configuration", {"key": None, "old": None, "new": written})]
+    return [{"key": None, "old": None, "new": written}]
 
 
-def _changes(old: Mapping[str, Any], new: Mapping[str, Any], under: str = "") -> Iterator[Event]:
+def _changes(old: Mapping[str, Any], new: Mapping[str, Any], under: str = "") -> Iterator[Tables]:
     for key in {**old, **new}:
         before, after = old.get(key), new.get(key)
         if before == after:
@@ -50,4 +49,4 @@ def _changes(old: Mapping[str, Any], new: Mapping[str, Any], under: str = "") ->
         if isinstance(before, dict) and isinstance(after, dict):
             yield from _changes(before, after, f"{under}{key}.")
         else:
-            yield Event("configuration", {"key": under + key, "old": before, "new": after})
+            yield {"key": under + key, "old": before, "new": after}

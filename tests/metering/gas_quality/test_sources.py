@@ -8,7 +8,7 @@ import meterd
 from meterd.daemon.config.file import load_config
 from meterd.errors import InputError
 from tests.sources import CHROMATOGRAPH, DRY, EXACT, EXTRA, NO_DENSITY, WETTER, with_device
-from tests.support import DENSITY, LEAN, RICH, command, instruments, take_sample, write_config
+from tests.support import DENSITY, LEAN, RICH, instruments, take_sample, write_config
 
 QUICKER = {"site.cycle_s": 5}
 OFFSETS = instruments(
@@ -52,7 +52,7 @@ def test_a_cell_is_calibrated_like_any_other_source(bench, tmp_path):
     site = bench(config | NO_DENSITY | QUICKER, scenario=scenario, gas=WETTER, pressure_pa=5e6)
     site.run(200)
     before = error_pct(site)
-    result = command(site, "calibrate", *take_sample(site, tmp_path))
+    result = site.command("calibrate", *take_sample(site, tmp_path))
     assert result.returncode == 0, result.stderr
     site.run(60)
     assert abs(error_pct(site)) < 0.05 < abs(before)

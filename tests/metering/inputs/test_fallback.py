@@ -4,7 +4,7 @@ import pytest
 
 from meterd.metering.inputs.readings import Poll
 from meterd.metering.inputs.validation import read
-from tests.support import DENSITY, FLOWMETER, HOUR_S, LEAN, PRESSURE, command, events, flags
+from tests.support import DENSITY, FLOWMETER, HOUR_S, LEAN, PRESSURE, events, flags
 
 SLOW = {"site.cycle_s": 10}
 FLOW = {"flow_m3_h": 3600, "gas": LEAN, "pressure_pa": 4e6}
@@ -96,8 +96,7 @@ def test_maintenance_holds_an_input_until_it_expires(bench, input, unit, quantit
     site = bench(SLOW, **FLOW)
     good = site.live()
     assert (
-        command(site, "maintain", "--run", "main", "--input", input, "--minutes", 30).returncode
-        == 0
+        site.command("maintain", "--run", "main", "--input", input, "--minutes", 30).returncode == 0
     )
     site.station.override(unit, quantity, good[quantity] * 1.01)
     site.run(600)
@@ -116,13 +115,13 @@ def test_maintenance_holds_an_input_until_it_expires(bench, input, unit, quantit
 
 def test_maintenance_can_be_ended_and_names_mistakes(bench):
     site, options = bench(), ("maintain", "--run", "main", "--input")
-    assert "did you mean 'pressure'" in command(site, *options, "presure").stderr
-    assert "up to 1440 minutes" in command(site, *options, "flow", "--minutes", 9999).stderr
-    assert "not being held" in command(site, *options, "flow", "--end").stderr
-    command(site, *options, "flow")
+    assert "did you mean 'pressure'" in site.command(*options, "presure").stderr
+    assert "up to 1440 minutes" in site.command(*options, "flow", "--minutes", 9999).stderr
+    assert "not being held" in site.command(*options, "flow", "--end").stderr
+    site.command(*options, "flow")
     site.run(1)
     assert site.live()["quality"] == "disturbed"
-    command(site, *options, "flow", "--end")
+    site.command(*options, "flow", "--end")
     site.run(1)
     assert site.live()["quality"] == "good"
 
@@ -131,8 +130,8 @@ def test_alarms_are_acknowledged_and_survive_a_restart(bench):
     site = bench()
     site.station.set_online(DENSITY, False)
     site.run(15)
-    assert "did you mean 'fallback'" in command(site, "ack", "falback").stderr
-    assert command(site, "ack", "main/fallback").stdout == "Acknowledged main/fallback.\n"
+    assert "did you mean 'fallback'" in site.command("ack", "falback").stderr
+    assert site.command("ack", "main/fallback").stdout == "Acknowledged main/fallback.\n"
     site.crash()
     site.start()
     site.run(15)
@@ -140,7 +139,7 @@ def test_alarms_are_acknowledged_and_survive_a_restart(bench):
     seen = [(alarm["state"], alarm["acknowledged"]) for alarm in alarms]
     assert seen == [("normal", True), ("warning", False), ("warning", True)]
     assert events(site, "acknowledgement")[0]["detail"]["by"]
-    assert "device-dt1" in command(site, "ack", "--all").stdout
+    assert "device-dt1" in site.command("ack", "--all").stdout
     site.run(900)
     worse = site.broker.retained("main/alarms/fallback")
     assert (worse["state"], worse["acknowledged"]) == ("alarm", False)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from meterd.simulator.scenario import Scenario
 from meterd.testing import Bench
-from tests.support import FLOWMETER, assert_books_agree, instruments, write_config
+from tests.support import FLOWMETER, assert_totaliser_agrees, instruments, write_config
 
 DRIVER = "generic-ultrasonic-counter"
 FAULTS = st.one_of(
@@ -66,7 +66,7 @@ def test_nothing_is_lost_or_doubled(counter, faults):
                 site.station.set_online(unit, True)
             site.run(300 if counter else 15)
 
-            assert_books_agree(site)
+            assert_totaliser_agrees(site)
             totals = [t["forward"] for t in site.broker.payloads("main/totals")]
             for key in totals[0]:
                 assert [t[key] for t in totals] == sorted(t[key] for t in totals)

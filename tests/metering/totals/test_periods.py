@@ -6,7 +6,7 @@ import pytest
 
 from meterd.clock import DrivenClock
 from meterd.metering.totals.amounts import Accumulation, Counts, Totals
-from tests.support import DAY_S, HOUR_S, assert_books_agree, events, flags, write_config
+from tests.support import DAY_S, HOUR_S, assert_totaliser_agrees, events, flags, write_config
 
 SLOW = {"site.cycle_s": 10, "site.commit_interval_s": 600}
 EUROPE = SLOW | {"site.time_zone": "Europe/Amsterdam", "site.gas_day_start_hour": 6}
@@ -37,7 +37,7 @@ def test_daylight_saving_days(bench, start, end, hours):
     assert len({hour["start"] for hour in hourly}) == hours
     assert volume(day) == pytest.approx(hours * HOUR_S, rel=1e-6)
     assert day["forward_disturbed"]["energy_mj"] == 0
-    assert_books_agree(site)
+    assert_totaliser_agrees(site)
 
 
 def test_hours_follow_a_zone_that_is_not_a_whole_hour_from_utc(bench):
@@ -80,7 +80,7 @@ def test_a_clock_step_changes_no_quantity(bench, step_s):
     assert "clock_step" in flags(site)
     minutes = site.broker.payloads("main/records/minute")
     assert len({minute["start"] for minute in minutes}) == len(minutes) > 15
-    assert_books_agree(site)
+    assert_totaliser_agrees(site)
 
 
 def test_a_boot_in_1970_keeps_counting_and_closing_periods(bench):
@@ -100,7 +100,7 @@ def test_a_boot_in_1970_keeps_counting_and_closing_periods(bench):
     site.clock.wall_s, site.clock.synchronised = true_s + HOUR_S, True
     site.run(60)
     assert volume(site.totals()) == pytest.approx(660 + HOUR_S, rel=1e-6)
-    assert_books_agree(site)
+    assert_totaliser_agrees(site)
 
 
 @pytest.mark.parametrize("reboot", [False, True])
@@ -118,7 +118,7 @@ def test_time_away_is_estimated_for_a_limited_time(bench, reboot, away_s, estima
     assert sum(minute["uncounted_s"] for minute in minutes) == pytest.approx(away_s - estimated_s)
     assert [volume(minute) for minute in minutes[:3]] == pytest.approx([60] * 3, rel=1e-5)
     assert len(minutes) < 1200
-    assert_books_agree(site)
+    assert_totaliser_agrees(site)
 
 
 def test_a_trickle_still_counts_after_thirty_years():
@@ -165,4 +165,4 @@ def test_unlike_quantities_are_never_mixed(bench, tmp_path):
     assert (day["reference"], day["forward"]) == ("20/20", before["forward"])
     assert site.broker.retained("main/alarms/hydrate")["state"] == "unknown"
     assert site.totals("new")["reference"] == "25/0"
-    assert_books_agree(site, "new")
+    assert_totaliser_agrees(site, "new")

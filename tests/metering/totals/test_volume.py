@@ -5,7 +5,7 @@ import math
 import pytest
 
 from meterd.field.drivers.loader import find_driver
-from tests.support import FLOWMETER, HOUR_S, assert_books_agree, events, flags, instruments
+from tests.support import FLOWMETER, HOUR_S, assert_totaliser_agrees, events, flags, instruments
 
 COUNTER = "forward_volume_m3"
 LITRES = """
@@ -46,7 +46,7 @@ def volume(site, part="forward"):
 def assert_true_volume(site, within_m3=1e-3):
     true_m3 = site.station.truth().forward.line_volume_m3
     assert volume(site) == pytest.approx(true_m3, abs=within_m3)
-    assert_books_agree(site)
+    assert_totaliser_agrees(site)
 
 
 def renumber(site, reading_m3, seconds):
