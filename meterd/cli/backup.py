@@ -16,12 +16,12 @@ def backup(
     """Copy the stored state to one file, and verify the copy. The daemon may be running."""
     from meterd.daemon.config.site import load_site
     from meterd.store.backup import back_up
-    from meterd.store.database import reading
+    from meterd.store.database import reading_as_stored
 
     site = load_site(config)
     if out.resolve().is_relative_to(site.state_dir.resolve()):
         raise InputError(f"{out} is in the state folder; keep a backup somewhere else")
-    with reading(site.state_dir) as stored:
+    with reading_as_stored(site.state_dir) as stored:
         verdict = back_up(stored, out)
     print(f"Wrote {out}, {out.stat().st_size / 1e3:,.0f} kB.\n{verdict}")
     if verdict.findings:

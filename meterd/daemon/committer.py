@@ -29,7 +29,6 @@ class Committer:
     """While the disk takes nothing, metering goes on in memory and `failure` says why."""
 
     def __init__(self, database: sqlite3.Connection, state_dir: Path, retention: Retention) -> None:
-        ledger.check(database)
         self.saved = ledger.load(database)
         self.retention = retention
         self.unsaved_facts: dict[str, object] = {}

@@ -13,7 +13,7 @@ Quality = Literal["good", "disturbed", "bad"]
 
 
 class Sample(Struct, frozen=True, omit_defaults=True):
-    inputs: Inputs = Inputs({}, {}, {})
+    inputs: Inputs = Inputs()
     problems: dict[str, str] = {}  # those of the inputs, and of the gas
     flow_m3_s: float | None = None  # as indicated, after the cut-off
     corrected_m3_s: float | None = None  # and after the error curve

@@ -6,19 +6,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
-import msgspec
 from msgspec import Struct
 
 from meterd.errors import MeterdError
 from meterd.metering.state import RunState
 from meterd.metering.totals.amounts import Accumulation
 from meterd.metering.totals.calendar import HOUR_MS, Calendar, Span
-from meterd.metering.totals.periods import PeriodRecord
 from meterd.reports.selection import chosen_runs
 from meterd.reports.window import choose_window
-from meterd.store import ledger
+from meterd.store import ledger, records
 
-_DECODER = msgspec.json.Decoder(PeriodRecord)
 _LONGEST_PERIOD_MS = 26 * HOUR_MS
 
 
@@ -82,7 +79,7 @@ class PeriodReport:
             (span, run, start_ms - _LONGEST_PERIOD_MS, end_ms),
         )
         for (body,) in bodies:
-            record = _DECODER.decode(body)
+            record = records.decode(body)
             period = record.period
             metered_by = record.reference, record.configuration_hash, record.models_hash
             yield ReportRow(

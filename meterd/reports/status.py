@@ -4,7 +4,6 @@ import sqlite3
 from datetime import date, timedelta
 from typing import Literal, get_args
 
-import msgspec
 from msgspec import Struct
 
 from meterd.metering.alarms.engine import Level, Priority
@@ -14,12 +13,10 @@ from meterd.metering.state import RunState, SiteState
 from meterd.metering.timeline import Tick
 from meterd.metering.totals.amounts import Accumulation
 from meterd.metering.totals.calendar import Calendar
-from meterd.metering.totals.periods import PeriodRecord
 from meterd.outputs.payloads import Amounts, Live, RunTotals
 from meterd.reports.selection import chosen_runs
-from meterd.store import ledger, outbox
+from meterd.store import ledger, outbox, records
 
-_DECODER = msgspec.json.Decoder(PeriodRecord)
 _LEVELS: tuple[Level, ...] = ("alarm", "warning", "unknown", "normal")
 
 
@@ -142,7 +139,7 @@ def _days_since(
     # Newest first and no further than needed, so that years of records cost nothing.
     newest = "SELECT body FROM records WHERE span = 'day' AND run = ? ORDER BY number DESC"
     for (body,) in database.execute(newest, (name,)):
-        record = _DECODER.decode(body)
+        record = records.decode(body)
         if (day := calendar.gas_day(record.period.start_ms)) < first:
             break
         if record.reference == run.reference:

@@ -4,21 +4,22 @@ import fcntl
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import IO
 
 import msgspec
 
 from meterd.errors import InputError, MeterdError
+from meterd.store.format import VERSION
+from meterd.store.migrations import read_as_present, stored_version, upgrade
 
 FILE_NAME = "meterd.db"
-SCHEMA_VERSION = 1
 
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE facts (name TEXT PRIMARY KEY, body TEXT NOT NULL);
-CREATE TABLE runs (name TEXT PRIMARY KEY, body TEXT NOT NULL);
+CREATE TABLE runs (name TEXT PRIMARY KEY, body TEXT NOT NULL, cache BLOB, cache_checksum BLOB);
 CREATE TABLE records (
     run TEXT NOT NULL, span TEXT NOT NULL, number INTEGER NOT NULL,
     start_ms INTEGER NOT NULL, body TEXT NOT NULL
@@ -30,7 +31,7 @@ CREATE TABLE outbox (
 );
 CREATE INDEX outbox_by_lane ON outbox (lane);
 CREATE TABLE retained (topic TEXT PRIMARY KEY, seq INTEGER NOT NULL, payload BLOB NOT NULL);
-PRAGMA user_version = {SCHEMA_VERSION};
+PRAGMA user_version = {VERSION};
 COMMIT;
 """
 
@@ -51,20 +52,31 @@ def lock(state_dir: Path) -> IO[str]:
 
 
 def open_for_writing(state_dir: Path) -> sqlite3.Connection:
+    """Opens the database for the holder of the lock, after creating or upgrading it."""
     path = state_dir / FILE_NAME
-    with explained(state_dir):
+    with explained(state_dir), ExitStack() as stack:
         if not path.exists():
             _create(path)
-        database = _connect(path, "rw")
+        database = stack.enter_context(closing(_connect(path, "rw")))
         database.execute("PRAGMA journal_mode = WAL")
         database.execute("PRAGMA synchronous = FULL")
         database.execute("PRAGMA journal_size_limit = 16000000")
+        upgrade(database, path)
+        stack.pop_all()
         return database
 
 
 @contextmanager
 def reading(state_dir: Path) -> Iterator[sqlite3.Connection]:
-    """One consistent view of the state, which never holds up the daemon."""
+    """Opens one consistent view of the state, in the present format whatever the file's."""
+    with reading_as_stored(state_dir) as database:
+        read_as_present(database)
+        yield database
+
+
+@contextmanager
+def reading_as_stored(state_dir: Path) -> Iterator[sqlite3.Connection]:
+    """Opens one consistent view of the file, which never holds up the daemon."""
     path = state_dir / FILE_NAME
     advice = "run this as the daemon's user, or with sudo"
     try:
@@ -97,7 +109,7 @@ def explained(state_dir: Path) -> Iterator[None]:
     path = state_dir / FILE_NAME
     try:
         yield
-    except (sqlite3.DatabaseError, msgspec.DecodeError) as error:
+    except (sqlite3.DatabaseError, msgspec.DecodeError, UnicodeDecodeError) as error:
         if is_disk_trouble(error):
             raise MeterdError(f"cannot use {path}: {error}") from None
         raise damaged(path, str(error)) from None
@@ -134,13 +146,12 @@ def _connect(path: Path, mode: str) -> sqlite3.Connection:
         raise damaged(path, "it is empty")
     uri = f"{path.absolute().as_uri()}?mode={mode}"
     database = sqlite3.connect(uri, uri=True, isolation_level=None, timeout=0.5)
-    (version,) = database.execute("PRAGMA user_version").fetchone()
-    if version == SCHEMA_VERSION:
+    if 1 <= (version := stored_version(database)) <= VERSION:
         return database
     database.close()
-    if version > SCHEMA_VERSION:
+    if version > VERSION:
         raise InputError(
             f"{path} has schema version {version}, from a newer meterd; "
-            f"this one reads version {SCHEMA_VERSION}"
+            f"this one reads up to version {VERSION}"
         )
     raise damaged(path, "it has no schema version")

@@ -1,56 +1,110 @@
-"""The cycle's state on disk."""
+"""Saves and loads the cycle's state.
+
+A run's row has two parts. Its ledger is in the pinned format, and nothing is loaded unless all of
+it can be read. Its cache is in the cycle's own types, and is dropped if it cannot be read.
+"""
 
 import sqlite3
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import cache
 
 import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict, fields, replace
 
-from meterd.metering.alarms.engine import Alarm
-from meterd.metering.gas_quality.calibration import CalibrationRecord
+from meterd.metering.gas_quality.tracking import NOT_MEASURED, LastGoodGas
+from meterd.metering.monitors.hydrate.monitor import HydrateState
+from meterd.metering.sample import Sample
 from meterd.metering.state import RunState, SiteState
-from meterd.metering.timeline import Tick
 from meterd.store import keyvalue
+from meterd.store.format import RunLedger, SiteLedger, mirror
 
-_RUN_DECODER = msgspec.json.Decoder(RunState)
+_BLOCK_BYTES = 256
+
+
+class RunCache(Struct, frozen=True):
+    """The part of a run's state that the next cycle can work out again."""
+
+    sample: Sample
+    gas_memory: LastGoodGas | None
+    hydrate: HydrateState
+    sound_speed_deviation_pct: float | None
 
 
 def load(database: sqlite3.Connection) -> SiteState:
-    rows = database.execute("SELECT name, body FROM runs")
-    return SiteState(
-        keyvalue.get(database, "tick", Tick),
-        {name: _RUN_DECODER.decode(body) for name, body in rows},
-        keyvalue.get(database, "alarms", dict[str, Alarm]) or {},
-        keyvalue.get(database, "calibrations", dict[str, list[CalibrationRecord]]) or {},
-    )
+    """Reads the whole state. Raises `DatabaseError` or `DecodeError` if the ledger is damaged."""
+    rows = database.execute(
+        "SELECT name, CAST(body AS BLOB), CAST(cache AS BLOB), cache_checksum FROM runs"
+    ).fetchall()
+    check_runs(database, [(name, body) for name, body, *_ in rows])
+    runs = {name: _with_cache(decode_run(body), *cached) for name, body, *cached in rows}
+    facts = {part.name: keyvalue.get(database, part.name, part.type) for part in fields(SiteLedger)}
+    site = SiteLedger(**{name: value for name, value in facts.items() if value is not None})
+    return replace(mirror(site, SiteState), runs=runs)
 
 
 def save(database: sqlite3.Connection, state: SiteState, saved: SiteState) -> None:
-    """What seldom changes is written only if it differs from what was `saved` before."""
-    if state.tick:
-        keyvalue.put(database, "tick", state.tick)
-    if state.alarms != saved.alarms:
-        keyvalue.put(database, "alarms", state.alarms)
-    if state.calibrations is not saved.calibrations:
-        keyvalue.put(database, "calibrations", state.calibrations)
-    rows = [(name, _padded(keyvalue.to_json(run))) for name, run in state.runs.items()]
+    """Writes the state. Of the site's own parts, only those that differ from what was `saved`."""
+    for part in fields(SiteLedger):
+        if (value := getattr(state, part.name)) != getattr(saved, part.name):
+            keyvalue.put(database, part.name, mirror(value, part.type))
+    save_runs(database, state.runs)
+
+
+def save_runs(database: sqlite3.Connection, runs: Mapping[str, RunState]) -> None:
+    """Writes every run's row, and the checksum of their ledgers."""
+    rows = []
+    for name, run in runs.items():
+        ledger, cached = _padded(mirror(run, RunLedger)), _padded(mirror(run, RunCache))
+        rows.append((name, ledger, cached, _cache_checksum(cached)))
     database.executemany(
-        "INSERT INTO runs VALUES (?, ?) ON CONFLICT DO UPDATE SET body = excluded.body", rows
+        "INSERT INTO runs VALUES (?1, CAST(?2 AS TEXT), ?3, ?4) ON CONFLICT DO UPDATE"
+        " SET body = excluded.body, cache = ?3, cache_checksum = ?4",
+        rows,
     )
-    keyvalue.put(database, "runs_checksum", _checksum(rows))
+    keyvalue.put(database, "runs_checksum", _checksum((name, body) for name, body, *_ in rows))
 
 
-def check(database: sqlite3.Connection) -> None:
-    """SQLite does not notice a changed digit or a lost row, and either would change a total."""
-    rows = database.execute("SELECT name, body FROM runs")
-    if _checksum(rows) != (keyvalue.get(database, "runs_checksum", int) or 0):
+def decode_run(body: bytes) -> RunState:
+    return mirror(msgspec.json.decode(body, type=RunLedger), RunState)
+
+
+def check_runs(database: sqlite3.Connection, bodies: Iterable[tuple[str, bytes]]) -> None:
+    """Raises if a digit has changed or a row is lost, neither of which SQLite would notice."""
+    if _checksum(bodies) != (keyvalue.get(database, "runs_checksum", int) or 0):
         raise sqlite3.DatabaseError("the runs' totals do not match their checksum")
 
 
-def _padded(body: str) -> str:
-    """SQLite overwrites a row of the same size in place, and so writes fewer pages."""
-    return body + " " * (-len(body) % 512)
+def without_cache(run: RunState) -> RunState:
+    """Marks a run that has only its ledger, so that its last sample is not shown as good."""
+    return replace(run, sample=replace(run.sample, problems={"gas": NOT_MEASURED}))
 
 
-def _checksum(rows: Iterable[tuple[str, str]]) -> int:
-    return sum(zlib.crc32(f"{name}{body}".encode()) for name, body in rows)
+def _with_cache(run: RunState, cached: bytes | None, checksum: bytes | None) -> RunState:
+    try:
+        if cached and checksum == _cache_checksum(cached):
+            return replace(run, **asdict(msgspec.json.decode(cached, type=RunCache)))
+    except msgspec.DecodeError:
+        pass
+    return without_cache(run)
+
+
+def _padded(value: Struct) -> bytes:
+    """Encodes to a whole number of blocks: SQLite overwrites a row of the same size in place."""
+    body = msgspec.json.encode(value)
+    return body + b" " * (-len(body) % _BLOCK_BYTES)
+
+
+def _checksum(bodies: Iterable[tuple[str, bytes]]) -> int:
+    return sum(zlib.crc32(body, zlib.crc32(str(name).encode())) for name, body in bodies)
+
+
+def _cache_checksum(cached: bytes) -> bytes:
+    """Covers the cache's layout too, so that a renamed field never reads back as its default."""
+    return zlib.crc32(cached, _cache_layout()).to_bytes(4)
+
+
+@cache
+def _cache_layout() -> int:
+    return zlib.crc32(repr(msgspec.inspect.type_info(RunCache)).encode())

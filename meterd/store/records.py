@@ -7,9 +7,10 @@ import msgspec
 
 from meterd.metering.totals.calendar import Span
 from meterd.metering.totals.periods import PeriodRecord
+from meterd.store.format import StoredRecord, mirror
 from meterd.store.keyvalue import to_json
 
-_DECODER = msgspec.json.Decoder(PeriodRecord)
+_DECODER = msgspec.json.Decoder(StoredRecord)
 _END_OF_TIME_MS = 2**62
 _EXPIRY_BATCH = 50  # so that a shortened retention is worked off without a late cycle
 
@@ -17,7 +18,8 @@ _EXPIRY_BATCH = 50  # so that a shortened retention is worked off without a late
 def add(database: sqlite3.Connection, record: PeriodRecord, keep: int) -> None:
     """Expiry goes by count, so that a clock set far ahead cannot wipe the history."""
     period = record.period
-    row = (record.run, period.span, period.number, period.start_ms, to_json(record))
+    body = to_json(mirror(record, StoredRecord))
+    row = (record.run, period.span, period.number, period.start_ms, body)
     database.execute("INSERT INTO records VALUES (?, ?, ?, ?, ?)", row)
     if period.number > keep:
         database.execute(
@@ -40,4 +42,8 @@ def between(
         " ORDER BY number",
         (span, run, start_ms, end_ms),
     )
-    return (_DECODER.decode(body) for (body,) in rows)
+    return (decode(body) for (body,) in rows)
+
+
+def decode(body: str | bytes) -> PeriodRecord:
+    return mirror(_DECODER.decode(body), PeriodRecord)

@@ -10,12 +10,12 @@ from msgspec.structs import astuple
 
 from meterd.metering.instant import iso_time
 from meterd.metering.state import RunState
-from meterd.metering.timeline import Tick
 from meterd.metering.totals.amounts import Totals
 from meterd.metering.totals.calendar import Span
-from meterd.metering.totals.periods import Period, PeriodRecord
-from meterd.store import audit, keyvalue, ledger
+from meterd.metering.totals.periods import Period
+from meterd.store import audit, keyvalue, ledger, records
 from meterd.store.database import is_disk_trouble
+from meterd.store.migrations import read_as_present
 
 MAX_FINDINGS = 10  # of each check
 
@@ -50,8 +50,8 @@ def verify(database: sqlite3.Connection) -> Verdict:
             findings.append(f"{subject}: damaged ({error})")
     if findings:
         return Verdict(findings, audit.Head(), 0)
-    (records,) = database.execute("SELECT count(*) FROM records").fetchone()
-    return Verdict([], audit.head(database), records)
+    (count,) = database.execute("SELECT count(*) FROM records").fetchone()
+    return Verdict([], audit.head(database), count)
 
 
 def _file(database: sqlite3.Connection) -> Iterator[str]:
@@ -76,7 +76,7 @@ def _chain(database: sqlite3.Connection) -> Iterator[str]:
         yield f"audit entry {head.number + 1}: lies past the recorded end of the log"
     elif head != last:
         yield f"audit entry {last.number}: its hash is not the recorded head of the log"
-    elif not last.number and keyvalue.get(database, "tick", Tick) is not None:
+    elif not last.number and keyvalue.get(database, "tick", dict) is not None:
         yield "audit entry 1: missing; the site has run, but its log is empty"
 
 
@@ -91,10 +91,11 @@ def _entry_problem(number: int, body: bytes, digest: str, previous_hash: str) ->
 
 
 def _books(database: sqlite3.Connection) -> Iterator[str]:
+    read_as_present(database)
     runs: dict[str, RunState | None] = {}
     for name, body in database.execute("SELECT name, CAST(body AS BLOB) FROM runs").fetchall():
         try:
-            runs[name] = msgspec.json.decode(body, type=RunState)
+            runs[name] = ledger.decode_run(body)
         except _UNREADABLE as error:
             runs[name] = None
             yield f"run {name!r}: its totals cannot be read ({error})"
@@ -104,8 +105,7 @@ def _books(database: sqlite3.Connection) -> Iterator[str]:
         if run:
             yield from _open_periods(name, run, latest)
     if all(runs.values()):
-        ledger.check(database)  # the daemon could not start if either failed
-        ledger.load(database)
+        ledger.load(database)  # the daemon could not start if this failed
 
 
 def _records(
@@ -114,13 +114,12 @@ def _records(
     """Goes in the order of writing, in which an hour follows its last minute, and a day its last
     hour. Unlike their times, that order holds whatever the clock did.
     """
-    decoder = msgspec.json.Decoder(PeriodRecord)
     rows = database.execute(
         "SELECT run, span, number, start_ms, CAST(body AS BLOB) FROM records ORDER BY rowid"
     )
     for name, span, number, start_ms, body in rows:
         try:
-            record = decoder.decode(body)
+            record = records.decode(body)
         except _UNREADABLE as error:
             latest[name, span] = None
             yield f"run {name!r}, {span} record {number}: cannot be read ({error})"

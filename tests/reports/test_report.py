@@ -7,7 +7,7 @@ import pytest
 from meterd.clock import DrivenClock
 from meterd.metering.totals.amounts import Accumulation, Counts, Totals
 from meterd.reports.periods import ReportRow, Sums
-from tests.support import command
+from meterd.store import ledger
 
 BERLIN = {"site.time_zone": "Europe/Berlin", "site.gas_day_start_hour": 6}
 
@@ -23,7 +23,7 @@ def metered(bench, start, hours, **run):
 
 
 def rows(site, *options):
-    result = command(site, "report", "--format", "csv", *options)
+    result = site.command("report", "--format", "csv", *options)
     assert result.returncode == 0, result.stderr
     return list(csv.DictReader(result.stdout.splitlines()))
 
@@ -40,7 +40,7 @@ def test_days_on_which_the_clocks_change(bench, day, offset, hours):
     assert {part["gas_day"] for part in parts} == {day}
     assert sum(" 02:00" in part["local_start"] for part in parts) == hours - 23
     options = "--by", "hour", "--from", day, "--to", day, "--format", "json"
-    (total,) = json.loads(command(site, "report", *options).stdout)["sums"]
+    (total,) = json.loads(site.command("report", *options).stdout)["sums"]
     assert total["forward"] == site.broker.payloads("main/records/day")[0]["forward"]
 
 
@@ -50,7 +50,7 @@ def test_the_open_period_and_missing_ones_are_marked_and_not_summed(bench):
     found = rows(site, *options)
     assert [r["state"] for r in found] == ["no_record", "closed", "closed", "open", "no_record"]
     assert found[0]["forward_energy_mj"] == ""
-    table = command(site, "report", *options).stdout
+    table = site.command("report", *options).stdout
     assert "no records until 2026-01-05 08:00+01:00" in table
     assert "10:00+01:00 OPEN" in table
     assert table.splitlines()[-1].split()[::4] == ["reverse", "1,000.0"]
@@ -79,9 +79,10 @@ def test_sums_are_exact_and_keep_references_apart():
 
 def test_a_run_name_stays_text(bench):
     site = bench()
-    site.daemon.database.execute("UPDATE runs SET name = '=1+[b]2'")
+    site.daemon.database.execute("DELETE FROM runs")  # no configuration may have such a name
+    ledger.save_runs(site.daemon.database, {"=1+[b]2": site.daemon.state.runs["main"]})
     assert rows(site)[0]["run"] == "'=1+[b]2"
-    assert "Run =1+[b]2" in command(site, "report").stdout
+    assert "Run =1+[b]2" in site.command("report").stdout
 
 
 @pytest.mark.parametrize(
@@ -96,7 +97,7 @@ def test_a_run_name_stays_text(bench):
     ],
 )
 def test_bad_options_are_explained(bench, options, cause):
-    result = command(bench(BERLIN), "report", *options)
+    result = bench(BERLIN).command("report", *options)
     assert (result.returncode, result.stdout) == (2, "")
     assert cause in result.stderr
 
@@ -104,8 +105,8 @@ def test_bad_options_are_explained(bench, options, cause):
 def test_plot(bench, tmp_path, monkeypatch):
     site = metered(bench, "2026-01-05T08:00+01:00", 2)
     options = "report", "--by", "hour", "--unit", "GJ", "--plot", tmp_path / "plot.svg"
-    assert command(site, *options).returncode == 0
+    assert site.command(*options).returncode == 0
     drawn = (tmp_path / "plot.svg").read_text()
     assert all(text in drawn for text in ("GJ per hour", "still open", "no records"))
     monkeypatch.setattr("meterd.plotting.find_spec", lambda _: None)
-    assert "meterd[plot]" in command(site, *options).stderr
+    assert "meterd[plot]" in site.command(*options).stderr

@@ -1,30 +1,182 @@
 """State that an earlier release wrote must keep opening, whole. Never regenerate these dumps."""
 
+import json
+import shutil
+import signal
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from meterd.clock import DrivenClock
+from meterd.errors import InputError, MeterdError
+from meterd.simulator.scenario import load_scenario
+from meterd.testing import Bench
 from tests.sources import with_device
-from tests.support import command, instruments
+from tests.support import assert_totaliser_agrees, instruments, meterd
 
+FORMAT_1 = Path(__file__).parent / "format_1"
+STATION = load_scenario(FORMAT_1 / "scenario.toml")
 COUNTER = "generic-ultrasonic-counter"
-CONFIG, SCENARIO = with_device("chromatograph", usual=instruments(ultrasonic={"driver": COUNTER}))
-CONFIG |= {"devices.ft1.driver": COUNTER, "runs.main.hydrate.points.a.pressure": "2 bar"}
+STORED_S = 150  # of metering at 10,000 m³/h, in each dump
 
 
-def test_schema_1(bench, tmp_path):
-    """It holds 150 s of metering at 10,000 m³/h, a calibration and an input in maintenance."""
-    (tmp_path / "state").mkdir()
-    with closing(sqlite3.connect(tmp_path / "state/meterd.db")) as database:
-        database.executescript((Path(__file__).parent / "schema_1.sql").read_text())
+def restore(dump, folder):
+    (folder / "state").mkdir()
+    with closing(sqlite3.connect(folder / "state/meterd.db")) as database:
+        database.executescript((FORMAT_1 / dump).read_text())
+        database.execute("PRAGMA journal_mode = WAL")
+
+
+def contents(path):
+    with closing(sqlite3.connect(path)) as database:
+        return database.execute("PRAGMA user_version").fetchone()[0], list(database.iterdump())
+
+
+def clock_after(seconds):
     clock = DrivenClock()
-    clock.advance(150)
-    site = bench(CONFIG, scenario=SCENARIO, clock=clock)
-    assert site.totals()["forward"]["line_volume_m3"] == pytest.approx(150 * 10_000 / 3600)
+    clock.advance(seconds)
+    return clock
+
+
+def only_keys_of(old, new):
+    """`new`, without the keys that have been added since `old`."""
+    if isinstance(old, dict):
+        return {key: only_keys_of(value, new[key]) for key, value in old.items()}
+    if isinstance(old, list):
+        return [only_keys_of(*pair) for pair in zip(old, new, strict=True)]
+    return new
+
+
+@pytest.fixture
+def config(tmp_path):
+    """Two calibrated runs and a removed one, an acknowledged alarm, and a waiting outbox."""
+    restore("site.sql", tmp_path)
+    shutil.copy(FORMAT_1 / "meterd.toml", tmp_path)
+    return tmp_path / "meterd.toml"
+
+
+@pytest.fixture
+def file(config):
+    return config.parent / "state/meterd.db"
+
+
+def assert_reads_as_released(config):
+    status, report = (
+        json.loads((FORMAT_1 / f"{n}.json").read_text()) for n in ("status", "report")
+    )
+    now = json.loads(meterd("status", "--format", "json", "--config", config).stdout)
+    for name, run in status["runs"].items():
+        stored = {key: run[key] for key in ("quality", "last_known", "totals")}
+        assert only_keys_of(stored, now["runs"][name]) == stored
+    assert (now["alarms"], now["outbox"]) == (status["alarms"], status["outbox"])
+    now = meterd("report", "--by", "minute", "--format", "json", "--config", config).stdout
+    assert only_keys_of(report, json.loads(now)) == report
+    assert meterd("verify", "--config", config).returncode == 0
+
+
+def test_reading_commands_say_what_the_release_said_and_change_nothing(config, file, tmp_path):
+    before = file.read_bytes()
+    assert_reads_as_released(config)
+    assert meterd("backup", "--out", tmp_path / "copy.db", "--config", config).returncode == 0
+    assert file.read_bytes() == before
+    assert contents(tmp_path / "copy.db") == contents(file)
+
+
+def test_it_opens_whole_and_meters_on(config, file):
+    released = contents(file)
+    with closing(sqlite3.connect(file)) as database:
+        waiting = [json.loads(body) for (body,) in database.execute("SELECT payload FROM outbox")]
+    known = json.loads((FORMAT_1 / "status.json").read_text())["runs"]
+    with Bench(config, STATION, clock=clock_after(STORED_S + 60)) as site:
+        site.run(90)
+        for run in "main", "cell":
+            live, truth = site.live(run), site.station.truth(reference="15/15")
+            assert live["quality"] == "good"
+            assert live["calorific_value_mj_m3"] == pytest.approx(truth.calorific_value_mj_m3, 1e-3)
+            u95_pct = known[run]["last_known"]["calorific_value_u95_pct"]
+            assert live["calorific_value_u95_pct"] == pytest.approx(u95_pct, rel=0.2)
+            volume_m3 = site.totals(run)["forward"]["line_volume_m3"]
+            assert volume_m3 == pytest.approx((STORED_S + 60 + 90) * 10_000 / 3600, rel=1e-4)
+            assert_totaliser_agrees(site, run)
+        alarm = site.broker.retained("main/alarms/hydrate-regulator")
+        assert (alarm["state"], alarm["acknowledged"]) == ("alarm", True)
+        received = [message.payload for message in site.broker.received]
+        assert waiting
+        assert all(message in received for message in waiting)
+        kinds = {event["kind"] for event in site.broker.payloads("events")}
+        assert kinds.isdisjoint({"configuration", "calibration_dropped"})
+        assert site.command("verify").returncode == 0
+    assert contents(file)[0] == 2
+    assert contents(file.with_name("meterd.db.format-1")) == released
+
+
+def test_a_chromatographs_state_and_a_held_input_carry_over(bench, tmp_path):
+    restore("chromatograph.sql", tmp_path)
+    config, scenario = with_device(
+        "chromatograph", usual=instruments(ultrasonic={"driver": COUNTER})
+    )
+    config |= {"devices.ft1.driver": COUNTER, "runs.main.hydrate.points.a.pressure": "2 bar"}
+    site = bench(config, scenario=scenario, clock=clock_after(STORED_S))
+    assert site.totals()["forward"]["line_volume_m3"] == pytest.approx(STORED_S * 10_000 / 3600)
     assert site.live()["problems"] == {"temperature": "held for maintenance"}
     assert site.daemon.state.calibration("main")
     assert len(site.broker.payloads("main/records/minute")) == 2  # from its outbox
-    assert command(site, "verify").returncode == 0
+    assert site.command("verify").returncode == 0
+
+
+KILLED_AT_A_STATEMENT = """
+import itertools, os, pathlib, signal, sqlite3, sys
+from meterd.store.database import open_for_writing
+
+def traced(*arguments, connect=sqlite3.connect, **options):
+    database = connect(*arguments, **options)
+    database.set_trace_callback(lambda _: next(left) or os.kill(os.getpid(), signal.SIGKILL))
+    return database
+
+sqlite3.connect = traced
+for statements in itertools.count():
+    left = itertools.count(statements, -1)
+    if not os.fork():
+        open_for_writing(pathlib.Path(sys.argv[1]))
+        os._exit(0)
+    print(status := os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
+    if status != -signal.SIGKILL or not sys.stdin.readline():
+        break
+"""
+
+
+def test_an_upgrade_that_is_killed_at_any_statement_starts_again(config, file):
+    released, kills = contents(file), 0
+    command = [sys.executable, "-c", KILLED_AT_A_STATEMENT, file.parent]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as upgrader:
+        while (status := int(upgrader.stdout.readline())) == -signal.SIGKILL:
+            kills += 1
+            assert contents(file) == released
+            upgrader.stdin.write(b"\n")
+            upgrader.stdin.flush()
+    assert (status, contents(file)[0]) == (0, 2)
+    assert kills > 10
+    assert contents(file.with_name("meterd.db.format-1")) == released
+    assert_reads_as_released(config)
+
+
+def test_a_damaged_file_is_not_upgraded(config, file):
+    with closing(sqlite3.connect(file)) as database, database:
+        database.execute("UPDATE runs SET body = replace(body, '\"forward\":[1', '\"forward\":[2')")
+    damaged = contents(file)
+    with pytest.raises(InputError, match="checksum"):
+        Bench(config, STATION)
+    assert contents(file) == damaged
+    assert meterd("verify", "--config", config).returncode == 1
+
+
+def test_without_a_copy_there_is_no_upgrade(config, file):
+    released = contents(file)
+    (file.with_name("meterd.db.format-1") / "in the way").mkdir(parents=True)
+    with pytest.raises(MeterdError, match="cannot keep a copy"):
+        Bench(config, STATION)
+    assert contents(file) == released

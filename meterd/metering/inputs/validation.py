@@ -20,9 +20,9 @@ class LastGood(Struct, frozen=True, array_like=True):
 
 
 class Inputs(Struct, frozen=True):
-    values: dict[str, float]  # in use: measured, or else substituted
-    problems: dict[str, str]  # by input name: why it is substituted or absent
-    last_good: dict[str, LastGood]
+    values: dict[str, float] = {}  # in use: measured, or else substituted
+    problems: dict[str, str] = {}  # by input name: why it is substituted or absent
+    last_good: dict[str, LastGood] = {}
     analysis: list[float] | None = None  # a chromatograph's
 
     @property

@@ -1,0 +1,191 @@
+"""The stored format: what the ledger and the records hold, and under which names.
+
+These types are the format. A name that is written to disk never changes, and a name that is not
+listed here is refused. Each type has the attributes of the working type that it stores, so `mirror`
+turns one into the other. To rename a working attribute, rename it here too and pin the old name
+with `field(name=...)`. Any other change needs a step in `migrations`.
+"""
+
+from typing import Literal, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+VERSION = 2
+
+T = TypeVar("T")
+
+
+def mirror(value: object, kind: type[T]) -> T:
+    """Converts a working value to its stored type, or a stored value to its working type."""
+    return msgspec.convert(value, kind, from_attributes=True)
+
+
+class _Pinned(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    pass
+
+
+class StoredCounts(_Pinned, frozen=True, array_like=True):
+    energy_uj: int
+    base_volume_ul: int
+    line_volume_ul: int
+    mass_ug: int
+
+
+_ZERO = StoredCounts(0, 0, 0, 0)
+
+
+class StoredTotals(_Pinned, frozen=True):
+    forward: StoredCounts = _ZERO
+    reverse: StoredCounts = _ZERO
+    forward_disturbed: StoredCounts = _ZERO
+    reverse_disturbed: StoredCounts = _ZERO
+
+
+class StoredAccumulation(_Pinned, frozen=True):
+    totals: StoredTotals = StoredTotals()
+    duration_s: float = 0.0
+    flow_s: float = 0.0
+    uncounted_s: float = 0.0
+    sums: dict[str, tuple[float, float, float]] = {}
+    flags: frozenset[str] = frozenset()
+
+
+class StoredPeriod(_Pinned, frozen=True):
+    span: Literal["minute", "hour", "day"]
+    number: int
+    start_ms: int
+    end_ms: int
+    opening: StoredTotals
+    tally: StoredAccumulation
+
+
+class StoredRecord(_Pinned, frozen=True):
+    """A row of `records`."""
+
+    run: str
+    period: StoredPeriod
+    reference: str
+    configuration_hash: str
+    models_hash: str
+
+
+class StoredTotaliser(_Pinned, frozen=True):
+    day: StoredPeriod
+    hour: StoredPeriod
+    minute: StoredPeriod
+
+
+class StoredCounter(_Pinned, frozen=True):
+    identity: str
+    value_m3: float
+    moved_s: float
+    tick_m3: float = 100.0
+    by_rate_m3: float = 0.0
+    blind_s: float = 0.0
+    advanced_m3: float = 0.0
+    interrupted: bool = False
+    doubted: tuple[float, float] | None = None
+    compared: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    disagrees: bool = False
+
+
+class StoredAlarm(_Pinned, frozen=True):
+    state: Literal["normal", "warning", "alarm", "unknown"]
+    priority: Literal["high", "medium", "low"]
+    since_ms: int
+    cause: str = ""
+    judged: Literal["normal", "warning", "alarm", "unknown"] = "unknown"
+    acknowledged: bool = True
+    differs_s: float | None = None
+
+
+class StoredCalibration(_Pinned, frozen=True):
+    fractions: list[float]
+    readings: list[float | None]
+    digest: str
+    corrections_pct: dict[str, float]
+    expected: list[float]
+    z: float
+
+
+class StoredCalibrationRecord(_Pinned, frozen=True):
+    calibration: StoredCalibration
+    sampled_ms: int
+    instruments: str
+
+
+class StoredResult(_Pinned, frozen=True):
+    fractions: tuple[float, ...]
+    number: int | None
+
+
+class StoredChromatograph(_Pinned, frozen=True):
+    last: StoredResult | None = None
+    arrived_s: float = 0.0
+    problem: str | None = "no result yet"
+    calibrated: StoredCalibrationRecord | None = None
+    deviation_pct: float | None = None
+    disagreement: str | None = None
+
+
+class StoredLastGood(_Pinned, frozen=True, array_like=True):
+    value: float
+    meter_s: float
+    unchanged_s: float
+
+
+class StoredInputs(_Pinned, frozen=True):
+    last_good: dict[str, StoredLastGood]
+
+
+class StoredConversion(_Pinned, frozen=True, array_like=True):
+    energy_j_m3: float
+    base_volume_m3_m3: float
+    mass_kg_m3: float
+
+
+class StoredSample(_Pinned, frozen=True):
+    """As much of the last sample as it takes to hold an input and to estimate an outage."""
+
+    inputs: StoredInputs
+    flow_m3_s: float | None
+    conversion: StoredConversion | None
+    earlier_conversion: StoredConversion | None
+
+
+class RunLedger(_Pinned, frozen=True):
+    """A row of `runs`. What seldom changes comes first, so that a commit rewrites few pages."""
+
+    reference: str
+    alarms: dict[str, StoredAlarm]
+    maintenance: dict[str, float]
+    chromatograph: StoredChromatograph | None
+    books: StoredTotaliser
+    counters: dict[str, StoredCounter]
+    sampled_s: float | None
+    sample: StoredSample
+
+
+class StoredInstant(_Pinned, frozen=True):
+    wall_ms: int
+    boot_s: float
+    boot_id: str
+    synchronised: bool
+
+
+class StoredTick(_Pinned, frozen=True):
+    instant: StoredInstant
+    label_ms: int
+    meter_s: float
+    elapsed_s: float
+    gap: bool
+    flags: frozenset[str]
+
+
+class SiteLedger(_Pinned, frozen=True):
+    """Each field is a row of `facts`."""
+
+    tick: StoredTick | None = None
+    alarms: dict[str, StoredAlarm] = {}
+    calibrations: dict[str, list[StoredCalibrationRecord]] = {}

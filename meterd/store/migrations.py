@@ -1,0 +1,101 @@
+"""Brings a database of format 1 up to the present format. No other module knows format 1.
+
+Records, the audit log and the outbox are valid as they stand, so they are not touched.
+"""
+
+import logging
+import sqlite3
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import asdict, replace
+
+from meterd.errors import MeterdError
+from meterd.metering.state import RunState
+from meterd.store import ledger
+from meterd.store.files import sync, write_copy
+from meterd.store.format import VERSION
+
+log = logging.getLogger(__name__)
+
+_CHANGED_TABLES = ("facts", "runs")
+
+
+def stored_version(database: sqlite3.Connection) -> int:
+    return int(database.execute("PRAGMA user_version").fetchone()[0])
+
+
+def upgrade(database: sqlite3.Connection, path: Path) -> None:
+    """Keeps a copy of an older file beside it, then changes the file in one transaction.
+
+    If the process is killed, the file is still wholly in the old format, and this starts again.
+    """
+    if (version := stored_version(database)) == VERSION:
+        return
+    copy = path.with_name(f"{path.name}.format-{version}")
+    database.execute("BEGIN IMMEDIATE")
+    with database:
+        _from_format_1(database)  # first, so that a damaged file replaces no earlier copy
+        database.execute(f"PRAGMA user_version = {VERSION}")
+        _keep_copy(path, copy)
+    log.info("upgraded %s to format %d; the old file is kept as %s", path, VERSION, copy.name)
+
+
+def read_as_present(database: sqlite3.Connection) -> None:
+    """Makes an older file look upgraded to this connection, and leaves the file as it is.
+
+    The upgrade runs on temporary tables, which SQLite prefers to those of the same name on disk.
+    """
+    if stored_version(database) == VERSION:
+        return
+    for table in _CHANGED_TABLES:
+        database.execute(f"CREATE TEMP TABLE {table} (name TEXT PRIMARY KEY, body TEXT)")
+        database.execute(f"INSERT INTO temp.{table} SELECT * FROM main.{table}")
+    _from_format_1(database)
+
+
+def _keep_copy(path: Path, copy: Path) -> None:
+    """Copies what is committed, through a connection of its own."""
+    draft = copy.with_name(f"{copy.name}.new")
+    try:
+        for leftover in path.parent.glob(f"{draft.name}*"):
+            leftover.unlink()
+        with closing(sqlite3.connect(path)) as committed:
+            write_copy(committed, draft)
+        draft.replace(copy)
+        sync(path.parent)
+    except (OSError, sqlite3.OperationalError) as error:
+        draft.unlink(missing_ok=True)
+        raise MeterdError(
+            f"cannot keep a copy of {path} before upgrading it: {error}. It has been left as it "
+            f"is; the copy needs {path.stat().st_size / 1e6:.1f} MB"
+        ) from None
+
+
+def _from_format_1(database: sqlite3.Connection) -> None:
+    rows = database.execute("SELECT name, CAST(body AS BLOB) FROM runs").fetchall()
+    ledger.check_runs(database, rows)
+    database.execute("ALTER TABLE runs ADD COLUMN cache BLOB")
+    database.execute("ALTER TABLE runs ADD COLUMN cache_checksum BLOB")
+    ledger.save_runs(database, {name: _run(msgspec.json.decode(body)) for name, body in rows})
+
+
+def _run(old: dict[str, Any]) -> RunState:
+    """Parts a run's one row into ledger and cache. Format 1 left out whatever had its default."""
+    sample = old.pop("sample", {})
+    cached = {
+        "sample": sample,
+        "gas_memory": old.pop("gas_memory", None),
+        "hydrate": old.pop("hydrate", {}),
+        "sound_speed_deviation_pct": old.pop("sound_speed_deviation_pct", None),
+    }
+    kept = {key: sample.get(key) for key in ("flow_m3_s", "conversion", "earlier_conversion")}
+    kept["inputs"] = {"last_good": sample.get("inputs", {}).get("last_good", {})}
+    absent: dict[str, Any] = {"alarms": {}, "maintenance": {}, "counters": {}}
+    absent |= {"chromatograph": None, "sampled_s": None}
+    run = ledger.decode_run(msgspec.json.encode(absent | old | {"sample": kept}))
+    with suppress(msgspec.ValidationError):
+        return replace(run, **asdict(msgspec.convert(cached, ledger.RunCache)))
+    return ledger.without_cache(run)
