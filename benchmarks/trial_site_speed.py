@@ -43,17 +43,17 @@ def add_a_year(site):
     database, state = site.daemon.database, site.daemon.state
     *_, record = records.between(database, "main", "minute")
     run, tick = state.runs["main"], state.tick
-    books, end_ms = run.books, tick.label_ms
+    totaliser, end_ms = run.totaliser, tick.timestamp_ms
     with transaction(database):
         for _ in range(DAYS):
             end_ms += 1000 * DAY_S
-            day = [record.period.tally] * 1440
-            books, closed = accumulate(books, day, end_ms, site.daemon.site.calendar)
+            day = [record.period.accumulation] * 1440
+            totaliser, closed = accumulate(totaliser, day, end_ms, site.daemon.site.calendar)
             for period in closed:
                 records.add(database, replace(record, period=period), keep=1440 * (DAYS + 1))
         site.clock.advance(DAYS * DAY_S)
-        tick = replace(tick, instant=site.clock.now(), label_ms=end_ms)
-        later = replace(state, tick=tick, runs={"main": replace(run, books=books)})
+        tick = replace(tick, instant=site.clock.now(), timestamp_ms=end_ms)
+        later = replace(state, tick=tick, runs={"main": replace(run, totaliser=totaliser)})
         ledger.save(database, later, state)
 
 

@@ -191,12 +191,12 @@ class Subscriber:
 def assert_totaliser_agrees(site, run="main"):
     """Each span's records and its open period add up to the totals, to the last integer."""
     site.totals(run)
-    books = site.daemon.state.runs[run].books
-    for period in books.so_far:
+    totaliser = site.daemon.state.runs[run].totaliser
+    for period in totaliser.open_periods:
         closed = [
             record.period for record in records.between(site.daemon.database, run, period.span)
         ]
-        assert sum((p.tally.totals for p in [*closed, period]), Totals()) == books.totals
+        assert sum((p.accumulation.totals for p in [*closed, period]), Totals()) == totaliser.totals
         assert [p.number for p in closed] == list(range(1, len(closed) + 1))
 
 

@@ -37,7 +37,10 @@ def propose(config: Config, name: str, analysis: Floats, sampled_ms: int) -> Pro
     with database.reading(config.site.state_dir) as stored:
         minutes = [r.period for r in records.between(stored, name, "minute", start_ms, end_ms)]
         state = ledger.load(stored)
-    if name in state.runs and start_ms <= (last := state.runs[name].books.minute).start_ms < end_ms:
+    if (
+        name in state.runs
+        and start_ms <= (last := state.runs[name].totaliser.minute).start_ms < end_ms
+    ):
         minutes.append(last)
     row = np.array([readings_when_sampled(run, minutes, sampled_ms)])
     new = CalibrationRecord(

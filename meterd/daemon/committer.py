@@ -41,8 +41,8 @@ class Committer:
         self._shed = (0, 0)
         self._shed_reported_ms = -_SHEDDING_REPORT_MS
 
-    def note(self, news: Iterable[Notice], at_ms: int) -> None:
-        self._unsaved += ((at_ms, item) for item in news)
+    def queue(self, notices: Iterable[Notice], at_ms: int) -> None:
+        self._unsaved += ((at_ms, item) for item in notices)
 
     def commit(self, state: SiteState, delivery: Delivery, at_ms: int) -> list[Message] | None:
         """The messages that it added to the outbox; None if the disk would not take them."""
@@ -106,7 +106,7 @@ class Committer:
             self._ballast.take_on()
         if any(self._shed) and abs(at_ms - self._shed_reported_ms) >= _SHEDDING_REPORT_MS:
             detail = {"stored": self._shed[0], "unsent": self._shed[1]}
-            self.note([Event("minute_records_dropped", detail)], at_ms)
+            self.queue([Event("minute_records_dropped", detail)], at_ms)
             self._shed, self._shed_reported_ms = (0, 0), at_ms
 
     def _failed(self, cause: str) -> None:

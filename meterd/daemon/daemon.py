@@ -54,35 +54,35 @@ class Daemon:
         with ExitStack() as stack, database.explained(state_dir):
             stack.enter_context(database.lock(state_dir))
             self.database = stack.enter_context(closing(database.open_for_writing(state_dir)))
-            self._books = Committer(self.database, state_dir, config.retention)
-            self.state = self._books.saved
+            self._committer = Committer(self.database, state_dir, config.retention)
+            self.state = self._committer.saved
             self._in_force = keyvalue.get(self.database, "configuration", dict)
             self.note(Event("start", {"version": version("meterd")}))
-            self._adopt(config, {})
+            self._reconfigure(config, {})
             self._poller = Poller(open_buses(config), config.devices, clock)
             stack.callback(lambda: self._poller.close())
             self.delivery = Delivery(open_link(config), self.database, clock)
             stack.callback(lambda: self.delivery.link.close())
             self.control = stack.enter_context(closing(Control(state_dir)))
             self._resources = stack.pop_all()
-        self._take_stock()
+        self._update_health()
 
     def cycle(self) -> None:
         polls = self._poller.poll(min(_POLL_SHARE * self.config.site.cycle_s, _LONGEST_POLL_S))
         self._devices, now = self._poller.health(), self._clock.now()
         if self.delivery.link.problem != self.health.broker_problem:
-            self._take_stock()
-        findings = site_conditions(self.health, self._devices)
-        self.state, news = step(self.site, self.state, polls, now, findings)
+            self._update_health()
+        conditions = site_conditions(self.health, self._devices)
+        self.state, notices = step(self.site, self.state, polls, now, conditions)
         self._offer(now.boot_s)
-        if news:
-            log.log_news(news)
-            self._books.note(news, self._label_ms)
-        if now.boot_s >= self._commit_due_s or (news and not self._books.failure):
+        if notices:
+            log.log_notices(notices)
+            self._committer.queue(notices, self._timestamp_ms)
+        if now.boot_s >= self._commit_due_s or (notices and not self._committer.failure):
             self.commit()
-        elif news:
-            self.delivery.not_committed(self._books.unsaved_alarms())
-        self._show()
+        elif notices:
+            self.delivery.not_committed(self._committer.unsaved_alarms())
+        self._update_snapshot()
 
     def idle(self, wait_s: float, wake: Sequence[int]) -> None:
         """Serves the broker between cycles. A new connection need not wait for the next one."""
@@ -96,24 +96,24 @@ class Daemon:
         site = self.config.site
         # Half a cycle early, so that jitter does not put it off by a whole one.
         self._commit_due_s = self._clock.boot_s() + site.commit_interval_s - site.cycle_s / 2
-        added = self._books.commit(self.state, self.delivery, self._label_ms)
+        added = self._committer.commit(self.state, self.delivery, self._timestamp_ms)
         if added is None:
-            self.delivery.not_committed(self._books.unsaved_alarms())
+            self.delivery.not_committed(self._committer.unsaved_alarms())
         else:
-            totals = self._topics.committed(self.state, iso_time(self._label_ms))
+            totals = self._topics.committed(self.state, iso_time(self._timestamp_ms))
             self.delivery.committed(totals, added)
-        self._take_stock()
+        self._update_health()
         self.delivery.link.offer([("health", encode(self.health))])
         self.delivery.feed()
 
     def grant(self, request: commands.Command) -> str:
         outcome = commands.apply_command(self.site, self.state, request)
         self.state = outcome.state
-        log.log_news(item for item in outcome.news if isinstance(item, Event))
-        self._books.note(outcome.news, self._label_ms)
+        log.log_notices(item for item in outcome.notices if isinstance(item, Event))
+        self._committer.queue(outcome.notices, self._timestamp_ms)
         self.commit()
-        if self._books.failure:
-            raise MeterdError(f"done, but not yet saved: {self._books.failure}")
+        if self._committer.failure:
+            raise MeterdError(f"done, but not yet saved: {self._committer.failure}")
         return outcome.answer
 
     def reload(self, path: Path, by: str = "") -> str:
@@ -133,8 +133,8 @@ class Daemon:
             raise InputError("site.state_dir cannot change without a restart")
         rewired = (config.buses, config.devices) != (old.buses, old.devices)
         buses = self._open_buses(config) if rewired else None  # they connect only when first read
-        self._adopt(config, signature)
-        self._books.retention = config.retention
+        self._reconfigure(config, signature)
+        self._committer.retention = config.retention
         if buses is not None:
             self._poller.close()
             self._poller = Poller(buses, config.devices, self._clock)
@@ -146,7 +146,7 @@ class Daemon:
         self.cycle()
 
     def note(self, *events: Event) -> None:
-        self._books.note(events, self._clock.now().wall_ms)
+        self._committer.queue(events, self._clock.now().wall_ms)
 
     def stop(self) -> None:
         """Commits, gives the broker a moment to take what is left, and closes."""
@@ -157,26 +157,26 @@ class Daemon:
             while not self.delivery.link.settled and (left_s := deadline_s - time.monotonic()) > 0:
                 self.delivery.work(left_s)
                 self.delivery.feed()
-            self._books.commit(self.state, self.delivery, self._label_ms)
+            self._committer.commit(self.state, self.delivery, self._timestamp_ms)
 
     def close(self) -> None:
         """Lets go of everything and saves nothing, as a crash would."""
         self._resources.close()
 
     @property
-    def _label_ms(self) -> int:
-        return self.state.tick.label_ms if self.state.tick else self._clock.now().wall_ms
+    def _timestamp_ms(self) -> int:
+        return self.state.tick.timestamp_ms if self.state.tick else self._clock.now().wall_ms
 
     def _offer(self, now_s: float) -> None:
-        link, label = self.delivery.link, iso_time(self._label_ms)
+        link, label = self.delivery.link, iso_time(self._timestamp_ms)
         runs = self._topics.current(self.state, label, link.session, now_s)
         link.offer(chain(runs, self._device_reports.due(self._devices, link.session, now_s, label)))
 
-    def _take_stock(self) -> None:
-        problem, label = self.delivery.link.problem, iso_time(self._label_ms)
-        self.health = site_health(self._books, self.database, problem, label)
+    def _update_health(self) -> None:
+        problem, label = self.delivery.link.problem, iso_time(self._timestamp_ms)
+        self.health = site_health(self._committer, self.database, problem, label)
 
-    def _show(self) -> None:
+    def _update_snapshot(self) -> None:
         site = self.config.site
         self.view = View(
             site.name,
@@ -189,13 +189,13 @@ class Daemon:
             self._devices,
         )
 
-    def _adopt(self, config: Config, signature: dict[str, str]) -> None:
+    def _reconfigure(self, config: Config, signature: dict[str, str]) -> None:
         in_force = diff.in_force(config)
         site = plan_site(config, diff.fingerprint(in_force))
         in_force |= diff.model_digests(site)
-        self.state, news = reconfigure(site, self.state, changed=in_force != self._in_force)
+        self.state, notices = reconfigure(site, self.state, changed=in_force != self._in_force)
         changes = diff.since(self._in_force, in_force, config)
         self.note(*(Event("configuration", change | signature) for change in changes))
-        self._books.note(news, self._clock.now().wall_ms)
-        self._books.unsaved_facts["configuration"] = self._in_force = in_force
+        self._committer.queue(notices, self._clock.now().wall_ms)
+        self._committer.unsaved_facts["configuration"] = self._in_force = in_force
         self.config, self.site, self._topics = config, site, RunTopics(config, site)

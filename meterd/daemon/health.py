@@ -38,12 +38,18 @@ class DeviceReports:
 
 
 def site_health(
-    books: Committer, database: sqlite3.Connection, broker_problem: str | None, time: str
+    committer: Committer, database: sqlite3.Connection, broker_problem: str | None, time: str
 ) -> Health:
-    room = books.room
+    room = committer.room
     return Health(
         time=time,
-        disk="failing" if books.failure else "short" if room.short else "low" if room.low else "ok",
+        disk="failing"
+        if committer.failure
+        else "short"
+        if room.short
+        else "low"
+        if room.low
+        else "ok",
         free_mb=round(room.free_bytes / 1e6, 1),
         broker_problem=broker_problem,
         outbox_depth=outbox.depth(database),

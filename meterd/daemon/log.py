@@ -28,8 +28,8 @@ def start_logging(to_journal: bool) -> None:
     ours.setLevel(logging.INFO)
 
 
-def log_news(news: Iterable[Notice]) -> None:
-    for item in news:
+def log_notices(notices: Iterable[Notice]) -> None:
+    for item in notices:
         if isinstance(item, AlarmChange) and item.alarm.cause not in ("", NOT_JUDGED):
             alarm = item.alarm
             level = logging.INFO if alarm.state == "normal" else logging.WARNING

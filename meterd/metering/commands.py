@@ -55,7 +55,7 @@ Command = Calibrate | UndoCalibration | Acknowledge | Maintain | EndMaintenance
 
 class CommandResult(Struct, frozen=True):
     state: SiteState
-    news: list[Notice]
+    notices: list[Notice]
     answer: str
 
 
@@ -82,7 +82,7 @@ def _acknowledge(state: SiteState, request: Acknowledge) -> CommandResult:
         owners = {request.run: owners[request.run]}
     if request.alarm and request.alarm not in (known := set().union(*owners.values())):
         raise InputError(unknown("alarm", request.alarm, known))
-    news: list[Notice] = []
+    notices: list[Notice] = []
     runs, site_alarms, names = dict(state.runs), state.alarms, []
     for run, alarms in owners.items():
         for name, alarm in alarms.items():
@@ -94,11 +94,11 @@ def _acknowledge(state: SiteState, request: Acknowledge) -> CommandResult:
             else:
                 site_alarms = site_alarms | {name: seen}
             detail = {"alarm": name, "state": alarm.state, "by": request.by}
-            news += AlarmChange(run, name, seen), Event("acknowledgement", detail, run)
+            notices += AlarmChange(run, name, seen), Event("acknowledgement", detail, run)
             names.append(f"{run}/{name}" if run else name)
     listed = ", ".join(names) if len(names) <= _MOST_LISTED else f"{len(names)} alarms"
     answer = f"Acknowledged {listed}." if names else "Nothing awaits acknowledgement."
-    return CommandResult(replace(state, runs=runs, alarms=site_alarms), news, answer)
+    return CommandResult(replace(state, runs=runs, alarms=site_alarms), notices, answer)
 
 
 def _maintain(site: Site, state: SiteState, request: Maintain) -> CommandResult:
@@ -109,7 +109,7 @@ def _maintain(site: Site, state: SiteState, request: Maintain) -> CommandResult:
     if not 0 < request.duration_s <= _LONGEST_MAINTENANCE_S:
         raise InputError(f"maintenance can last up to {_LONGEST_MAINTENANCE_S // 60} minutes")
     now_s, last = run.sampled_s or 0.0, run.sample.inputs.last_good.get(name)
-    if last is None or now_s - last.meter_s > _FRESH_S:
+    if last is None or now_s - last.elapsed_s > _FRESH_S:
         raise InputError(f"{name} has no recent good value to hold")
     held = replace(run, maintenance=run.maintenance | {name: now_s + request.duration_s})
     value = {known[name].quantity: last.value}
@@ -159,8 +159,10 @@ def _undo(state: SiteState, request: UndoCalibration) -> CommandResult:
 
 def _with_history(state: SiteState, name: str, history: list[CalibrationRecord]) -> SiteState:
     run = state.runs[name]
-    if memory := run.gas_memory:  # so that the next estimate is not smoothed with older ones
-        run = replace(run, gas_memory=replace(memory, smoothed_s=memory.smoothed_s - _LONG_AGO_S))
+    if memory := run.last_good_gas:  # so that the next estimate is not smoothed with older ones
+        run = replace(
+            run, last_good_gas=replace(memory, smoothed_s=memory.smoothed_s - _LONG_AGO_S)
+        )
     return replace(
         state, runs=state.runs | {name: run}, calibrations=state.calibrations | {name: history}
     )

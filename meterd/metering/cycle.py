@@ -47,13 +47,13 @@ class _Read(NamedTuple):
     calibrated: CalibrationRecord | None
 
     @property
-    def doubts(self) -> dict[str, str]:
+    def disagreements(self) -> dict[str, str]:
         """Where two instruments that each seem sound contradict one another."""
-        doubts = {"gas": DISAGREES} if self.results and self.results.disagreement else {}
+        disagreements = {"gas": DISAGREES} if self.results and self.results.disagreement else {}
         for counter in self.old.counters.values():
             if counter.disagrees:
-                doubts["counter"] = COUNTER_DISAGREES
-        return doubts
+                disagreements["counter"] = COUNTER_DISAGREES
+        return disagreements
 
 
 def step(
@@ -61,20 +61,20 @@ def step(
     state: SiteState,
     polls: Mapping[str, Poll],
     now: Instant,
-    site_findings: Mapping[str, AlarmCondition],
+    site_conditions: Mapping[str, AlarmCondition],
 ) -> tuple[SiteState, list[Notice]]:
     """Each stage takes all runs before the next begins, so that its models run once."""
     tick, events = timeline.advance(state.tick, now, site.max_age_s)
-    news: list[Notice] = [*events]
+    notices: list[Notice] = [*events]
     read = [_read(site, state, run, polls, tick) for run in site.runs.values()]
     runs, before, given, _, calibrations = zip(*read, strict=True)
-    estimates = tracking.estimate_all(runs, given, calibrations, tick.label_ms)
+    estimates = tracking.estimate_all(runs, given, calibrations, tick.timestamp_ms)
     tracked = [
-        tracking.track(r.run, r.old.gas_memory, estimate, r.inputs, tick)
+        tracking.track(r.run, r.old.last_good_gas, estimate, r.inputs, tick)
         for r, estimate in zip(read, estimates, strict=True)
     ]
     samples = [
-        build_sample(r.run, r.old.sample, r.inputs, gas, r.doubts)
+        build_sample(r.run, r.old.sample, r.inputs, gas, r.disagreements)
         for r, gas in zip(read, tracked, strict=True)
     ]
     hydrates = monitor.update(runs, [o.hydrate for o in before], samples, calibrations, tick)
@@ -85,34 +85,38 @@ def step(
         read, tracked, samples, hydrates, deviations, strict=True
     ):
         passed = integration.integrate(run, old, sample, polls, tick, site.max_age_s)
-        books, closed = accumulate(old.books, passed.tallies, tick.label_ms, site.calendar)
+        totaliser, closed = accumulate(
+            old.totaliser, passed.accumulations, tick.timestamp_ms, site.calendar
+        )
         if results and run.infers_gas:
             kept = state.recent.get(run.name, ())
-            recent[run.name] = chromatograph.remember(run, kept, passed.tallies[-1], tick.meter_s)
+            recent[run.name] = chromatograph.remember(
+                run, kept, passed.accumulations[-1], tick.elapsed_s
+            )
         found = conditions.of_run(
             run, sample, hydrate, deviation_pct, results, calibrated, old.alarms, tick
         )
         run_alarms, changed = engine.update_alarms(old.alarms, found, tick)
         if passed.events or closed or changed:
-            news += passed.events
-            news += (site.record(run.name, period) for period in closed)
-            news += (AlarmChange(run.name, *item) for item in changed.items())
+            notices += passed.events
+            notices += (site.record(run.name, period) for period in closed)
+            notices += (AlarmChange(run.name, *item) for item in changed.items())
         after[run.name] = RunState(
             site.reference,
-            books,
-            tick.meter_s,
+            totaliser,
+            tick.elapsed_s,
             sample,
             gas.memory,
             passed.counters,
             hydrate,
             deviation_pct,
             run_alarms,
-            _unexpired(run.name, old.maintenance, tick, news) if old.maintenance else {},
+            _unexpired(run.name, old.maintenance, tick, notices) if old.maintenance else {},
             results,
         )
-    site_alarms, changed = engine.update_alarms(state.alarms, site_findings, tick)
-    news += (AlarmChange(None, *item) for item in changed.items())
-    return SiteState(tick, after, site_alarms, state.calibrations, recent), news
+    site_alarms, changed = engine.update_alarms(state.alarms, site_conditions, tick)
+    notices += (AlarmChange(None, *item) for item in changed.items())
+    return SiteState(tick, after, site_alarms, state.calibrations, recent), notices
 
 
 def _read(
@@ -120,7 +124,7 @@ def _read(
 ) -> _Read:
     old = state.runs.get(run.name)
     if old is None:
-        old = RunState(site.reference, new_totaliser(site.calendar, tick.label_ms))
+        old = RunState(site.reference, new_totaliser(site.calendar, tick.timestamp_ms))
     given = validation.resolve(run, old.sample.inputs, old.maintenance, polls, tick, site.max_age_s)
     given = density_meter.corrected(run, given, old.sample.gas)
     laboratory = state.laboratory_calibration(run.name)
@@ -141,10 +145,10 @@ def _read(
 
 
 def _unexpired(
-    run: str, maintenance: Mapping[str, float], tick: Tick, news: list[Notice]
+    run: str, maintenance: Mapping[str, float], tick: Tick, notices: list[Notice]
 ) -> dict[str, float]:
-    left = {name: until_s for name, until_s in maintenance.items() if tick.meter_s < until_s}
-    news += (
+    left = {name: until_s for name, until_s in maintenance.items() if tick.elapsed_s < until_s}
+    notices += (
         Event("maintenance_expired", {"input": name}, run) for name in maintenance.keys() - left
     )
     return left

@@ -22,7 +22,7 @@ def reconfigure(site: Site, state: SiteState, changed: bool) -> tuple[SiteState,
     if state.tick is None:
         return state, []
     runs: dict[str, RunState] = {}
-    news: list[Notice] = []
+    notices: list[Notice] = []
     for name, run in state.runs.items():
         if name in site.runs:
             if run.reference != site.reference:
@@ -31,9 +31,9 @@ def reconfigure(site: Site, state: SiteState, changed: bool) -> tuple[SiteState,
                     f"at {site.reference} cannot be added to them. Change it back, or give the "
                     "runs new names to start new totals"
                 )
-            books = run.books
-            flagged = Totaliser(books.minute.plus(_CHANGED), books.hour, books.day)
-            runs[name] = replace(run, books=flagged, hydrate=HydrateState()) if changed else run
+            totaliser = run.totaliser
+            flagged = Totaliser(totaliser.minute.plus(_CHANGED), totaliser.hour, totaliser.day)
+            runs[name] = replace(run, totaliser=flagged, hydrate=HydrateState()) if changed else run
             if changed and run.chromatograph:
                 runs[name] = replace(
                     runs[name], chromatograph=_carried(run.chromatograph, site.runs[name])
@@ -41,16 +41,16 @@ def reconfigure(site: Site, state: SiteState, changed: bool) -> tuple[SiteState,
         elif run.sampled_s is None:
             runs[name] = run
         else:
-            books, closed = close_early(run.books, state.tick.label_ms, site.calendar)
-            news += (replace(site.record(name, p), reference=run.reference) for p in closed)
+            totaliser, closed = close_early(run.totaliser, state.tick.timestamp_ms, site.calendar)
+            notices += (replace(site.record(name, p), reference=run.reference) for p in closed)
             _, ended = update_alarms(run.alarms, {}, state.tick)
-            news += (AlarmChange(name, *item) for item in ended.items())
-            runs[name] = RunState(run.reference, books)
+            notices += (AlarmChange(name, *item) for item in ended.items())
+            runs[name] = RunState(run.reference, totaliser)
     calibrations = {
-        name: _still_valid(site.runs[name], history, news) if name in site.runs else history
+        name: _still_valid(site.runs[name], history, notices) if name in site.runs else history
         for name, history in state.calibrations.items()
     }
-    return replace(state, runs=runs, calibrations=calibrations), news
+    return replace(state, runs=runs, calibrations=calibrations), notices
 
 
 def _carried(results: ChromatographState, run: MeterRun) -> ChromatographState:
@@ -62,10 +62,10 @@ def _carried(results: ChromatographState, run: MeterRun) -> ChromatographState:
 
 
 def _still_valid(
-    run: MeterRun, history: list[CalibrationRecord], news: list[Notice]
+    run: MeterRun, history: list[CalibrationRecord], notices: list[Notice]
 ) -> list[CalibrationRecord]:
     """A calibration holds for any models, but not for another set of instruments."""
     if history and history[-1].instruments != run.instruments_id:
-        news.append(Event("calibration_dropped", {"reason": "other instruments"}, run.name))
+        notices.append(Event("calibration_dropped", {"reason": "other instruments"}, run.name))
         return []
     return history

@@ -37,7 +37,7 @@ class Sample(Struct, frozen=True, omit_defaults=True):
 
 
 def build_sample(
-    run: MeterRun, before: Sample, inputs: Inputs, tracked: GasInUse, doubts: dict[str, str]
+    run: MeterRun, before: Sample, inputs: Inputs, tracked: GasInUse, disagreements: dict[str, str]
 ) -> Sample:
     values, gas, z = inputs.values, tracked.gas, tracked.z
     flow_m3_s = values.get("flow_m3_s")
@@ -48,7 +48,7 @@ def build_sample(
     if gas and z:
         conversion = convert(gas, z, values["temperature_k"], values["pressure_pa"])
     if tracked.problem:
-        doubts = doubts | {"gas": tracked.problem}
-    problems = inputs.problems | doubts if doubts else inputs.problems
+        disagreements = disagreements | {"gas": tracked.problem}
+    problems = inputs.problems | disagreements if disagreements else inputs.problems
     earlier = None if conversion else before.conversion or before.earlier_conversion
     return Sample(inputs, problems, flow_m3_s, corrected_m3_s, gas, z, conversion, earlier)

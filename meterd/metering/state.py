@@ -15,10 +15,10 @@ from meterd.metering.totals.periods import Totaliser
 
 class RunState(Struct, frozen=True, omit_defaults=True):
     reference: str
-    books: Totaliser
+    totaliser: Totaliser
     sampled_s: float | None = None  # meter time of `sample`
     sample: Sample = Sample()
-    gas_memory: LastGoodGas | None = None
+    last_good_gas: LastGoodGas | None = None
     counters: dict[str, Counter] = {}
     hydrate: HydrateState = HydrateState()
     sound_speed_deviation_pct: float | None = None

@@ -20,9 +20,9 @@ class Tick(Struct, frozen=True):
     """One cycle's place in time."""
 
     instant: Instant
-    label_ms: int
-    meter_s: float = 0.0
-    elapsed_s: float = 0.0  # since the last cycle; zero when it is not known
+    timestamp_ms: int
+    elapsed_s: float = 0.0
+    interval_s: float = 0.0  # since the last cycle; zero when it is not known
     gap: bool = False  # cycles were missed
     flags: frozenset[str] = frozenset()
 
@@ -32,28 +32,28 @@ def advance(last: Tick | None, now: Instant, max_age_s: float) -> tuple[Tick, li
     if last is None:
         return Tick(now, now.wall_ms, flags=frozenset(flags)), []
     events = []
-    elapsed_s = _elapsed_s(last.instant, now)
+    interval_s = _interval_s(last.instant, now)
     wall_s = (now.wall_ms - last.instant.wall_ms) / 1e3
-    if elapsed_s is None:
+    if interval_s is None:
         flags.add("gap_unknown")
-        events.append(Event("gap_unknown", {"since": iso_time(last.label_ms)}))
-    elif abs(wall_s - elapsed_s) > _STEP_S + _SLEW * elapsed_s:
+        events.append(Event("gap_unknown", {"since": iso_time(last.timestamp_ms)}))
+    elif abs(wall_s - interval_s) > _STEP_S + _SLEW * interval_s:
         flags.add("clock_step")
-        events.append(Event("clock_step", {"step_s": round(wall_s - elapsed_s, 3)}))
-    label_ms = now.wall_ms
-    if label_ms < _EARLIEST_MS:  # carry on from the last label, so that days still close
-        known_s = now.boot_s if elapsed_s is None else elapsed_s
-        label_ms = max(label_ms, last.label_ms + round(known_s * 1e3))
-    passed_s = _UNKNOWN_GAP_S if elapsed_s is None else elapsed_s
-    meter_s, gap = last.meter_s + passed_s, passed_s > max_age_s
-    return Tick(now, label_ms, meter_s, elapsed_s or 0.0, gap, frozenset(flags)), events
+        events.append(Event("clock_step", {"step_s": round(wall_s - interval_s, 3)}))
+    timestamp_ms = now.wall_ms
+    if timestamp_ms < _EARLIEST_MS:  # carry on from the last label, so that days still close
+        known_s = now.boot_s if interval_s is None else interval_s
+        timestamp_ms = max(timestamp_ms, last.timestamp_ms + round(known_s * 1e3))
+    passed_s = _UNKNOWN_GAP_S if interval_s is None else interval_s
+    elapsed_s, gap = last.elapsed_s + passed_s, passed_s > max_age_s
+    return Tick(now, timestamp_ms, elapsed_s, interval_s or 0.0, gap, frozenset(flags)), events
 
 
 def _trusted(instant: Instant) -> bool:
     return instant.synchronised and instant.wall_ms >= _EARLIEST_MS
 
 
-def _elapsed_s(before: Instant, now: Instant) -> float | None:
+def _interval_s(before: Instant, now: Instant) -> float | None:
     if before.boot_id == now.boot_id and now.boot_s >= before.boot_s:
         return now.boot_s - before.boot_s
     if _trusted(before) and _trusted(now) and now.wall_ms > before.wall_ms:

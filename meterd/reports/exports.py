@@ -50,14 +50,17 @@ def write_csv(out: TextIO, report: PeriodReport, units: DisplayUnits) -> None:
     write_header(out, [], [*_LABELS, *figures, *_NOTES])
     blank = [None] * len(figures)
     for rows in _chunks(_all_rows(report)):
-        lines = [[base_pressure, *_figures(r.tally, units)] if r.tally else blank for r in rows]
+        lines = [
+            [base_pressure, *_figures(r.accumulation, units)] if r.accumulation else blank
+            for r in rows
+        ]
         numbers = np.array(lines, float)
         for name, column in zip(_AVERAGES, numbers.T[-len(_AVERAGES) :], strict=True):
             if change := changes.get(name):
                 column[:] = change.unit.from_si(column * change.to_si)
         notes = (
             (
-                " ".join(sorted(r.tally.flags)) if r.tally else "",
+                " ".join(sorted(r.accumulation.flags)) if r.accumulation else "",
                 r.configuration_hash,
                 r.models_hash,
             )
@@ -107,11 +110,11 @@ def _objects(
     keys, changes = [measure.key for measure in units.measures], _changes(units)
     for row in rows:
         item: dict[str, Any] = dict(zip(_LABELS, _labels(report, row), strict=True))
-        if tally := row.tally:
-            for way, counted in zip(_DIRECTIONS, astuple(tally.totals), strict=True):
+        if accumulation := row.accumulation:
+            for way, counted in zip(_DIRECTIONS, astuple(accumulation.totals), strict=True):
                 item[way] = dict(zip(keys, units.values(counted), strict=True))
-            item.update(zip(_TIMES, _times_s(tally), strict=True))
-            item.update(averages=_averages(tally, changes), flags=sorted(tally.flags))
+            item.update(zip(_TIMES, _times_s(accumulation), strict=True))
+            item.update(averages=_averages(accumulation, changes), flags=sorted(accumulation.flags))
         else:
             item |= dict.fromkeys((*_DIRECTIONS, *_TIMES, "averages", "flags"))
         yield item | {"configuration_hash": row.configuration_hash, "models_hash": row.models_hash}
@@ -131,8 +134,8 @@ def _changes(units: DisplayUnits) -> dict[str, _Change]:
     return {f"{name}_{end}": _Change(key(name, to), to, to_si) for name, end, to, to_si in stored}
 
 
-def _averages(tally: Accumulation, changes: dict[str, _Change]) -> dict[str, float]:
-    averages = tally.averages
+def _averages(accumulation: Accumulation, changes: dict[str, _Change]) -> dict[str, float]:
+    averages = accumulation.averages
     for name, change in changes.items():
         if name in averages:
             averages[change.key] = change.unit.from_si(averages.pop(name) * change.to_si)
@@ -157,13 +160,17 @@ def _labels(report: PeriodReport, row: ReportRow) -> tuple[str | None, ...]:
     )
 
 
-def _figures(tally: Accumulation, units: DisplayUnits) -> list[float | None]:
-    quantities = chain.from_iterable(map(units.values, astuple(tally.totals)))
-    return [*quantities, *_times_s(tally), *map(tally.averages.get, _AVERAGES)]
+def _figures(accumulation: Accumulation, units: DisplayUnits) -> list[float | None]:
+    quantities = chain.from_iterable(map(units.values, astuple(accumulation.totals)))
+    return [*quantities, *_times_s(accumulation), *map(accumulation.averages.get, _AVERAGES)]
 
 
-def _times_s(tally: Accumulation) -> tuple[float, float, float]:
-    return round(tally.duration_s, 3), round(tally.flow_s, 3), round(tally.uncounted_s, 3)
+def _times_s(accumulation: Accumulation) -> tuple[float, float, float]:
+    return (
+        round(accumulation.duration_s, 3),
+        round(accumulation.flow_s, 3),
+        round(accumulation.uncounted_s, 3),
+    )
 
 
 def _text_columns(rows: Iterable[Iterable[str | None]]) -> Iterator[Any]:

@@ -24,7 +24,7 @@ class ReportRow(Struct, frozen=True):
     state: Literal["closed", "open", "no_record", "sum"]
     start_ms: int
     end_ms: int
-    tally: Accumulation | None = None
+    accumulation: Accumulation | None = None
     reference: str | None = None
     configuration_hash: str | None = None
     models_hash: str | None = None
@@ -51,9 +51,9 @@ class PeriodReport:
         self.runs = chosen_runs(self._state.runs, run)
         if self._state.tick is None:
             raise MeterdError("nothing has been metered yet")
-        self.stored_ms = self._state.tick.label_ms
+        self.stored_ms = self._state.tick.timestamp_ms
         # After a clock is set back, the open periods lie ahead of it.
-        opened_ms = (self._state.runs[name].books.minute.start_ms for name in self.runs)
+        opened_ms = (self._state.runs[name].totaliser.minute.start_ms for name in self.runs)
         self.window = choose_window(calendar, span, first, last, max([self.stored_ms, *opened_ms]))
 
     def rows(self, run: str) -> Iterator[ReportRow]:
@@ -83,16 +83,16 @@ class PeriodReport:
             period = record.period
             metered_by = record.reference, record.configuration_hash, record.models_hash
             yield ReportRow(
-                run, "closed", period.start_ms, period.end_ms, period.tally, *metered_by
+                run, "closed", period.start_ms, period.end_ms, period.accumulation, *metered_by
             )
 
     def _open(self, name: str, run: RunState) -> Iterator[ReportRow]:
         if run.sampled_s is None:  # it is no longer configured
             return
-        for period in run.books.so_far:
+        for period in run.totaliser.open_periods:
             if period.span == self.window.span and period.start_ms < self.window.end_ms:
                 yield ReportRow(
-                    name, "open", period.start_ms, period.end_ms, period.tally, run.reference
+                    name, "open", period.start_ms, period.end_ms, period.accumulation, run.reference
                 )
 
 
@@ -122,8 +122,8 @@ class Sums:
 
 
 def _add(sums: _ByReference, run: str | None, row: ReportRow) -> None:
-    start_ms, end_ms, tally = row.start_ms, row.end_ms, row.tally
-    if (before := sums.get(row.reference)) and before.tally and tally:
+    start_ms, end_ms, accumulation = row.start_ms, row.end_ms, row.accumulation
+    if (before := sums.get(row.reference)) and before.accumulation and accumulation:
         start_ms, end_ms = min(start_ms, before.start_ms), max(end_ms, before.end_ms)
-        tally = before.tally + tally
-    sums[row.reference] = ReportRow(run, "sum", start_ms, end_ms, tally, row.reference)
+        accumulation = before.accumulation + accumulation
+    sums[row.reference] = ReportRow(run, "sum", start_ms, end_ms, accumulation, row.reference)

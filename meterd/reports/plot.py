@@ -52,19 +52,28 @@ def save_plot(path: Path, report: PeriodReport, units: DisplayUnits) -> None:
 def _draw(energy: Axes, heat: Axes, rows: list[ReportRow], units: DisplayUnits) -> None:
     """The open period is shaded and not drawn, since half a period would look like a fall."""
     days = [ms / _DAY_MS for row in rows for ms in (row.start_ms, row.end_ms)]
-    tallies = [row.tally if row.tally and row.state == "closed" else Accumulation() for row in rows]
+    accumulations = [
+        row.accumulation if row.accumulation and row.state == "closed" else Accumulation()
+        for row in rows
+    ]
     for label, part, sign, colour in _AREAS:
-        values = [sign * units.energy.value(getattr(t.totals, part).energy_uj) for t in tallies]
+        values = [
+            sign * units.energy.value(getattr(t.totals, part).energy_uj) for t in accumulations
+        ]
         if any(values):
             energy.fill_between(days, _twice(values), color=colour, linewidth=0, label=label)
-    heats_j_m3 = [t.averages.get("calorific_value_mj_m3", math.nan) * 1e6 for t in tallies]
+    heats_j_m3 = [t.averages.get("calorific_value_mj_m3", math.nan) * 1e6 for t in accumulations]
     heat.plot(days, _twice([units.calorific_value.from_si(value) for value in heats_j_m3]))
     for row in rows:
         if row.state != "closed":
             label, hatch = ("still open", "//") if row.state == "open" else ("no records", None)
             edges = row.start_ms / _DAY_MS, row.end_ms / _DAY_MS
             energy.axvspan(*edges, fc="0.92", ec="0.7", lw=0, hatch=hatch, label=label, zorder=0)
-    short = [(r.start_ms + r.end_ms) / 2 / _DAY_MS for r in rows if r.tally and r.tally.uncounted_s]
+    short = [
+        (r.start_ms + r.end_ms) / 2 / _DAY_MS
+        for r in rows
+        if r.accumulation and r.accumulation.uncounted_s
+    ]
     if short:
         energy.plot(short, [0] * len(short), "^", color="#b2182b", label="time uncounted")
     handles = {label: art for art, label in zip(*energy.get_legend_handles_labels(), strict=True)}

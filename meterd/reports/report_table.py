@@ -47,17 +47,17 @@ def _table(report: PeriodReport, rows: Sequence[ReportRow], units: DisplayUnits)
     lines: list[Sequence[str]] = list(zip(*columns, strict=True))
     for row in rows:
         start = "sum" if row.state == "sum" else local_time(row.start_ms, report.calendar.zone)
-        if (tally := row.tally) is None:
+        if (accumulation := row.accumulation) is None:
             until = local_time(row.end_ms, report.calendar.zone)
             lines.append([start, *[""] * (len(columns) - 2), f"no records until {until}"])
             continue
-        totals, notes = tally.totals, sorted(tally.flags)
+        totals, notes = accumulation.totals, sorted(accumulation.flags)
         if row.state == "open":
             counted_to = local_time(report.stored_ms, report.calendar.zone)
             start, notes = f"{start} OPEN", [f"counted to {counted_to}", *notes]
         length = "" if row.state == "sum" else f"{(row.end_ms - row.start_ms) / 3.6e6:.4g}"
         forward = _amounts(totals.forward, totals.forward_disturbed, units)
-        conditions = [*_conditions(tally, units), row.reference or "", ", ".join(notes)]
+        conditions = [*_conditions(accumulation, units), row.reference or "", ", ".join(notes)]
         lines.append([start, length, "forward", *forward, *conditions])
         if totals.reverse != NOTHING:
             reverse = _amounts(totals.reverse, totals.reverse_disturbed, units)
@@ -75,11 +75,11 @@ def _amounts(whole: Counts, disturbed: Counts, units: DisplayUnits) -> list[str]
     ]
 
 
-def _conditions(tally: Accumulation, units: DisplayUnits) -> list[str]:
-    averages = tally.averages
+def _conditions(accumulation: Accumulation, units: DisplayUnits) -> list[str]:
+    averages = accumulation.averages
     return [
-        figure(tally.flow_s / 3600, 2),
-        figure(tally.uncounted_s, 0),
+        figure(accumulation.flow_s / 3600, 2),
+        figure(accumulation.uncounted_s, 0),
         figure(averages.get("pressure_pa"), 1, units.pressure),
         figure(averages.get("temperature_k"), 2, units.temperature),
         figure(

@@ -86,15 +86,17 @@ def read_status(
     same_boot = tick.instant.boot_id == now.boot_id
     # The daemon may have committed since `now` was read.
     boot_age_s = max(now.boot_s - tick.instant.boot_s, 0.0)
-    age_s = boot_age_s if same_boot else (now.wall_ms - tick.label_ms) / 1e3
+    age_s = boot_age_s if same_boot else (now.wall_ms - tick.timestamp_ms) / 1e3
     current = running and same_boot and age_s <= max_age_s
-    now_ms = tick.label_ms if current else now.wall_ms
+    now_ms = tick.timestamp_ms if current else now.wall_ms
     runs = {
         name: _run_status(database, calendar, state, tick, name, now_ms, current) for name in names
     }
     known_age_s = round(age_s, 3) if age_s >= 0 else None
     alarms = standing_alarms(state, names)
-    return SiteStatus(running, current, iso_time(tick.label_ms), known_age_s, runs, alarms, backlog)
+    return SiteStatus(
+        running, current, iso_time(tick.timestamp_ms), known_age_s, runs, alarms, backlog
+    )
 
 
 def _run_status(
@@ -106,7 +108,7 @@ def _run_status(
     now_ms: int,
     current: bool,
 ) -> RunStatus:
-    run, calibrated, time = state.runs[name], state.calibration(name), iso_time(tick.label_ms)
+    run, calibrated, time = state.runs[name], state.calibration(name), iso_time(tick.timestamp_ms)
     readings = None if run.sampled_s is None else Live.of(run, time)
     today = calendar.gas_day(now_ms)
     yesterday = today - timedelta(days=1)
@@ -120,7 +122,7 @@ def _run_status(
         yesterday=days.get(yesterday),
         calibration_age_s=calibrated.age_s(now_ms) if calibrated else None,
         maintenance_until={
-            held: iso_time(tick.label_ms + round((expiry_s - tick.meter_s) * 1e3))
+            held: iso_time(tick.timestamp_ms + round((expiry_s - tick.elapsed_s) * 1e3))
             for held, expiry_s in run.maintenance.items()
         },
     )
@@ -130,12 +132,12 @@ def _days_since(
     database: sqlite3.Connection, calendar: Calendar, name: str, run: RunState, first: date
 ) -> dict[date, DayEnergy]:
     """A gas day has several records if it was closed early."""
-    tallies: dict[date, Accumulation] = {}
+    accumulations: dict[date, Accumulation] = {}
     open_day = None
     if run.sampled_s is not None:
-        period = run.books.so_far[-1]
+        period = run.totaliser.open_periods[-1]
         open_day = calendar.gas_day(period.start_ms)
-        tallies[open_day] = period.tally
+        accumulations[open_day] = period.accumulation
     # Newest first and no further than needed, so that years of records cost nothing.
     newest = "SELECT body FROM records WHERE span = 'day' AND run = ? ORDER BY number DESC"
     for (body,) in database.execute(newest, (name,)):
@@ -143,15 +145,18 @@ def _days_since(
         if (day := calendar.gas_day(record.period.start_ms)) < first:
             break
         if record.reference == run.reference:
-            tallies[day] = tallies.get(day, Accumulation()) + record.period.tally
-    return {day: _day_energy(day, day != open_day, tally) for day, tally in tallies.items()}
+            accumulations[day] = accumulations.get(day, Accumulation()) + record.period.accumulation
+    return {
+        day: _day_energy(day, day != open_day, accumulation)
+        for day, accumulation in accumulations.items()
+    }
 
 
-def _day_energy(day: date, closed: bool, tally: Accumulation) -> DayEnergy:
-    totals = tally.totals
+def _day_energy(day: date, closed: bool, accumulation: Accumulation) -> DayEnergy:
+    totals = accumulation.totals
     parts = totals.forward, totals.reverse, totals.forward_disturbed + totals.reverse_disturbed
     forward, reverse, disturbed = (Amounts.of(part).energy_mj for part in parts)
-    return DayEnergy(day, closed, forward, reverse, disturbed, round(tally.uncounted_s, 3))
+    return DayEnergy(day, closed, forward, reverse, disturbed, round(accumulation.uncounted_s, 3))
 
 
 def standing_alarms(state: SiteState, runs: list[str]) -> list[StandingAlarm]:

@@ -9,7 +9,7 @@ with `field(name=...)`. Any other change needs a step in `migrations`.
 from typing import Literal, TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 VERSION = 2
 
@@ -57,7 +57,7 @@ class StoredPeriod(_Pinned, frozen=True):
     start_ms: int
     end_ms: int
     opening: StoredTotals
-    tally: StoredAccumulation
+    accumulation: StoredAccumulation = field(name="tally")
 
 
 class StoredRecord(_Pinned, frozen=True):
@@ -82,7 +82,7 @@ class StoredCounter(_Pinned, frozen=True):
     moved_s: float
     tick_m3: float = 100.0
     by_rate_m3: float = 0.0
-    blind_s: float = 0.0
+    unmeasured_s: float = field(default=0.0, name="blind_s")
     advanced_m3: float = 0.0
     interrupted: bool = False
     doubted: tuple[float, float] | None = None
@@ -131,7 +131,7 @@ class StoredChromatograph(_Pinned, frozen=True):
 
 class StoredLastGood(_Pinned, frozen=True, array_like=True):
     value: float
-    meter_s: float
+    elapsed_s: float
     unchanged_s: float
 
 
@@ -161,7 +161,7 @@ class RunLedger(_Pinned, frozen=True):
     alarms: dict[str, StoredAlarm]
     maintenance: dict[str, float]
     chromatograph: StoredChromatograph | None
-    books: StoredTotaliser
+    totaliser: StoredTotaliser = field(name="books")
     counters: dict[str, StoredCounter]
     sampled_s: float | None
     sample: StoredSample
@@ -176,9 +176,9 @@ class StoredInstant(_Pinned, frozen=True):
 
 class StoredTick(_Pinned, frozen=True):
     instant: StoredInstant
-    label_ms: int
-    meter_s: float
-    elapsed_s: float
+    timestamp_ms: int = field(name="label_ms")
+    elapsed_s: float = field(name="meter_s")
+    interval_s: float = field(name="elapsed_s")
     gap: bool
     flags: frozenset[str]
 

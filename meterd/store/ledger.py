@@ -27,7 +27,7 @@ class RunCache(Struct, frozen=True):
     """The part of a run's state that the next cycle can work out again."""
 
     sample: Sample
-    gas_memory: LastGoodGas | None
+    last_good_gas: LastGoodGas | None
     hydrate: HydrateState
     sound_speed_deviation_pct: float | None
 

@@ -87,7 +87,7 @@ def _run(old: dict[str, Any]) -> RunState:
     sample = old.pop("sample", {})
     cached = {
         "sample": sample,
-        "gas_memory": old.pop("gas_memory", None),
+        "last_good_gas": old.pop("gas_memory", None),
         "hydrate": old.pop("hydrate", {}),
         "sound_speed_deviation_pct": old.pop("sound_speed_deviation_pct", None),
     }

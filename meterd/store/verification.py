@@ -41,7 +41,7 @@ class Verdict(Struct, frozen=True):
 
 def verify(database: sqlite3.Connection) -> Verdict:
     findings: list[str] = []
-    for subject, check in ("file", _file), ("audit log", _chain), ("state", _books):
+    for subject, check in ("file", _file), ("audit log", _chain), ("state", _totalisers):
         try:
             findings.extend(islice(check(database), MAX_FINDINGS))
         except (sqlite3.DatabaseError, *_UNREADABLE) as error:
@@ -90,7 +90,7 @@ def _entry_problem(number: int, body: bytes, digest: str, previous_hash: str) ->
     return None if entry.number == number else f"its text is that of entry {entry.number}"
 
 
-def _books(database: sqlite3.Connection) -> Iterator[str]:
+def _totalisers(database: sqlite3.Connection) -> Iterator[str]:
     read_as_present(database)
     runs: dict[str, RunState | None] = {}
     for name, body in database.execute("SELECT name, CAST(body AS BLOB) FROM runs").fetchall():
@@ -152,18 +152,18 @@ def _records(
 
 def _cuts_an_hour(period: Period, last_part: Period) -> bool:
     """A move to a zone that is half an hour away makes the open day end within an hour."""
-    changed = "configuration_changed" in period.tally.flags
+    changed = "configuration_changed" in period.accumulation.flags
     return period.span == "day" and changed and last_part.end_ms < period.end_ms
 
 
 def _open_periods(name: str, run: RunState, latest: _Latest) -> Iterator[str]:
-    books = run.books
-    for period in books.minute, books.hour, books.day:
+    totaliser = run.totaliser
+    for period in totaliser.minute, totaliser.hour, totaliser.day:
         problems = [
             *_quantity_problems(period),
             *_joint_problems(period, latest.get((name, period.span))),
         ]
-        if period is not books.minute and period.closing != books.minute.opening:
+        if period is not totaliser.minute and period.closing != totaliser.minute.opening:
             problems.append("it does not add up to the running totals")
         for problem in problems:
             yield f"run {name!r}, open {period.span} {period.number}: {problem}"
@@ -182,7 +182,7 @@ def _joint_problems(period: Period, before: Period | None) -> Iterator[str]:
 
 
 def _quantity_problems(period: Period) -> Iterator[str]:
-    for totals in period.opening, period.tally.totals:
+    for totals in period.opening, period.accumulation.totals:
         wholes = astuple(totals.forward) + astuple(totals.reverse)
         parts = astuple(totals.forward_disturbed) + astuple(totals.reverse_disturbed)
         if min(wholes + parts) < 0:

@@ -29,9 +29,9 @@ class HydrateChart(Struct, frozen=True):
 
 def hydrate_curve(view: View, name: str) -> HydrateChart:
     run, state, units = view.site.runs[name], view.state.runs[name], view.units
-    if not (spots := state.hydrate.spots.values()):
+    if not (margins := state.hydrate.margins.values()):
         raise MeterdError("Hydrates cannot be judged without a measured pressure and temperature.")
-    highest_pa = math.ceil(1.5 * max(spot.pressure_pa for spot in spots) / _STEP_PA) * _STEP_PA
+    highest_pa = math.ceil(1.5 * max(spot.pressure_pa for spot in margins) / _STEP_PA) * _STEP_PA
     # Closer together at low pressure, where the curve bends.
     pressures_pa = min(highest_pa, MAX_PRESSURE_PA) * np.linspace(0.2, 1, _POINTS) ** 2
     # A limit does not depend on the temperature. With no inlet, no place calls on CoolProp,

@@ -54,7 +54,9 @@ def exposition(view: View, now_s: float, stored: Mapping[str, RunState]) -> byte
     families = [
         _gauge("cycling", "1 while cycles are running", [], [([], current)]),
         _gauge("cycle_age_seconds", "Time since the last cycle", [], [([], view.age_s(now_s))]),
-        *_totals({name: stored[name].books.totals for name in view.site.runs if name in stored}),
+        *_totals(
+            {name: stored[name].totaliser.totals for name in view.site.runs if name in stored}
+        ),
     ]
     if current:
         families += [*_runs(view), *_site(view), *_devices(view)]
@@ -91,7 +93,7 @@ def _runs(view: View) -> Iterator[Metric]:
     margins = (
         ([name, point], spot.margin_k)
         for name, run in runs.items()
-        for point, spot in run.hydrate.spots.items()
+        for point, spot in run.hydrate.margins.items()
     )
     yield _gauge("hydrate_margin_kelvin", "Above the hydrate limit", ["run", "point"], margins)
     owners = [("", view.state.alarms), *((name, run.alarms) for name, run in runs.items())]

@@ -41,7 +41,7 @@ def overview(view: View, now_s: float, chosen: str, find: str) -> Overview:
     troubles = _troubles(view, runs, alarms, delivery)
     return Overview(
         site=view.name,
-        time=site_time(view, view.label_ms),
+        time=site_time(view, view.timestamp_ms),
         current=view.is_current(now_s),
         summary=", ".join(troubles) or "All normal",
         level=worst(*tints.values(), *troubles.values()),

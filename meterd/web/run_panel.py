@@ -79,7 +79,7 @@ def run_panel(view: View, name: str) -> RunPanel:
                 units.temperature.from_si(spot.temperature_k),
                 _hydrate_tint(view, name, point),
             )
-            for point, spot in run.hydrate.spots.items()
+            for point, spot in run.hydrate.margins.items()
         ],
     )
 
@@ -97,7 +97,7 @@ def heat(mj_m3: float | None, units: DisplayUnits) -> str:
 
 
 def least_margin(run: RunState, units: DisplayUnits) -> str:
-    spot = min(run.hydrate.spots.values(), key=lambda spot: spot.margin_k, default=None)
+    spot = min(run.hydrate.margins.values(), key=lambda spot: spot.margin_k, default=None)
     if spot is None:
         return UNKNOWN
     return "≥ " * spot.limit.bounded + figure(spot.margin_k, 1, units.temperature_difference)
@@ -115,7 +115,7 @@ def _heat_tile(live: Live, units: DisplayUnits) -> Tile:
 def _margin_tile(view: View, name: str) -> Tile:
     run, units, points = view.state.runs[name], view.units, _points(view, name)
     note = "the least of all points" if len(points) > 1 else "at the meter"
-    if unjudged := len(set(points) - run.hydrate.spots.keys()):
+    if unjudged := len(set(points) - run.hydrate.margins.keys()):
         note = f"cannot be judged at {unjudged} of {len(points)} points"
     tint = worst(*(_hydrate_tint(view, name, point) for point in points))
     symbol = units.temperature_difference.symbol
@@ -128,7 +128,7 @@ def _points(view: View, name: str) -> list[str]:
 
 def _hydrate_tint(view: View, name: str, point: str) -> Severity:
     """It follows the margin, without the alarm's delay."""
-    spot = view.state.runs[name].hydrate.spots.get(point)
+    spot = view.state.runs[name].hydrate.margins.get(point)
     if spot is None:
         return "warning"
     rule = view.site.runs[name].settings.hydrate
@@ -140,7 +140,7 @@ def _hydrate_rows(view: View, name: str) -> Iterator[PageRow]:
     units = view.units
     for point in _points(view, name):
         cells = ["cannot be judged", UNKNOWN, UNKNOWN, UNKNOWN]
-        if spot := view.state.runs[name].hydrate.spots.get(point):
+        if spot := view.state.runs[name].hydrate.margins.get(point):
             cells = [
                 "≥ " * spot.limit.bounded + _shown(spot.margin_k, 1, units.temperature_difference),
                 _shown(spot.temperature_k, 1, units.temperature),
@@ -160,7 +160,7 @@ def _reading(view: View, run: RunState, input: Input) -> PageRow:
         tint = "alarm" if value is None else "warning"
     elif value is None:
         quality, tint = "no usable reading", "warning"
-    age = duration(tick.meter_s - last.meter_s) if tick and last else UNKNOWN
+    age = duration(tick.elapsed_s - last.elapsed_s) if tick and last else UNKNOWN
     shown = _shown(value, *_format(input.quantity, view.units))
     return PageRow([input.name.replace("_", " "), shown, quality, age, input.device], tint)
 

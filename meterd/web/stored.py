@@ -39,9 +39,9 @@ class AuditPage(Struct, frozen=True):
 def days(database: sqlite3.Connection, view: View, name: str) -> Days:
     """A gas day has several records if it was closed early."""
     calendar, run = view.site.calendar, view.state.runs[name]
-    today = calendar.bounds_ms("day", view.label_ms)
+    today = calendar.bounds_ms("day", view.timestamp_ms)
     yesterday = calendar.bounds_ms("day", today[0] - 1)
-    open_day = run.books.so_far[-1]
+    open_day = run.totaliser.open_periods[-1]
     periods = [
         record.period
         for record in records.between(database, name, "day", yesterday[0])
@@ -49,26 +49,28 @@ def days(database: sqlite3.Connection, view: View, name: str) -> Days:
     ]
 
     def tile(label: str, start_ms: int, end_ms: int) -> Tile:
-        tallies = [p.tally for p in (*periods, open_day) if start_ms <= p.start_ms < end_ms]
+        accumulations = [
+            p.accumulation for p in (*periods, open_day) if start_ms <= p.start_ms < end_ms
+        ]
         label = f"{label}, {calendar.gas_day(start_ms):%-d %b}"
-        if not tallies:
+        if not accumulations:
             return Tile(label, UNKNOWN, "", "no record")
-        elapsed_s = (min(end_ms, view.label_ms) - start_ms) / 1e3
-        return _day_tile(label, sum(tallies, Accumulation()), elapsed_s, view.units.energy)
+        elapsed_s = (min(end_ms, view.timestamp_ms) - start_ms) / 1e3
+        return _day_tile(label, sum(accumulations, Accumulation()), elapsed_s, view.units.energy)
 
     return Days(tile("Today", *today), tile("Yesterday", *yesterday))
 
 
-def _day_tile(label: str, tally: Accumulation, elapsed_s: float, energy: Measure) -> Tile:
-    totals, notes = tally.totals, ["forward"]
+def _day_tile(label: str, accumulation: Accumulation, elapsed_s: float, energy: Measure) -> Tile:
+    totals, notes = accumulation.totals, ["forward"]
     disturbed_uj = (totals.forward_disturbed + totals.reverse_disturbed).energy_uj
     for part, count in ("reverse", totals.reverse.energy_uj), ("disturbed", disturbed_uj):
         if count:
             notes.append(f"{energy.text(count)} {part}")
-    if tally.uncounted_s:
-        notes.append(f"{duration(tally.uncounted_s)} uncounted")
-    if tally.duration_s < elapsed_s - 60:
-        notes.append(f"covers only {duration(tally.duration_s)}")
+    if accumulation.uncounted_s:
+        notes.append(f"{duration(accumulation.uncounted_s)} uncounted")
+    if accumulation.duration_s < elapsed_s - 60:
+        notes.append(f"covers only {duration(accumulation.duration_s)}")
     return Tile(label, energy.text(totals.forward.energy_uj), energy.unit.symbol, "; ".join(notes))
 
 

@@ -44,21 +44,21 @@ class Trend(Struct, frozen=True):
 def trend(database: sqlite3.Connection, view: View, name: str, range: str) -> Trend:
     if range not in _RANGES:
         raise InputError(unknown("range", range, _RANGES))
-    (span, length_ms), end_ms, units = _RANGES[range], view.label_ms, view.units
+    (span, length_ms), end_ms, units = _RANGES[range], view.timestamp_ms, view.units
     periods = _periods(database, view, name, span, end_ms - length_ms)
     times_s: list[float] = []
-    tallies: list[Accumulation] = []
+    accumulations: list[Accumulation] = []
     disturbed_s = []
     for before, period in zip([None, *periods], periods, strict=False):
         if before and before.end_ms < period.start_ms:
             times_s.append(before.end_ms / 1e3)
-            tallies.append(Accumulation())
+            accumulations.append(Accumulation())
         edges_s = period.start_ms / 1e3, min(period.end_ms, end_ms) / 1e3
         times_s.append(sum(edges_s) / 2)
-        tallies.append(period.tally)
-        if _is_disturbed(period.tally):
+        accumulations.append(period.accumulation)
+        if _is_disturbed(period.accumulation):
             disturbed_s.append(edges_s)
-    averages = [tally.averages for tally in tallies]
+    averages = [accumulation.averages for accumulation in accumulations]
 
     def shown(unit: Unit, value: Callable[[dict[str, float]], float]) -> list[float]:
         return [round(unit.from_si(value(row)), 4) for row in averages]
@@ -69,7 +69,8 @@ def trend(database: sqlite3.Connection, view: View, name: str, range: str) -> Tr
     rate, heat = units.energy_rate, units.calorific_value
     lines = [
         TrendLine(
-            f"Energy rate, {rate.symbol}", [round(rate.from_si(_rate_w(t)), 4) for t in tallies]
+            f"Energy rate, {rate.symbol}",
+            [round(rate.from_si(_rate_w(t)), 4) for t in accumulations],
         ),
         TrendLine(
             f"Gross CV, {heat.symbol}, with 95 % band",
@@ -90,26 +91,29 @@ def _periods(
     database: sqlite3.Connection, view: View, name: str, span: Span, start_ms: int
 ) -> list[Period]:
     run = view.state.runs[name]
-    (open_period,) = (period for period in run.books.so_far if period.span == span)
+    (open_period,) = (period for period in run.totaliser.open_periods if period.span == span)
     # The database may be a cycle ahead of the view. Figures at another reference do not compare.
     periods = [
         record.period
-        for record in records.between(database, name, span, start_ms, view.label_ms)
+        for record in records.between(database, name, span, start_ms, view.timestamp_ms)
         if record.period.number < open_period.number and record.reference == run.reference
     ]
-    if open_period.tally.duration_s and open_period.start_ms < view.label_ms:
+    if open_period.accumulation.duration_s and open_period.start_ms < view.timestamp_ms:
         periods.append(open_period)
     return sorted(periods, key=lambda period: period.start_ms)
 
 
-def _is_disturbed(tally: Accumulation) -> bool:
-    totals = tally.totals
-    return bool(tally.uncounted_s) or totals.forward_disturbed + totals.reverse_disturbed != NOTHING
+def _is_disturbed(accumulation: Accumulation) -> bool:
+    totals = accumulation.totals
+    return (
+        bool(accumulation.uncounted_s)
+        or totals.forward_disturbed + totals.reverse_disturbed != NOTHING
+    )
 
 
-def _rate_w(tally: Accumulation) -> float:
-    counted_s = round(tally.duration_s - tally.uncounted_s, 3)
-    net_uj = tally.totals.forward.energy_uj - tally.totals.reverse.energy_uj
+def _rate_w(accumulation: Accumulation) -> float:
+    counted_s = round(accumulation.duration_s - accumulation.uncounted_s, 3)
+    net_uj = accumulation.totals.forward.energy_uj - accumulation.totals.reverse.energy_uj
     return net_uj / 1e6 / counted_s if counted_s > 0 else math.nan
 
 

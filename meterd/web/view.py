@@ -34,8 +34,8 @@ class View(Struct, frozen=True):
         return DisplayUnits.named(self.display_units)
 
     @property
-    def label_ms(self) -> int:
-        return self.state.tick.label_ms if self.state.tick else 0
+    def timestamp_ms(self) -> int:
+        return self.state.tick.timestamp_ms if self.state.tick else 0
 
     def age_s(self, now_s: float) -> float | None:
         """Of the last cycle, at a time since boot."""

@@ -73,7 +73,7 @@ def test_sums_are_exact_and_keep_references_apart():
         for run, reference, energy_uj in counted
     ]
     assert list(sums.passing(closed)) == closed
-    overall = {row.reference: row.tally.totals.forward.energy_uj for row in sums.over_runs()}
+    overall = {row.reference: row.accumulation.totals.forward.energy_uj for row in sums.over_runs()}
     assert overall == {"0/0": 2**60 + 1, "15/15": 5}
 
 

@@ -16,7 +16,7 @@ from meterd.store.format import RunLedger, SiteLedger, StoredRecord
 # Each is in the cache, in a table of its own, or is gathered again after a start.
 NOT_IN_THE_LEDGER = {
     "SiteState": {"runs", "recent"},
-    "RunState": {"gas_memory", "hydrate", "sound_speed_deviation_pct"},
+    "RunState": {"last_good_gas", "hydrate", "sound_speed_deviation_pct"},
     "Sample": {"problems", "corrected_m3_s", "gas", "z"},
     "Inputs": {"values", "problems", "analysis"},
 }

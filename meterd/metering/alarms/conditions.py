@@ -33,16 +33,16 @@ def of_run(
     alarms: Mapping[str, Alarm],
     tick: Tick,
 ) -> dict[str, AlarmCondition]:
-    found = monitor.findings(run, hydrate, alarms)
+    found = monitor.conditions(run, hydrate, alarms)
     found["fallback"], found["range"] = _NO_FALLBACK, _IN_RANGE
     if sample.problems:
         found |= _of_problems(sample)
     if run.checks_sound_speed:
         found["sound_speed"] = _sound_speed(run, deviation_pct, alarms)
     if results:
-        found["chromatograph"] = chromatograph.finding(results)
+        found["chromatograph"] = chromatograph.condition(results)
     if calibrated or "calibration" in alarms:
-        found["calibration"] = _calibration(run, calibrated, tick.label_ms)
+        found["calibration"] = _calibration(run, calibrated, tick.timestamp_ms)
     return found
 
 

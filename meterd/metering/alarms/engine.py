@@ -47,50 +47,50 @@ def level_below(
 
 
 def update_alarms(
-    alarms: Mapping[str, Alarm], findings: Mapping[str, AlarmCondition], tick: Tick
+    alarms: Mapping[str, Alarm], conditions: Mapping[str, AlarmCondition], tick: Tick
 ) -> tuple[dict[str, Alarm], dict[str, Alarm]]:
     """The alarms after these findings, and those that changed state. One with no finding ends."""
     reviewed, changed = dict(alarms), {}
-    for name, finding in findings.items():
+    for name, condition in conditions.items():
         before = alarms.get(name)
-        if before and before.state == finding.level and before.differs_s is None:
+        if before and before.state == condition.level and before.differs_s is None:
             continue
-        after = reviewed[name] = _next_state(before, finding, tick)
+        after = reviewed[name] = _next_state(before, condition, tick)
         if before is None or after.state != before.state:
             changed[name] = after
-    if len(reviewed) > len(findings):
-        for name in reviewed.keys() - findings.keys():
-            changed[name] = Alarm("unknown", reviewed.pop(name).priority, tick.label_ms, _ENDED)
+    if len(reviewed) > len(conditions):
+        for name in reviewed.keys() - conditions.keys():
+            changed[name] = Alarm("unknown", reviewed.pop(name).priority, tick.timestamp_ms, _ENDED)
     return reviewed, changed
 
 
-def _next_state(alarm: Alarm | None, finding: AlarmCondition, tick: Tick) -> Alarm:
-    level = finding.level
+def _next_state(alarm: Alarm | None, condition: AlarmCondition, tick: Tick) -> Alarm:
+    level = condition.level
     if level == "normal" and (alarm is None or alarm.cause == NOT_JUDGED):
-        return Alarm(level, finding.priority, tick.label_ms, judged=level)
+        return Alarm(level, condition.priority, tick.timestamp_ms, judged=level)
     if alarm is None:
-        cause = finding.cause if level == "unknown" else NOT_JUDGED
+        cause = condition.cause if level == "unknown" else NOT_JUDGED
         alarm = Alarm(
-            "unknown", finding.priority, tick.label_ms, cause, "unknown", level != "unknown"
+            "unknown", condition.priority, tick.timestamp_ms, cause, "unknown", level != "unknown"
         )
     if level == alarm.state:
         return replace(alarm, differs_s=None)
     # One timer serves every other level, so flicker between two of them cannot hold off both.
-    differs_s = tick.meter_s if alarm.differs_s is None else alarm.differs_s
-    delay_s = _delay_s(alarm, finding, tick)
-    if tick.meter_s - differs_s < delay_s:
+    differs_s = tick.elapsed_s if alarm.differs_s is None else alarm.differs_s
+    delay_s = _delay_s(alarm, condition, tick)
+    if tick.elapsed_s - differs_s < delay_s:
         return replace(alarm, differs_s=differs_s)
     eased = level == "normal" or (level, alarm.state) == ("warning", "alarm")
     judged = alarm.judged if level == "unknown" else level
     acknowledged = alarm.acknowledged and eased
-    cause = finding.cause or "cleared"
-    return Alarm(level, finding.priority, tick.label_ms, cause, judged, acknowledged)
+    cause = condition.cause or "cleared"
+    return Alarm(level, condition.priority, tick.timestamp_ms, cause, judged, acknowledged)
 
 
-def _delay_s(alarm: Alarm, finding: AlarmCondition, tick: Tick) -> float:
-    if finding.level == "unknown":
-        return 0.0 if tick.gap else min(finding.delay_s, _UNKNOWN_DELAY_S)
+def _delay_s(alarm: Alarm, condition: AlarmCondition, tick: Tick) -> float:
+    if condition.level == "unknown":
+        return 0.0 if tick.gap else min(condition.delay_s, _UNKNOWN_DELAY_S)
     # Otherwise a reading that drops out now and then would keep restarting the delay.
-    if alarm.state == "unknown" and alarm.cause != NOT_JUDGED and finding.level != "normal":
+    if alarm.state == "unknown" and alarm.cause != NOT_JUDGED and condition.level != "normal":
         return 0.0
-    return finding.delay_s
+    return condition.delay_s

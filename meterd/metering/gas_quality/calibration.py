@@ -60,22 +60,27 @@ def readings_when_sampled(run: MeterRun, minutes: Sequence[Period], sampled_ms: 
             f"no readings are stored for {when}: check the time and its zone, and that minute "
             "records are kept for long enough"
         )
-    if found := own.tally.flags & _disqualifying_flags(run):
+    if found := own.accumulation.flags & _disqualifying_flags(run):
         raise InputError(f"the readings at {when} were not sound: {', '.join(sorted(found))}")
-    return steady_readings(run, [minute.tally for minute in minutes], sampled_ms)
+    return steady_readings(run, [minute.accumulation for minute in minutes], sampled_ms)
 
 
 def _disqualifying_flags(run: MeterRun) -> set[str]:
     return {f"{input.name}_disturbed" for input in run.inputs} | {"gap", "clock_step"}
 
 
-def steady_readings(run: MeterRun, tallies: Sequence[Accumulation], sampled_ms: int) -> list[float]:
+def steady_readings(
+    run: MeterRun, accumulations: Sequence[Accumulation], sampled_ms: int
+) -> list[float]:
     """The source's row, from the sound ones among these tallies. Raises if they will not do."""
     when, spoilers = iso_time(sampled_ms), _disqualifying_flags(run)
-    tally = sum((tally for tally in tallies if not tally.flags & spoilers), Accumulation())
-    if tally.duration_s < _SHORTEST_S or not (row := run.row(tally.averages)):
+    accumulation = sum(
+        (accumulation for accumulation in accumulations if not accumulation.flags & spoilers),
+        Accumulation(),
+    )
+    if accumulation.duration_s < _SHORTEST_S or not (row := run.row(accumulation.averages)):
         raise InputError(f"too few readings are stored for {when}")
-    if tally.flow_s < _FLOWING_SHARE * tally.duration_s:
+    if accumulation.flow_s < _FLOWING_SHARE * accumulation.duration_s:
         raise InputError(
             f"there was no flow at or near {when}, so the instruments may not have held "
             "the gas that was sampled"
@@ -83,7 +88,7 @@ def steady_readings(run: MeterRun, tallies: Sequence[Accumulation], sampled_ms: 
     for quantity in run.measured_columns:
         if quantity == "carbon_dioxide":  # its mean may be zero
             continue
-        total, weight, squares = tally.sums[quantity]
+        total, weight, squares = accumulation.sums[quantity]
         varied_pct = 100 * math.sqrt(max(squares * weight / total**2 - 1, 0))
         if varied_pct > (
             limit_pct := _STEADY_PCT.get(quantity.removeprefix("cell."), _OTHERWISE_STEADY_PCT)

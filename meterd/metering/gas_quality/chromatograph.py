@@ -67,10 +67,10 @@ def update_chromatograph(
     else:
         # Only a result that was seen to arrive has a known time of sampling.
         timed = results.last and not results.problem and not tick.gap
-        results = replace(results, last=shown, arrived_s=tick.meter_s, problem=None)
+        results = replace(results, last=shown, arrived_s=tick.elapsed_s, problem=None)
         if timed and run.infers_gas:
             results = _compare(run, analyser, results, recent, laboratory, tick)
-    if results.last and tick.meter_s - results.arrived_s > run.settings.chromatograph_max_age_s:
+    if results.last and tick.elapsed_s - results.arrived_s > run.settings.chromatograph_max_age_s:
         return replace(results, problem="the result is too old")
     return results
 
@@ -84,7 +84,7 @@ def _compare(
     tick: Tick,
 ) -> ChromatographState:
     delay_s, fractions = run.settings.chromatograph_delay_s or 0.0, np.array(results.fractions)
-    sampled_s, sampled_ms = tick.meter_s - delay_s, tick.label_ms - round(delay_s * 1e3)
+    sampled_s, sampled_ms = tick.elapsed_s - delay_s, tick.timestamp_ms - round(delay_s * 1e3)
     around = [t for end_s, t in recent if abs(end_s - t.duration_s / 2 - sampled_s) <= _WINDOW_S]
     try:
         row = np.array([steady_readings(run, around, sampled_ms)])
@@ -115,14 +115,14 @@ def with_analysis(run: MeterRun, inputs: Inputs, results: ChromatographState) ->
     return replace(inputs, analysis=results.fractions)
 
 
-def remember(run: MeterRun, recent: Recent, tally: Accumulation, now_s: float) -> Recent:
+def remember(run: MeterRun, recent: Recent, accumulation: Accumulation, now_s: float) -> Recent:
     if recent and recent[-1][1].duration_s < _BUCKET_S:
-        return (*recent[:-1], (now_s, recent[-1][1] + tally))
+        return (*recent[:-1], (now_s, recent[-1][1] + accumulation))
     oldest_s = now_s - (run.settings.chromatograph_delay_s or 0.0) - _WINDOW_S - _BUCKET_S
-    return (*(bucket for bucket in recent if bucket[0] >= oldest_s), (now_s, tally))
+    return (*(bucket for bucket in recent if bucket[0] >= oldest_s), (now_s, accumulation))
 
 
-def finding(results: ChromatographState) -> AlarmCondition:
+def condition(results: ChromatographState) -> AlarmCondition:
     if results.disagreement:
         return AlarmCondition("alarm", "medium", results.disagreement)
     return AlarmCondition(

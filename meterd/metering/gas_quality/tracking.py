@@ -140,15 +140,15 @@ def track(
         memory
         and memory.seen_flowing
         and not flowing
-        and tick.meter_s - memory.good_s < _UNWATCHED_S
+        and tick.elapsed_s - memory.good_s < _UNWATCHED_S
     )
     if memory and fresh and run.infers_gas and (stale or not measured):
-        memory = replace(memory, good_s=tick.meter_s)
+        memory = replace(memory, good_s=tick.elapsed_s)
         if not stale and _is_consistent(fresh, memory, inputs):
             return GasInUse(fresh.gas, fresh.z, None, memory)
         return _held(run, memory, inputs, None)
     if fresh and fresh.in_range:
-        memory = _smoothed(run, memory, fresh, tick.meter_s, flowing)
+        memory = _smoothed(run, memory, fresh, tick.elapsed_s, flowing)
         gas = memory.estimate.gas
         kept = memory if measured or not run.infers_gas else None
         return GasInUse(gas, fresh.z, _uncertainty_problem(run, gas), kept)
@@ -159,7 +159,7 @@ def track(
     ):
         return GasInUse(known.gas, known.z, problem, memory)
     if fallback.mode == "last_good":
-        if memory and tick.meter_s - memory.good_s <= fallback.limit_s:
+        if memory and tick.elapsed_s - memory.good_s <= fallback.limit_s:
             return _held(run, memory, inputs, problem)
         if fresh:
             return GasInUse(fresh.gas, fresh.z, problem, memory)

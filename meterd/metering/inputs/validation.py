@@ -15,7 +15,7 @@ OUT_OF_RANGE = "out of range"
 
 class LastGood(Struct, frozen=True, array_like=True):
     value: float
-    meter_s: float
+    elapsed_s: float
     unchanged_s: float = 0.0
 
 
@@ -59,12 +59,12 @@ def resolve(
     oldest_boot_s = tick.instant.boot_s - max_age_s
     # A line that is shut in may be perfectly steady, so only time with flow counts as unchanged.
     flow_m3_s = before.values.get("flow_m3_s", 0.0)
-    watched_s = tick.elapsed_s if is_flowing(run, flow_m3_s) and not tick.gap else 0.0
+    watched_s = tick.interval_s if is_flowing(run, flow_m3_s) and not tick.gap else 0.0
     for input in run.inputs:
         reading = read(polls.get(input.device), input.quantity, oldest_boot_s)
         last = last_good.get(input.name)
-        if last and tick.meter_s < maintenance.get(input.name, 0):
-            last = last_good[input.name] = LastGood(last.value, tick.meter_s)
+        if last and tick.elapsed_s < maintenance.get(input.name, 0):
+            last = last_good[input.name] = LastGood(last.value, tick.elapsed_s)
             problem = MAINTENANCE
         elif isinstance(reading, str):
             problem = reading
@@ -72,7 +72,7 @@ def resolve(
             problem = OUT_OF_RANGE
         else:
             unchanged_s = last.unchanged_s + watched_s if last and last.value == reading else 0.0
-            last = last_good[input.name] = LastGood(reading, tick.meter_s, unchanged_s)
+            last = last_good[input.name] = LastGood(reading, tick.elapsed_s, unchanged_s)
             if unchanged_s <= run.settings.frozen_after_s or input.may_be_steady:
                 values[input.key or input.quantity] = reading
                 continue
@@ -106,6 +106,10 @@ def _substitute(input: Input, last: LastGood | None, problem: str, tick: Tick) -
         return last.value
     if fallback is None:
         return None
-    if fallback.mode == "last_good" and last and tick.meter_s - last.meter_s <= fallback.limit_s:
+    if (
+        fallback.mode == "last_good"
+        and last
+        and tick.elapsed_s - last.elapsed_s <= fallback.limit_s
+    ):
         return last.value
     return fallback.value

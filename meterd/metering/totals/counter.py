@@ -28,7 +28,7 @@ class Counter(Struct, frozen=True, omit_defaults=True):
     moved_s: float  # meter time at which it took that value
     tick_m3: float = _COARSEST_TICK_M3
     by_rate_m3: float = 0.0  # what the flow rate says has passed since
-    blind_s: float = 0.0  # time since then without a measured flow rate
+    unmeasured_s: float = 0.0  # time since then without a measured flow rate
     advanced_m3: float = 0.0  # booked, but not yet borne out by the counter
     interrupted: bool = False
     doubted: tuple[float, float] | None = None  # the first unexplained value, and its meter time
@@ -42,7 +42,7 @@ class Evidence(Struct, frozen=True):
     now_s: float
     by_rate_m3: float
     peak_m3_s: float
-    blind_s: float
+    unmeasured_s: float
     max_flow_m3_s: float
 
 
@@ -62,7 +62,7 @@ def count(
     counter = replace(
         counter,
         by_rate_m3=counter.by_rate_m3 + seen.by_rate_m3,
-        blind_s=counter.blind_s + seen.blind_s,
+        unmeasured_s=counter.unmeasured_s + seen.unmeasured_s,
     )
     if reading_m3 is None:
         return _advance(counter, seen.by_rate_m3)
@@ -74,7 +74,7 @@ def count(
     margin = _RATE_MARGIN if not counter.doubted else 2 * (reading_m3 != counter.doubted[0])
     possible_m3 = min(
         seen.max_flow_m3_s * since_s,
-        margin * likely_m3 + seen.max_flow_m3_s * counter.blind_s,
+        margin * likely_m3 + seen.max_flow_m3_s * counter.unmeasured_s,
     )
     if 0 < step_m3 <= possible_m3 + 2 * counter.tick_m3:
         return _accept(counter, reading_m3, step_m3, seen, None)
@@ -104,7 +104,9 @@ def _advance(counter: Counter, volume_m3: float) -> CountedVolume:
 
 def _unmoved(counter: Counter, seen: Evidence) -> CountedVolume:
     if not seen.by_rate_m3:  # at rest: what went before must not excuse a later jump
-        rested = replace(counter, moved_s=seen.now_s, blind_s=0.0, interrupted=False, doubted=None)
+        rested = replace(
+            counter, moved_s=seen.now_s, unmeasured_s=0.0, interrupted=False, doubted=None
+        )
         return CountedVolume(rested, 0.0, "counted")
     if seen.now_s - counter.moved_s > _STALL_S and counter.by_rate_m3 > 5 * counter.tick_m3:
         return _advance(counter, max(counter.by_rate_m3 - counter.advanced_m3, 0.0))
@@ -120,8 +122,8 @@ def _accept(
     accepted = Counter(
         counter.identity, reading_m3, seen.now_s, tick_m3, 0.0, 0.0, max(-owed_m3, 0)
     )
-    recovered = counter.interrupted or counter.advanced_m3 or counter.blind_s
-    if counter.blind_s >= _DOUBT_S:
+    recovered = counter.interrupted or counter.advanced_m3 or counter.unmeasured_s
+    if counter.unmeasured_s >= _DOUBT_S:
         change = change or "catch_up"
     accepted = replace(accepted, compared=counter.compared, disagrees=counter.disagrees)
     if counter.by_rate_m3 and not recovered:

@@ -22,14 +22,14 @@ _UNCOUNTED = frozenset({"uncounted"})
 
 
 class Interval(Struct, frozen=True):
-    tallies: list[Accumulation]  # one after another, ending now
+    accumulations: list[Accumulation]  # one after another, ending now
     counters: dict[str, Counter]
     events: list[Event]
 
 
 class _Volumes(Struct):
     m3: list[float]  # forward and reverse, as indicated
-    vouched: bool = False  # a counter covers the whole interval
+    counter_covers_interval: bool = False  # a counter covers the whole interval
     flags: list[str] = []
     counters: dict[str, Counter] = {}
     events: list[Event] = []
@@ -44,13 +44,13 @@ def integrate(
     max_age_s: float,
 ) -> Interval:
     before = old.sample
-    duration_s = 0.0 if old.sampled_s is None else tick.elapsed_s
+    duration_s = 0.0 if old.sampled_s is None else tick.interval_s
     flow_m3_s, covered_s = _flow(run, before, now, tick, duration_s)
     by_rate_m3 = flow_m3_s * covered_s
     volumes = _Volumes([max(by_rate_m3, 0.0), max(-by_rate_m3, 0.0)])
     if (run.forward_counter or run.reverse_counter) and now.problems.get("flow") != MAINTENANCE:
         volumes = _by_counters(run, old, now, volumes.m3, polls, tick, max_age_s)
-    if volumes.vouched:
+    if volumes.counter_covers_interval:
         covered_s = duration_s
 
     flags = tick.flags
@@ -75,12 +75,12 @@ def integrate(
     if lost_s := 0.0 if first else flow_s:
         flags |= _UNCOUNTED
     sums = _weighted(now, volume_m3 + _TRACE_M3_S * covered_s)
-    tallies = [Accumulation(totals, covered_s, flow_s, lost_s, sums, flags)]
+    accumulations = [Accumulation(totals, covered_s, flow_s, lost_s, sums, flags)]
     if rest_s := duration_s - covered_s:
-        tallies.append(
+        accumulations.append(
             Accumulation(duration_s=rest_s, uncounted_s=rest_s, flags=flags | _UNCOUNTED)
         )
-    return Interval(tallies, volumes.counters, volumes.events)
+    return Interval(accumulations, volumes.counters, volumes.events)
 
 
 def _by_counters(
@@ -94,16 +94,18 @@ def _by_counters(
 ) -> _Volumes:
     before, volumes = old.sample, _Volumes(by_rate_m3.copy())
     flows_m3_s = before.flow_m3_s or 0.0, now.flow_m3_s or 0.0
-    blind = tick.gap or "flow" in before.problems or "flow" in now.problems
+    no_flow_reading = tick.gap or "flow" in before.problems or "flow" in now.problems
     # Meter time, unlike the tick's elapsed time, allows for a gap of unknown length.
-    blind_s = tick.meter_s - old.sampled_s if blind and old.sampled_s is not None else 0.0
-    cut_off = run.settings.low_flow_m3_h and not blind and not any(flows_m3_s)
+    unmeasured_s = (
+        tick.elapsed_s - old.sampled_s if no_flow_reading and old.sampled_s is not None else 0.0
+    )
+    cut_off = run.settings.low_flow_m3_h and not no_flow_reading and not any(flows_m3_s)
     for reverse, input in enumerate((run.forward_counter, run.reverse_counter)):
         if input is None:
             continue
         peak_m3_s = max(-min(flows_m3_s) if reverse else max(flows_m3_s), 0.0)
         max_m3_s = run.settings.max_flow_m3_h / 3600
-        seen = Evidence(tick.meter_s, by_rate_m3[reverse], peak_m3_s, blind_s, max_m3_s)
+        seen = Evidence(tick.elapsed_s, by_rate_m3[reverse], peak_m3_s, unmeasured_s, max_m3_s)
         reading = read(polls.get(input.device), input.quantity, tick.instant.boot_s - max_age_s)
         counter = old.counters.get(input.quantity)
         counted = count(input, counter, None if isinstance(reading, str) else reading, seen)
@@ -113,7 +115,7 @@ def _by_counters(
         if counted.basis != "counted":
             volumes.flags.append(f"volume_{counted.basis}")
         if counter and counted.basis != "estimated" and (counted.volume_m3 or not reverse):
-            volumes.vouched = True
+            volumes.counter_covers_interval = True
         if counter and counted.change:
             volumes.events.append(_counter_event(run, input.quantity, counter, counted))
     return volumes
@@ -133,7 +135,7 @@ def _flow(
     limit_s = 0.0 if fallback.mode == "stop" else fallback.limit_s
     if fallback.mode == "last_good":  # the limit runs from the last measured flow
         measured = before.inputs.last_good.get("flow")
-        limit_s -= tick.meter_s - duration_s - measured.meter_s if measured else limit_s
+        limit_s -= tick.elapsed_s - duration_s - measured.elapsed_s if measured else limit_s
     return (mean, duration_s) if duration_s <= limit_s else (first, max(limit_s, 0.0))
 
 

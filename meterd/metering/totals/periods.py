@@ -22,14 +22,14 @@ class Period(Struct, frozen=True):
     start_ms: int
     end_ms: int
     opening: Totals  # the run's totals at the start
-    tally: Accumulation = Accumulation()
+    accumulation: Accumulation = Accumulation()
 
     @property
     def closing(self) -> Totals:
-        return self.opening + self.tally.totals
+        return self.opening + self.accumulation.totals
 
-    def plus(self, tally: Accumulation) -> "Period":
-        return replace(self, tally=self.tally + tally)
+    def plus(self, accumulation: Accumulation) -> "Period":
+        return replace(self, accumulation=self.accumulation + accumulation)
 
 
 class PeriodRecord(Struct, frozen=True):
@@ -52,9 +52,13 @@ class Totaliser(Struct, frozen=True):
         return self.minute.closing
 
     @property
-    def so_far(self) -> tuple[Period, Period, Period]:
+    def open_periods(self) -> tuple[Period, Period, Period]:
         """The open periods, each with all that belongs to it by now."""
-        return self.minute, self.hour.plus(self.minute.tally), self.day.plus(self.minute.tally)
+        return (
+            self.minute,
+            self.hour.plus(self.minute.accumulation),
+            self.day.plus(self.minute.accumulation),
+        )
 
 
 def new_totaliser(calendar: Calendar, at_ms: int) -> Totaliser:
@@ -65,55 +69,66 @@ def new_totaliser(calendar: Calendar, at_ms: int) -> Totaliser:
 
 
 def accumulate(
-    books: Totaliser, tallies: Sequence[Accumulation], end_ms: int, calendar: Calendar
+    totaliser: Totaliser, accumulations: Sequence[Accumulation], end_ms: int, calendar: Calendar
 ) -> tuple[Totaliser, list[Period]]:
     """Enters tallies that follow one another up to `end_ms`. Also returns the periods that closed.
 
     After a clock is set back, the open periods wait for it: none is closed twice.
     """
     records: list[Period] = []
-    to_come_s = sum([tally.duration_s for tally in tallies])
-    for tally in tallies:
-        to_come_s -= tally.duration_s
-        books = _apportion(books, tally, end_ms - round(to_come_s * 1e3), calendar, records)
-    return books, records
+    to_come_s = sum([accumulation.duration_s for accumulation in accumulations])
+    for accumulation in accumulations:
+        to_come_s -= accumulation.duration_s
+        totaliser = _apportion(
+            totaliser, accumulation, end_ms - round(to_come_s * 1e3), calendar, records
+        )
+    return totaliser, records
 
 
 def _apportion(
-    books: Totaliser, tally: Accumulation, end_ms: int, calendar: Calendar, records: list[Period]
+    totaliser: Totaliser,
+    accumulation: Accumulation,
+    end_ms: int,
+    calendar: Calendar,
+    records: list[Period],
 ) -> Totaliser:
-    start_ms = end_ms - round(tally.duration_s * 1e3)
-    if end_ms < books.minute.start_ms - _LONGEST_WAIT_MS:
-        books, closed = close_early(books, start_ms, calendar)
+    start_ms = end_ms - round(accumulation.duration_s * 1e3)
+    if end_ms < totaliser.minute.start_ms - _LONGEST_WAIT_MS:
+        totaliser, closed = close_early(totaliser, start_ms, calendar)
         records += closed
-    while end_ms >= (boundary_ms := books.minute.end_ms):
+    while end_ms >= (boundary_ms := totaliser.minute.end_ms):
         share = max(boundary_ms - start_ms, 0) / max(end_ms - start_ms, 1)
-        head, tally = tally.split(share)
+        head, accumulation = accumulation.split(share)
         start_ms = max(start_ms, boundary_ms)
         minute, hour, day = (
             _close_period(period, start_ms, calendar, records)
             if start_ms >= period.end_ms
             else period
-            for period in replace(books, minute=books.minute.plus(head)).so_far
+            for period in replace(totaliser, minute=totaliser.minute.plus(head)).open_periods
         )
         if end_ms - start_ms > _LONG_GAP_MS:
             minute = replace(minute, end_ms=min(hour.end_ms, day.end_ms))
-        books = Totaliser(minute, hour, day)
-    return Totaliser(books.minute.plus(tally), books.hour, books.day)
+        totaliser = Totaliser(minute, hour, day)
+    return Totaliser(totaliser.minute.plus(accumulation), totaliser.hour, totaliser.day)
 
 
-def close_early(books: Totaliser, at_ms: int, calendar: Calendar) -> tuple[Totaliser, list[Period]]:
+def close_early(
+    totaliser: Totaliser, at_ms: int, calendar: Calendar
+) -> tuple[Totaliser, list[Period]]:
     """Ends every open period now, and opens what is left of each."""
     records: list[Period] = []
-    cut = (replace(p, end_ms=at_ms) if p.start_ms <= at_ms < p.end_ms else p for p in books.so_far)
+    cut = (
+        replace(p, end_ms=at_ms) if p.start_ms <= at_ms < p.end_ms else p
+        for p in totaliser.open_periods
+    )
     return Totaliser(*(_close_period(period, at_ms, calendar, records) for period in cut)), records
 
 
 def _close_period(period: Period, at_ms: int, calendar: Calendar, records: list[Period]) -> Period:
     """Closes a period into `records`, unless nothing happened in it, and opens the next."""
     number = period.number
-    if period.tally.duration_s or period.closing != period.opening:
-        if period.tally.duration_s < (period.end_ms - period.start_ms) / 1e3 * 0.999 - 1:
+    if period.accumulation.duration_s or period.closing != period.opening:
+        if period.accumulation.duration_s < (period.end_ms - period.start_ms) / 1e3 * 0.999 - 1:
             period = period.plus(Accumulation(flags=frozenset({"partial"})))
         records.append(period)
         number += 1

@@ -66,7 +66,7 @@ class Hydrates(Struct, frozen=True):
         if sample.gas and sample.conversion and sample.corrected_m3_s:
             flow_kg_s = abs(sample.corrected_m3_s) * sample.conversion.mass_kg_m3
             flow_mol_s = flow_kg_s / sample.gas.molar_mass_kg_mol
-        points = {name: HydratePoint.of(spot, flow_mol_s) for name, spot in watch.spots.items()}
+        points = {name: HydratePoint.of(spot, flow_mol_s) for name, spot in watch.margins.items()}
         return cls(
             time=time,
             gas_assumed=watch.gas_assumed and not settings.analysis,

@@ -54,7 +54,7 @@ class Live(Struct, frozen=True):
     def of(cls, run: RunState, time: str) -> Self:
         sample, values, gas = run.sample, run.sample.inputs.values, run.sample.gas
         flow_m3_s, conversion = sample.corrected_m3_s, sample.conversion
-        spot = run.hydrate.spots.get(METER)
+        spot = run.hydrate.margins.get(METER)
         base_m3_h = mass_kg_h = energy_mw = None
         if conversion and flow_m3_s is not None:
             base_m3_h = flow_m3_s * conversion.base_volume_m3_m3 * 3600

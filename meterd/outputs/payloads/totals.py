@@ -53,7 +53,7 @@ class RunTotals(_Counted, frozen=True):
 
     @classmethod
     def of(cls, run: RunState, time: str) -> Self:
-        return cls(*_amounts(run.books.totals), run.reference, time)
+        return cls(*_amounts(run.totaliser.totals), run.reference, time)
 
 
 class Storage(Struct, frozen=True):
@@ -70,7 +70,7 @@ class Storage(Struct, frozen=True):
 
     @classmethod
     def of(cls, run: RunState, loss: Loss | None, time: str) -> Self:
-        totals = run.books.totals
+        totals = run.totaliser.totals
         net_mj = Amounts.of(totals.forward).energy_mj - Amounts.of(totals.reverse).energy_mj
         if loss is None:
             return cls(time, run.reference, net_mj)
@@ -98,20 +98,20 @@ class RunRecord(_Counted, frozen=True):
 
     @classmethod
     def of(cls, record: PeriodRecord, seq: int) -> Self:
-        period, tally = record.period, record.period.tally
+        period, accumulation = record.period, record.period.accumulation
         return cls(
-            *_amounts(tally.totals),
+            *_amounts(accumulation.totals),
             reference=record.reference,
             seq=seq,
             run=record.run,
             span=period.span,
             start=iso_time(period.start_ms),
             end=iso_time(period.end_ms),
-            duration_s=round(tally.duration_s, 3),
-            flow_time_s=round(tally.flow_s, 3),
-            uncounted_s=round(tally.uncounted_s, 3),
-            averages=tally.averages,
-            flags=sorted(tally.flags),
+            duration_s=round(accumulation.duration_s, 3),
+            flow_time_s=round(accumulation.flow_s, 3),
+            uncounted_s=round(accumulation.uncounted_s, 3),
+            averages=accumulation.averages,
+            flags=sorted(accumulation.flags),
             configuration_hash=record.configuration_hash,
             models_hash=record.models_hash,
         )

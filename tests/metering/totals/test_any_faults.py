@@ -75,7 +75,7 @@ def test_nothing_is_lost_or_doubled(counter, faults):
 
             counted_m3 = totals[-1]["line_volume_m3"]
             true_m3 = site.station.truth().forward.line_volume_m3
-            day = site.daemon.state.runs["main"].books.so_far[2].tally
+            day = site.daemon.state.runs["main"].totaliser.open_periods[2].accumulation
             days = site.broker.payloads("main/records/day")
             uncounted_s = day.uncounted_s + sum(d["uncounted_s"] for d in days)
             unknown = "gap_unknown" in day.flags.union(*(d["flags"] for d in days))

@@ -28,7 +28,7 @@ class Advice(Struct, frozen=True, omit_defaults=True):
 class MarginTrend(Struct, frozen=True):
     """Running means of time and of margin. The line from them to the present has the slope."""
 
-    meter_s: float
+    elapsed_s: float
     means: list[tuple[float, float]]
     time_to_limit_s: float | None = None
 
@@ -40,7 +40,7 @@ def update_trend(trend: MarginTrend | None, margin_k: float, now_s: float) -> Ma
     for window_s, (mean_s, mean_k) in zip(_TREND_S, trend.means, strict=True):
         if mean_k - margin_k > _REAL_FALL_K and margin_k > 0:
             times_s.append(margin_k * (now_s - mean_s) / (mean_k - margin_k))
-        weight = -math.expm1((trend.meter_s - now_s) / window_s)
+        weight = -math.expm1((trend.elapsed_s - now_s) / window_s)
         means.append((mean_s + weight * (now_s - mean_s), mean_k + weight * (margin_k - mean_k)))
     return MarginTrend(now_s, means, min(times_s, default=None))
 

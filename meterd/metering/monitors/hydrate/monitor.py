@@ -46,7 +46,7 @@ class PointMargin(Struct, frozen=True, omit_defaults=True):
 
 
 class HydrateState(Struct, frozen=True, omit_defaults=True):
-    spots: dict[str, PointMargin] = {}
+    margins: dict[str, PointMargin] = {}
     basis: dict[str, float] = {}  # what the limits were worked out for
     advised_s: float | None = None  # meter time
 
@@ -60,7 +60,7 @@ class _RefreshPlan(Struct, frozen=True):
 
     places: dict[str, PointConditions]
     basis: dict[str, float]
-    same_footing: bool  # the same things are known as before, so margins can be compared
+    same_inputs: bool  # the same things are known as before, so margins can be compared
     advise: bool
     renew: bool
 
@@ -88,18 +88,18 @@ def update(
 
     updated = []
     for run, watch, survey in zip(runs, watches, surveys, strict=True):
-        spots = {}
+        margins = {}
         for name, place in survey.places.items():
-            last = watch.spots.get(name) if survey.same_footing else None
+            last = watch.margins.get(name) if survey.same_inputs else None
             if found := judged.get((run.name, name)):
-                spots[name] = _point_margin(
+                margins[name] = _point_margin(
                     place, found[1], last, advice.get((run.name, name)), tick
                 )
             elif last and not survey.renew:
-                spots[name] = _point_margin(place, last.limit, last, None, tick)
+                margins[name] = _point_margin(place, last.limit, last, None, tick)
         basis = survey.basis if survey.renew else watch.basis
         updated.append(
-            HydrateState(spots, basis, tick.meter_s if survey.advise else watch.advised_s)
+            HydrateState(margins, basis, tick.elapsed_s if survey.advise else watch.advised_s)
         )
     return updated
 
@@ -111,7 +111,7 @@ def _plan_refresh(
     basis, old = _basis(run, sample, places), watch.basis
     same = basis.keys() == old.keys() and not tick.gap
     last_s = -_REFRESH_S if watch.advised_s is None else watch.advised_s
-    advise = not same or (tick.meter_s + phase_s) // _REFRESH_S > (last_s + phase_s) // _REFRESH_S
+    advise = not same or (tick.elapsed_s + phase_s) // _REFRESH_S > (last_s + phase_s) // _REFRESH_S
     renew = advise or any(abs(value - old[key]) > _MOVED * value for key, value in basis.items())
     return _RefreshPlan(places, basis, same, advise, renew)
 
@@ -138,18 +138,18 @@ def _point_margin(
 ) -> PointMargin:
     kelvin, trend = place.temperature_k - limit.cooling_k, last.trend if last else None
     if advice:
-        trend = update_trend(trend, kelvin - limit.temperature_k, tick.meter_s)
+        trend = update_trend(trend, kelvin - limit.temperature_k, tick.elapsed_s)
     return PointMargin(
         kelvin, place.pressure_pa, limit, advice or (last.advice if last else None), trend
     )
 
 
-def findings(
+def conditions(
     run: MeterRun, watch: HydrateState, alarms: Mapping[str, Alarm]
 ) -> dict[str, AlarmCondition]:
     rule, found = run.settings.hydrate, {}
     for point in (METER, *rule.points):
-        name, spot = f"hydrate-{point}" if point else "hydrate", watch.spots.get(point)
+        name, spot = f"hydrate-{point}" if point else "hydrate", watch.margins.get(point)
         found[name] = AlarmCondition("unknown", "high", "the margin cannot be judged", rule.delay_s)
         if spot is None:
             continue
