@@ -1,4 +1,4 @@
-"""Prints the tables of docs/validation/accuracy.md.
+"""Prints the figures of docs/validation/accuracy.md.
 
 Truth is GERG-2008 and ISO 6976:2016; all is simulated.
 """
