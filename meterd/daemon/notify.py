@@ -44,10 +44,6 @@ class Notifier:
         self._ready_is_unsent = False
         self._send("STOPPING=1")
 
-    def close(self) -> None:
-        """Nothing is sent after this."""
-        self._address = ""
-
     def _send(self, message: str) -> bool:
         if not self._address:
             return False

@@ -46,8 +46,7 @@ _STAND_INS = {
     "helium": "hydrogen",
     "water": "carbon_dioxide",
 }
-_SPECIES_OF = [SPECIES.index(_STAND_INS.get(name, name)) for name in COMPONENTS]
-_LUMPING = np.eye(len(SPECIES))[_SPECIES_OF]
+_LUMPING = np.eye(len(SPECIES))[[SPECIES.index(_STAND_INS.get(name, name)) for name in COMPONENTS]]
 
 _CRITICAL_K, _CRITICAL_BAR, _ACENTRIC = np.array(list(_CRITICAL.values())).T
 _SLOPE = 0.480 + 1.574 * _ACENTRIC - 0.176 * _ACENTRIC**2
@@ -69,13 +68,6 @@ class Fluid(NamedTuple):
 def compressibility(fractions: Floats, temperature_k: ArrayLike, pressure_pa: ArrayLike) -> Floats:
     """Z, for mole fractions of `COMPONENTS`. NaN where the state is impossible."""
     return fluid(to_species(fractions), temperature_k, pressure_pa).z
-
-
-def fugacities_pa(fractions: Floats, temperature_k: ArrayLike, pressure_pa: ArrayLike) -> Floats:
-    """With `COMPONENTS` along the last axis, as in `fractions`."""
-    coefficients = fluid(to_species(fractions), temperature_k, pressure_pa).fugacity_coefficients
-    partial_pa: Floats = fractions * np.expand_dims(pressure_pa, -1)
-    return partial_pa * coefficients[..., _SPECIES_OF]
 
 
 def to_species(fractions: Floats) -> Floats:

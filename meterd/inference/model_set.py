@@ -27,16 +27,12 @@ class ModelSet:
         self._sessions: dict[str, Any] = {}
         self.digest = sha256(msgspec.json.encode(self.card.sha256, order="sorted")).hexdigest()
 
-    def file(self, name: str) -> bytes:
+    def session(self, name: str) -> Any:
         if name not in self._files:
             raise InputError(f"{self.folder / CARD_FILE}: does not list {name}; {_REMEDY}")
-        return self._files[name]
-
-    def session(self, name: str) -> Any:
         if name not in self._sessions:
-            model = self.file(name)
             try:
-                self._sessions[name] = open_session(model)
+                self._sessions[name] = open_session(self._files[name])
             except Exception as error:  # ONNX Runtime's errors have no narrower common base
                 raise InputError(f"{self.folder / name}: not a usable model: {error}") from None
         return self._sessions[name]

@@ -45,15 +45,12 @@ def live_a_life(notifier):
     notifier.status("2 runs, 5 °C")
     notifier.alive()
     notifier.stopping()
-    notifier.close()
 
 
 def test_from_start_to_stop(manager):
     notifier = manager.notifier(WATCHDOG_USEC="30000000", WATCHDOG_PID=str(os.getpid()))
     live_a_life(notifier)
     assert manager.received() == ["READY=1", "STATUS=2 runs, 5 °C", "WATCHDOG=1", "STOPPING=1"]
-    live_a_life(notifier)
-    assert manager.received() == []
 
 
 def test_watchdog_is_fed_thrice_a_timeout_and_only_by_cycles(manager):

@@ -10,6 +10,13 @@ GAS = to_fractions(
 )
 
 
+def fugacities_pa(fractions, temperature_k, pressure_pa):
+    """Each component's fugacity, from the coefficient of the species that it counts as."""
+    by_species = srk.fluid(srk.to_species(fractions), temperature_k, pressure_pa)
+    coefficients = by_species.fugacity_coefficients @ srk.to_species(np.eye(len(COMPONENTS))).T
+    return fractions * np.expand_dims(pressure_pa, -1) * coefficients
+
+
 @pytest.mark.parametrize(("pressure_pa", "within"), [(1e5, 2e-4), (4e6, 0.01), (10e6, 0.035)])
 def test_compressibility_is_near_gerg_2008(pressure_pa, within):
     kelvin = [260.0, 288.0, 320.0]
@@ -22,7 +29,7 @@ def test_every_component_is_carried(name):
     gas = to_fractions({"methane": 0.998, name: 0.002} if name != "methane" else {name: 1})
     exact = line_state(gas, 300.0, 2e6).z
     assert srk.compressibility(gas, 300.0, 2e6) == pytest.approx(exact, rel=0.003)
-    assert srk.fugacities_pa(gas, 300.0, 10.0) == pytest.approx(10 * gas, rel=1e-4)
+    assert fugacities_pa(gas, 300.0, 10.0) == pytest.approx(10 * gas, rel=1e-4)
 
 
 def test_fugacities_agree_with_the_integral_of_z():
@@ -36,8 +43,8 @@ def test_fugacities_agree_with_the_integral_of_z():
     present = np.flatnonzero(GAS)
     steps = 1e-5 * np.eye(len(COMPONENTS))[present]
     slopes = [(n_ln_phi(GAS + step) - n_ln_phi(GAS - step)) / 2e-5 for step in steps]
-    fugacities_pa = srk.fugacities_pa(GAS, 280.0, 8e6)[present]
-    assert np.log(fugacities_pa / (8e6 * GAS[present])) == pytest.approx(slopes, abs=1e-6)
+    found_pa = fugacities_pa(GAS, 280.0, 8e6)[present]
+    assert np.log(found_pa / (8e6 * GAS[present])) == pytest.approx(slopes, abs=1e-6)
 
 
 def test_propane_condenses_at_its_vapour_pressure():
@@ -46,7 +53,7 @@ def test_propane_condenses_at_its_vapour_pressure():
     vapour, liquid = srk.compressibility(propane, 273.15, [0.46e6, 0.49e6])
     assert vapour > 0.85
     assert liquid < 0.03
-    below, above = srk.fugacities_pa(propane, 273.15, [0.47e6, 0.6e6])[:, INDEX["propane"]]
+    below, above = fugacities_pa(propane, 273.15, [0.47e6, 0.6e6])[:, INDEX["propane"]]
     assert above == pytest.approx(below, rel=0.03)
 
 
