@@ -10,34 +10,11 @@ import numpy as np
 from CoolProp import CoolProp
 from numpy.typing import ArrayLike
 
-from meterd.gas.arrays import Floats
+from meterd.gas.arrays import Floats, as_rows
 from meterd.gas.composition import COMPONENTS, INDEX
 from meterd.gas.units import GAS_CONSTANT_J_MOL_K
 
 _CRITICAL_Z = 0.28  # typical of light hydrocarbons
-FLUIDS = {
-    "methane": "Methane",
-    "nitrogen": "Nitrogen",
-    "carbon_dioxide": "CarbonDioxide",
-    "ethane": "Ethane",
-    "propane": "Propane",
-    "isobutane": "IsoButane",
-    "n_butane": "n-Butane",
-    "isopentane": "Isopentane",
-    "n_pentane": "n-Pentane",
-    "hexane": "n-Hexane",
-    "heptane": "n-Heptane",
-    "octane": "n-Octane",
-    "nonane": "n-Nonane",
-    "decane": "n-Decane",
-    "hydrogen": "Hydrogen",
-    "oxygen": "Oxygen",
-    "carbon_monoxide": "CarbonMonoxide",
-    "water": "Water",
-    "hydrogen_sulfide": "HydrogenSulfide",
-    "helium": "Helium",
-    "argon": "Argon",
-}
 
 
 class LineState(NamedTuple):
@@ -48,21 +25,20 @@ class LineState(NamedTuple):
     heat_capacity_j_mol_k: Floats  # at constant pressure
 
 
+def fluid_name(component: str) -> str:
+    """The name by which CoolProp knows a component, such as `NBUTANE`."""
+    return component.replace("_", "").upper()
+
+
 def line_state(fractions: Floats, temperature_k: ArrayLike, pressure_pa: ArrayLike) -> LineState:
     """One phase is assumed, so condensation goes unseen. NaN where there is no solution.
 
     Not for use from several threads at once.
     """
-    shape = np.broadcast_shapes(
-        fractions.shape[:-1], np.shape(temperature_k), np.shape(pressure_pa)
-    )
-    gases = (
-        np.broadcast_to(fractions, (*shape, len(COMPONENTS))).reshape(-1, len(COMPONENTS)).copy()
-    )
+    shape, gases, conditions = as_rows(fractions, temperature_k, pressure_pa)
     # GERG-2008 has no neopentane; isopentane is its nearest isomer.
     gases[:, INDEX["isopentane"]] += gases[:, INDEX["neopentane"]]
     gases[:, INDEX["neopentane"]] = 0
-    conditions = (np.broadcast_to(v, shape).ravel().tolist() for v in (temperature_k, pressure_pa))
     results = np.full((len(gases), len(LineState._fields)), np.nan)
     for result, gas, kelvin, pascal in zip(results, gases, *conditions, strict=True):
         present = np.flatnonzero(gas)
@@ -101,4 +77,5 @@ def _solve(mixture: Any, temperature_k: float, pressure_pa: float) -> None:
 
 @lru_cache(maxsize=64)
 def _mixture(components: tuple[int, ...]) -> Any:
-    return CoolProp.AbstractState("GERG2008", "&".join(FLUIDS[COMPONENTS[i]] for i in components))
+    fluids = "&".join(fluid_name(COMPONENTS[index]) for index in components)
+    return CoolProp.AbstractState("GERG2008", fluids)

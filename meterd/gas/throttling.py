@@ -7,8 +7,7 @@ jet inside a valve is colder than its outlet. Arguments broadcast; a row that fa
 import numpy as np
 from numpy.typing import ArrayLike
 
-from meterd.gas.arrays import Floats
-from meterd.gas.composition import COMPONENTS
+from meterd.gas.arrays import Floats, as_rows
 from meterd.gas.gerg2008 import line_state
 
 _MAX_STEPS = 20
@@ -20,8 +19,18 @@ def outlet_temperature_k(
     fractions: Floats, inlet_k: ArrayLike, inlet_pa: ArrayLike, outlet_pa: ArrayLike
 ) -> Floats:
     """The temperature after a regulator."""
-    enthalpy_j_mol = line_state(fractions, inlet_k, inlet_pa).enthalpy_j_mol
-    return _temperature_k(fractions, enthalpy_j_mol, outlet_pa, guess_k=inlet_k)
+    inlet_j_mol = line_state(fractions, inlet_k, inlet_pa).enthalpy_j_mol
+    shape, gases, (goal_j_mol, pascal, kelvin) = as_rows(fractions, inlet_j_mol, outlet_pa, inlet_k)
+    pending = np.arange(len(kelvin))
+    for _ in range(_MAX_STEPS):
+        if not pending.size:
+            break
+        state = line_state(gases[pending], kelvin[pending], pascal[pending])
+        step_k = (goal_j_mol[pending] - state.enthalpy_j_mol) / state.heat_capacity_j_mol_k
+        kelvin[pending] += step_k.clip(-_MAX_STEP_K, _MAX_STEP_K)
+        pending = pending[np.abs(step_k) > _LAST_STEP_K]
+    kelvin[pending] = np.nan
+    return kelvin.reshape(shape)[()]
 
 
 def inlet_temperature_k(
@@ -37,24 +46,3 @@ def heat_j_mol(
     """The heat that takes the gas from one temperature to another at constant pressure."""
     before, after = (line_state(fractions, kelvin, pressure_pa) for kelvin in (from_k, to_k))
     return after.enthalpy_j_mol - before.enthalpy_j_mol
-
-
-def _temperature_k(
-    fractions: Floats, enthalpy_j_mol: Floats, pressure_pa: ArrayLike, guess_k: ArrayLike
-) -> Floats:
-    shape = np.broadcast(enthalpy_j_mol, pressure_pa).shape
-    gases = np.broadcast_to(fractions, (*shape, len(COMPONENTS))).reshape(-1, len(COMPONENTS))
-    target_j_mol, pascal, kelvin = (
-        np.full(shape, values, dtype=float).ravel()
-        for values in (enthalpy_j_mol, pressure_pa, guess_k)
-    )
-    pending = np.arange(len(kelvin))
-    for _ in range(_MAX_STEPS):
-        if not pending.size:
-            break
-        state = line_state(gases[pending], kelvin[pending], pascal[pending])
-        step_k = (target_j_mol[pending] - state.enthalpy_j_mol) / state.heat_capacity_j_mol_k
-        kelvin[pending] += step_k.clip(-_MAX_STEP_K, _MAX_STEP_K)
-        pending = pending[np.abs(step_k) > _LAST_STEP_K]
-    kelvin[pending] = np.nan
-    return kelvin.reshape(shape)[()]

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from meterd.gas import srk
-from meterd.gas.arrays import Floats
+from meterd.gas.arrays import Floats, as_rows
 from meterd.gas.composition import COMPONENTS, SUM_TOLERANCE
 from meterd.gas.hydrate.parameters import FITTED, Parameters
 from meterd.gas.hydrate.roots import first_crossing
@@ -78,11 +78,9 @@ def _by_block(
     condition: ArrayLike,
     ln_water_activity: ArrayLike,
 ) -> Floats:
-    shape = np.broadcast(fractions[..., 0], condition, ln_water_activity).shape
-    species = np.broadcast_to(dry_species(fractions), (*shape, len(srk.SPECIES)))
-    species = species.reshape(-1, len(srk.SPECIES))
-    conditions = np.full(shape, condition, dtype=float).ravel()
-    ln_activities = np.full(shape, ln_water_activity, dtype=float).ravel()
+    shape, species, (conditions, ln_activities) = as_rows(
+        dry_species(fractions), condition, ln_water_activity
+    )
     ln_activities[ln_activities > 0] = np.nan
     results = np.empty(len(species))
     for start in range(0, len(results), _BLOCK_ROWS):
