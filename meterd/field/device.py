@@ -2,8 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Iterable
 from functools import partial
 
 from msgspec import Struct
@@ -11,7 +10,7 @@ from msgspec import Struct
 from meterd.clock import Clock
 from meterd.field.device_settings import DeviceSettings
 from meterd.field.modbus.bus import Bus
-from meterd.field.modbus.request import REFUSED, GarbledError, HeldError, ReadError, Request
+from meterd.field.modbus.request import REFUSED, GarbledError, HeldError, ReadError
 from meterd.field.reader import Reader
 from meterd.metering.inputs.readings import Poll, Quantity
 
@@ -33,28 +32,13 @@ class DeviceHealth(Struct, frozen=True):
     unusable: int = 0  # a sound reply with a NaN, a sentinel or a bad status in it
 
 
-class _Retrying:
-    """A bus that waits only so long for a unit that is still silent."""
-
-    def __init__(self, bus: Bus, wait_s: float) -> None:
-        self.waits = bus.waits
-        self._bus = bus
-        self._wait_s = wait_s
-
-    def read(self, request: Request) -> bytes:
-        return self._bus.read(replace(request, retry_wait_s=self._wait_s))
-
-    def close(self) -> None:
-        self._bus.close()
-
-
 class Device:
     """One thread polls it. Others read `latest` and `health`, which are replaced whole."""
 
     def __init__(self, name: str, settings: DeviceSettings, bus: Bus, clock: Clock) -> None:
         self.name = name
         self.latest: Poll | None = None
-        self.health = DeviceHealth(False, "not polled yet", None, 0, 0)
+        self.health = DeviceHealth(False, "not polled yet", latency_s=None, polls=0, errors=0)
         self.failures = 0  # in a row
         self.retry_s = 0.0
         self._tried_s = 0.0
@@ -72,9 +56,8 @@ class Device:
 
     def poll(self, retry_wait_s: float = math.inf) -> None:
         start_s = self._boot_s()
-        bus = self._bus if retry_wait_s == math.inf else _Retrying(self._bus, retry_wait_s)
         try:
-            values, problems = self._reader.read(bus)
+            values, problems = self._reader.read(self._bus, retry_wait_s)
         except ReadError as error:
             # Earlier blocks go too: a missing reply may mean that the replies were out of step.
             self._fail(error, start_s)
@@ -82,11 +65,12 @@ class Device:
             end_s = self._boot_s()
             self.latest = poll = Poll(end_s, values, problems, self._reader.analysis)
             self.failures = 0
-            faults = poll.faults if problems or poll.analysis else None
-            if faults:
+            summary = None
+            if (problems or poll.analysis) and (faults := poll.faults):
+                summary = "; ".join(f"{name}: {problem}" for name, problem in faults.items())
                 refused = any(problem.startswith(REFUSED) for problem in faults.values())
                 self._errors["refused" if refused else "unusable"] += 1
-            self._report(_summary(faults) if faults else None, end_s - start_s)
+            self._report(summary, end_s - start_s)
 
     def skip(self) -> None:
         """Lets the last failure stand for this cycle."""
@@ -104,9 +88,8 @@ class Device:
 
     def _report(self, problem: str | None, latency_s: float | None) -> None:
         last, online = self.health, latency_s is not None
-        errors = last.errors + (problem is not None)
-        by_kind = self._errors.values()  # in the order of the fields
-        self.health = DeviceHealth(online, problem, latency_s, last.polls + 1, errors, *by_kind)
+        polls, errors = last.polls + 1, sum(self._errors.values())
+        self.health = DeviceHealth(online, problem, latency_s, polls, errors, **self._errors)
         # A dead device on a noisy line fails in several ways by turns. That is still one state.
         if problem == last.problem or (self.failures and not online):
             return
@@ -120,7 +103,3 @@ def failed_poll(
     quantities: Iterable[Quantity], gives_analysis: bool, boot_s: float, problem: str
 ) -> Poll:
     return Poll(boot_s, {}, dict.fromkeys(quantities, problem), problem if gives_analysis else None)
-
-
-def _summary(problems: Mapping[str, str]) -> str:
-    return "; ".join(f"{quantity}: {problem}" for quantity, problem in problems.items())

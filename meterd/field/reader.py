@@ -1,5 +1,9 @@
 """Reads all of one device's values, as its driver says."""
 
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
 from meterd.field.device_settings import DeviceSettings
 from meterd.field.drivers.chromatograph import decode_analysis
 from meterd.field.drivers.register import FAULT_VALUE, Codec, UnusableError
@@ -15,45 +19,49 @@ _REREADS = 3  # one change may give the old result, a mixture, and then the new 
 _NEAR = 16  # a counter is near an end of its range within this fraction of it
 
 
+class _Replies(NamedTuple):
+    """What one pass over a device's blocks gave, by register name."""
+
+    numbers: dict[str, float]  # as sent
+    refusals: dict[str, str]
+
+    def problem(self, status: str, fault: FaultRule) -> str | None:
+        if status in self.refusals:
+            return f"status {status} cannot be read: {self.refusals[status]}"
+        return fault.means if fault.holds(int(self.numbers[status])) else None
+
+
 class Reader:
     """It remembers the device's counters, so keep one for as long as the device is polled."""
 
     def __init__(self, settings: DeviceSettings) -> None:
         self._map = plan = settings.map
-        codecs: dict[str, Codec] = {c.quantity: c.codec for c in plan.channels.values()}
-        codecs |= {watch.name: watch.codec for watch in plan.watches}
-        self._reads = [
-            (
-                Request(
-                    settings.unit,
-                    block.function,
-                    block.address,
-                    block.length,
-                    block.register_bytes,
-                    settings.timeout_s,
-                ),
-                [(name, start, codecs[name].unpack) for start, name in block.contents],
-            )
-            for block in plan.blocks
+        self._codecs: dict[str, Codec] = {c.quantity: c.codec for c in plan.channels.values()}
+        self._codecs |= {watch.name: watch.codec for watch in plan.watches}
+        unit, timeout_s = settings.unit, settings.timeout_s
+        self.requests = [
+            Request(unit, b.function, b.address, b.length, b.register_bytes, timeout_s=timeout_s)
+            for b in plan.blocks
         ]
         self._counts: dict[str, float] = {}  # the last believed of each counter
         self.words: dict[str, int] = {}  # the status words of the last read
         self.analysis: ChromatographResult | str | None = None  # of the last read
 
-    @property
-    def requests(self) -> list[Request]:
-        return [request for request, _ in self._reads]
-
-    def read(self, bus: Bus) -> tuple[dict[Quantity, float], dict[Quantity, str]]:
-        """Each quantity is among the values or among the problems. Silence raises `ReadError`."""
-        numbers, refusals = self._fetch(bus)
+    def read(
+        self, bus: Bus, retry_wait_s: float = math.inf
+    ) -> tuple[dict[Quantity, float], dict[Quantity, str]]:
+        """Returns each quantity's value in SI, or else its problem. Silence raises `ReadError`."""
+        requests = self.requests
+        if retry_wait_s < math.inf:
+            requests = [replace(request, retry_wait_s=retry_wait_s) for request in requests]
+        numbers, refusals = replies = self._fetch(bus, requests)
         if plan := self._map.analysis:
-            self.analysis = self._confirmed(self._result(plan, numbers, refusals), plan, bus)
+            self.analysis = self._confirmed(self._result(plan, replies), plan, bus, requests)
         problems: dict[Quantity, str] = {}
         if self._map.error_counters:
-            problems |= self._by_error_counters(numbers, refusals)
+            problems |= self._by_error_counters(replies)
         if self._map.status_words:
-            problems |= self._by_status(numbers, refusals)
+            problems |= self._by_status(replies)
         values: dict[Quantity, float] = {}
         for quantity, _, codec in self._map.channels.values():
             if quantity in refusals:
@@ -65,40 +73,37 @@ class Reader:
                     problems[quantity] = str(error)
         return values, problems
 
-    def _fetch(self, bus: Bus) -> tuple[dict[str, float], dict[str, str]]:
-        numbers: dict[str, float] = {}
-        refusals: dict[str, str] = {}
-        for request, contents in self._reads:
+    def _fetch(self, bus: Bus, requests: list[Request]) -> _Replies:
+        numbers, refusals = replies = _Replies({}, {})
+        for request, block in zip(requests, self._map.blocks, strict=True):
             try:
                 data = bus.read(request)
             except RefusedError as refusal:
-                refusals |= {name: str(refusal) for name, _, _ in contents}
+                refusals |= {name: str(refusal) for _, name in block.contents}
             else:
-                for name, start, unpack in contents:
-                    numbers[name] = unpack(data, start)
-        return numbers, refusals
+                for start, name in block.contents:
+                    numbers[name] = self._codecs[name].unpack(data, start)
+        return replies
 
     def _confirmed(
-        self, result: ChromatographResult | str, plan: AnalysisMap, bus: Bus
+        self, result: ChromatographResult | str, plan: AnalysisMap, bus: Bus, reads: list[Request]
     ) -> ChromatographResult | str:
-        """A result that came in between two reads is a mixture, so a new one must repeat."""
+        """Rereads a new result until it repeats, as one that came in mid-poll is a mixture."""
         if result == self.analysis:
             return result
         for _ in range(_REREADS):
-            last, result = result, self._result(plan, *self._fetch(bus))
+            last, result = result, self._result(plan, self._fetch(bus, reads))
             if result == last:
                 return result
         return UNSETTLED
 
-    def _result(
-        self, plan: AnalysisMap, numbers: dict[str, float], refusals: dict[str, str]
-    ) -> ChromatographResult | str:
+    def _result(self, plan: AnalysisMap, replies: _Replies) -> ChromatographResult | str:
         for name, _, _, faults in self._map.status_words:
             for fault, _ in faults:
-                if not fault.condemns and (problem := _problem(name, fault, numbers, refusals)):
+                if not fault.condemns and (problem := replies.problem(name, fault)):
                     return problem
-        refusal = next((refusals[name] for name in refusals if name in plan.watches), None)
-        return refusal or decode_analysis(plan, numbers)
+        refused = (why for name, why in replies.refusals.items() if name in plan.watches)
+        return next(refused, None) or decode_analysis(plan, replies.numbers)
 
     def _value(self, quantity: Quantity, codec: Codec, numbers: dict[str, float]) -> float:
         raw = numbers[quantity]
@@ -118,9 +123,8 @@ class Reader:
         self._counts[name] = raw
         return value
 
-    def _by_error_counters(
-        self, numbers: dict[str, float], refusals: dict[str, str]
-    ) -> dict[Quantity, str]:
+    def _by_error_counters(self, replies: _Replies) -> dict[Quantity, str]:
+        numbers, refusals = replies
         problem = None
         for name, _, codec, _ in self._map.error_counters.values():
             last = self._counts.get(name)
@@ -135,22 +139,12 @@ class Reader:
                     problem = problem or IN_ERROR
         return dict.fromkeys(self._map.channels, problem) if problem else {}
 
-    def _by_status(
-        self, numbers: dict[str, float], refusals: dict[str, str]
-    ) -> dict[Quantity, str]:
-        words = self._map.status_words
+    def _by_status(self, replies: _Replies) -> dict[Quantity, str]:
+        words, numbers = self._map.status_words, replies.numbers
         self.words = {w.name: int(numbers[w.name]) for w in words if w.name in numbers}
         problems: dict[Quantity, str] = {}
         for name, _, _, faults in words:
             for fault, condemned in faults:
-                if (problem := _problem(name, fault, numbers, refusals)) is not None:
+                if (problem := replies.problem(name, fault)) is not None:
                     problems = dict.fromkeys(condemned, problem) | problems
         return problems
-
-
-def _problem(
-    name: str, fault: FaultRule, numbers: dict[str, float], refusals: dict[str, str]
-) -> str | None:
-    if name in refusals:
-        return f"status {name} cannot be read: {refusals[name]}"
-    return fault.means if fault.holds(int(numbers[name])) else None
