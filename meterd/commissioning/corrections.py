@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from meterd.commissioning.words import ORDERS
 from meterd.field.device_settings import DeviceSettings
 from meterd.field.drivers.read_plan import Channel
-from meterd.field.drivers.register import ADDRESSES, UnusableError, size_of
+from meterd.field.drivers.register import ADDRESSES, Codec, UnusableError, size_of
 from meterd.field.modbus.bus import Bus
 from meterd.field.modbus.request import ReadError, Request
 from meterd.field.reader import Reader
@@ -48,12 +48,9 @@ def of_units(device: str, channel: Channel, value: float, zero: float) -> Iterat
         if wrong := find_unit(dimension, written):
             for right in (unit(dimension, symbol) for symbol in symbols):
                 if right != wrong:
-                    yield Correction(
-                        "unit",
-                        device,
-                        {channel.quantity: right.to_si(wrong.from_si(value - zero)) + zero},
-                        f"{device} gives {right.symbol}, and is configured as {wrong.symbol}",
-                    )
+                    corrected = right.to_si(wrong.from_si(value - zero)) + zero
+                    cause = f"{device} gives {right.symbol}, and is configured as {wrong.symbol}"
+                    yield Correction("unit", device, {channel.quantity: corrected}, cause)
 
 
 def of_layout(name: str, device: DeviceSettings, bus: Bus) -> Iterator[Correction]:
@@ -63,11 +60,7 @@ def of_layout(name: str, device: DeviceSettings, bus: Bus) -> Iterator[Correctio
     raw = _read_raw(bus, requests, channels, 0)
     for order in ORDERS:
         misread = [c for c in channels if c.register.order != order and c.quantity in raw]
-        reordered = {
-            c.quantity: _arranged(_arranged(raw[c.quantity], order), c.register.order)
-            for c in misread
-        }
-        if values := _decoded(misread, reordered):
+        if values := _decoded(misread, raw, order):
             cause = f"{name} sends its bytes in the order {order}, not {misread[0].register.order}"
             yield Correction("order", name, values, cause)
     for shift, word in (-1, "lower"), (1, "higher"):
@@ -95,17 +88,11 @@ def _read_raw(
     return raw
 
 
-def _arranged(data: bytes, order: str) -> bytes:
-    """From big-endian to this order. Each order is its own inverse."""
-    words = [data[i : i + 2] for i in range(0, len(data), 2)]
-    if order in ("CDAB", "DCBA"):
-        words.reverse()
-    return b"".join(word[::-1] if order in ("BADC", "DCBA") else word for word in words)
-
-
-def _decoded(channels: list[Channel], raw: Mapping[Quantity, bytes]) -> Values:
+def _decoded(channels: list[Channel], raw: Mapping[Quantity, bytes], order: str = "") -> Values:
+    """The usable values in `raw`, read in this byte order or else in the configured one."""
     values: Values = {}
-    for channel in channels:
+    for quantity, register, codec in channels:
+        layout = Codec(register.model_copy(update={"order": order})) if order else codec
         with suppress(KeyError, UnusableError):
-            values[channel.quantity] = channel.codec.decode(raw[channel.quantity])
+            values[quantity] = codec.to_si(layout.unpack(raw[quantity]))
     return values

@@ -35,12 +35,9 @@ class Line:
     def close(self) -> None:
         self._bus.close()
 
-    @property
-    def echoes(self) -> bool:
-        return isinstance(self._bus, ModbusBus) and bool(self._bus.echoes)
-
     def summary(self) -> str:
-        echo = "the adapter echoes each request" if self.echoes else "no echo"
+        echoes = isinstance(self._bus, ModbusBus) and self._bus.echoes
+        echo = "the adapter echoes each request" if echoes else "no echo"
         if not (times_s := self.round_trips_s):
             return f"no answer; {echo}"
         typical_ms, longest_ms = 1e3 * median(times_s), 1e3 * max(times_s)

@@ -1,7 +1,6 @@
 """The registers at an address and its neighbours, read in every way that a device might mean."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple, get_args
 
@@ -17,13 +16,12 @@ from meterd.field.drivers.register import (
 )
 from meterd.field.modbus.bus import Bus
 from meterd.field.modbus.request import ReadError, RefusedError, Request
-from meterd.gas.units import Dimension, Unit, unit
+from meterd.gas.units import Dimension, unit
 from meterd.inference.calibration import COMMONLY_CONFUSED_UNITS
 from meterd.reports.text import table
 
 ORDERS: tuple[Order, ...] = get_args(Order)
 _TYPES: tuple[NumberType, ...] = get_args(NumberType)
-_PLAIN = Unit("", 1.0)
 _ORDINARY = (1e-3, 1e8)  # in size. A float in the wrong order has a random exponent
 # What gas lines usually see, in SI. Narrower than the daemon's limits, so as to tell orders apart.
 _USUAL: dict[str, tuple[Dimension, float, float]] = {
@@ -72,20 +70,22 @@ def read_around(bus: Bus, request: Request) -> dict[Request, bytes | ReadError]:
 def interpret(address: int, data: bytes, quantity: str | None) -> Iterator[Reading]:
     for type in (type for type in _TYPES if size_of(type) == len(data)):
         for order in ORDERS if len(data) > 2 else ORDERS[::2]:  # one word has two orders
-            register = Register(address=address, type=type, order=order)
-            reading = Reading(address, type, order, "no number", plausible=False)
-            with suppress(UnusableError):
-                reading = _judged(reading, Codec(register, _PLAIN).decode(data), quantity)
-            yield reading
+            try:
+                value = Codec(Register(address=address, type=type, order=order)).decode(data)
+            except UnusableError:
+                yield Reading(address, type, order, "no number", plausible=False)
+            else:
+                yield Reading(address, type, order, *_judged(type, value, quantity))
 
 
-def _judged(reading: Reading, value: float, quantity: str | None) -> Reading:
-    is_float = reading.type.startswith("float")
+def _judged(type: str, value: float, quantity: str | None) -> tuple[str, bool, tuple[str, ...]]:
+    """The value as text, whether it is plausible, and the units in which it is."""
+    is_float = type.startswith("float")
     text = f"{value:.7g}" if is_float or abs(value) > 1e12 else f"{value:.0f}"
     # An integer's scale is unknown, so only a small one in two words or more says anything.
     ordinary = _ORDINARY[0] <= abs(value) <= (_ORDINARY[1] if is_float or quantity else 1e6)
     if not quantity:
-        return reading._replace(text=text, plausible=ordinary and "16" not in reading.type)
+        return text, ordinary and "16" not in type, ()
     dimension, lowest, highest = _USUAL[quantity]
     size = abs(value) if quantity == "flow" else value
     units = tuple(
@@ -93,7 +93,7 @@ def _judged(reading: Reading, value: float, quantity: str | None) -> Reading:
         for symbol in COMMONLY_CONFUSED_UNITS.get(dimension, ("m³/h",))
         if ordinary and lowest <= unit(dimension, symbol).to_si(size) <= highest
     )
-    return reading._replace(text=text, plausible=bool(units), units=units)
+    return text, bool(units), units
 
 
 def words_text(replies: Mapping[Request, bytes | ReadError], quantity: str | None) -> str:
@@ -104,9 +104,9 @@ def words_text(replies: Mapping[Request, bytes | ReadError], quantity: str | Non
         reply = replies[request]
         said = reply.hex(" ", 2).upper() if isinstance(reply, bytes) else str(reply)
         raw.append((str(request.address), str(request.count), said))
-        for found in (
-            interpret(request.address, reply, quantity) if isinstance(reply, bytes) else ()
-        ):
+        if not isinstance(reply, bytes):
+            continue
+        for found in interpret(request.address, reply, quantity):
             mark = "*" if found.plausible else " "
             cells.setdefault((found.address, found.type), {})[found.order] = found.text + mark
             if found.units:
@@ -123,5 +123,7 @@ def words_text(replies: Mapping[Request, bytes | ReadError], quantity: str | Non
             f"  address {r.address}, {r.type} {r.order}: {r.text} {' or '.join(r.units)}"
             for r in sorted(likely, key=lambda reading: "int" in reading.type)  # floats say more
         ]
-        parts.append("\n".join([legend, *(lines or ["  none"] * bool(quantity))]))
+        if quantity and not lines:
+            lines = ["  none"]
+        parts.append("\n".join([legend, *lines]))
     return "\n\n".join(parts)

@@ -18,6 +18,7 @@ ReadFunction = Literal[3, 4]
 NumberType = Literal["int16", "int32", "int64", "uint16", "uint32", "uint64", "float32", "float64"]
 Order = Literal["ABCD", "CDAB", "BADC", "DCBA"]
 FAULT_VALUE = "the device reports a fault value"
+AS_SENT = Unit("", 1.0)
 
 # Each type's `struct` code, lowest value and highest value.
 _FLOAT32_MAX = (2 - 2**-23) * 2.0**127
@@ -70,7 +71,7 @@ class UnusableError(Exception):
 class Codec:
     """A register's conversions, prepared once."""
 
-    def __init__(self, register: Register, unit: Unit, *, counter: bool = False) -> None:
+    def __init__(self, register: Register, unit: Unit = AS_SENT, *, counter: bool = False) -> None:
         code, self._lowest, self._highest = _TYPES[register.type]
         endian, self._swapped = _ORDERS[register.order]
         self._struct = struct.Struct(endian + code)

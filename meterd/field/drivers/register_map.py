@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from meterd.field.drivers.read_plan import Block, Channel, plan_reads
-from meterd.field.drivers.register import Codec, Register
+from meterd.field.drivers.register import AS_SENT, Codec, Register
 from meterd.field.drivers.schema import (
     COUNTERS,
     IN_ERROR,
@@ -14,10 +14,8 @@ from meterd.field.drivers.schema import (
     DriverFile,
     FaultRule,
 )
-from meterd.gas.units import Unit, split_gauge, unit
+from meterd.gas.units import split_gauge, unit
 from meterd.metering.inputs.readings import Quantity
-
-_AS_SENT = Unit("", 1.0)
 
 
 class WatchedWord(NamedTuple):
@@ -78,10 +76,14 @@ def map_registers(
     if file.analysis:
         analysis = _analysis(file.analysis, stream, registers)
         read |= {name: registers[name] for name in analysis.watches}
-    blocks = plan_reads(read, file.max_registers, file.max_gap)
-    separate = file.error_counters == "separate"
     return RegisterMap(
-        channels, status_words, error_counters, separate, blocks, file.max_registers, analysis
+        channels=channels,
+        status_words=status_words,
+        error_counters=error_counters,
+        adds_error_counters=file.error_counters == "separate",
+        blocks=plan_reads(read, file.max_registers, file.max_gap),
+        max_registers=file.max_registers,
+        analysis=analysis,
     )
 
 
@@ -91,7 +93,7 @@ def _analysis(
     shares = layout.fixed_shares() | layout.coded_shares()
     units = dict.fromkeys(shares, unit("fraction", str(layout.share_unit)))
     watches = {
-        name: WatchedWord(name, registers[name], Codec(registers[name], units.get(name, _AS_SENT)))
+        name: WatchedWord(name, registers[name], Codec(registers[name], units.get(name, AS_SENT)))
         for name in layout.places()
     }
     return AnalysisMap(layout, stream, watches)
@@ -123,4 +125,4 @@ def _status_words(
             or (file.analysis and not fault.condemns)
         )
         if faults:
-            yield WatchedWord(name, registers[name], Codec(registers[name], _AS_SENT), faults)
+            yield WatchedWord(name, registers[name], Codec(registers[name]), faults)
