@@ -32,6 +32,8 @@ _TOLERANCE = 1e-8  # relative; below the resolution of a float32 register
 _NODES, _WEIGHTS = leggauss(16)
 _CERTIFICATE = (-109.934, -0.0035718, 0.000432733)  # K0, K1 and K2 of the density meter
 _TIME = itemgetter(0)
+_FORWARD, _REVERSE = 0, 1
+_IN_LINE = ("flow_m3_s", "pressure_pa", "temperature_k", "density_kg_m3", "sound_speed_m_s", "z")
 _IN_CELL: tuple[Quantity, ...] = (
     "sound_speed_m_s",
     "thermal_conductivity_w_m_k",
@@ -68,17 +70,17 @@ class _Stretch:
     """The inputs are flow, pressure, temperature and then the mole fractions."""
 
     def __init__(self, start_s: float, end_s: float, first: Floats, last: Floats) -> None:
-        self.start_s, self.length_s = start_s, end_s - start_s
-        self.reverse = bool(first[0] + last[0] < 0)
+        self.length_s = end_s - start_s
+        self.direction = _REVERSE if first[0] + last[0] < 0 else _FORWARD
         self._first, self._slope = first, (last - first) / self.length_s
         self._lines = [(float(first[i]), float(self._slope[i])) for i in range(3)]
         self._series = _fit(_in_line, tuple(first[1:]), tuple(last[1:]))
         self._gases = first[3:], last[3:]
 
-    def conditions(self, after_s: float) -> list[float]:
-        """Flow, pressure, temperature, density, sound speed and Z."""
-        state = self.evaluate(self._series, after_s)
-        return [first + slope * after_s for first, slope in self._lines] + state
+    def conditions(self, after_s: float) -> dict[str, float]:
+        """The quantities of `_IN_LINE`, by name."""
+        inputs = [first + slope * after_s for first, slope in self._lines]
+        return dict(zip(_IN_LINE, inputs + self.evaluate(self._series, after_s), strict=True))
 
     def evaluate(self, series: Floats, after_s: float) -> list[float]:
         angle = math.acos(min(2 * after_s / self.length_s - 1, 1))
@@ -105,15 +107,14 @@ class _Stretch:
         base_m3 = mass_kg / gas.reference_density_kg_m3
         totals = np.zeros((2, 4))
         parts = base_m3 * gas.calorific_value_mj_m3, base_m3, line_m3, mass_kg
-        totals[int(self.reverse)] = np.sum(parts, axis=1)
+        totals[self.direction] = np.sum(parts, axis=1)
         return totals
 
 
 class Pipe:
     def __init__(self, name: str, run: Run) -> None:
-        flow = [(time_s, np.array([m3_h / 3600])) for time_s, m3_h in run.flow_m3_h]
         series = [
-            flow,
+            [(time_s, np.array([m3_h / 3600])) for time_s, m3_h in run.flow_m3_h],
             [(time_s, np.array([value])) for time_s, value in run.pressure_pa],
             [(time_s, np.array([value])) for time_s, value in run.temperature_k],
             [(time_s, to_fractions(gas)) for time_s, gas in run.gas],
@@ -131,10 +132,10 @@ class Pipe:
         self._counters_m3 = [[0.0, 0.0]]  # forward and reverse, at the start of each stretch
         for stretch in self._stretches[:-1]:
             self._counters_m3.append(self._counters_m3[-1].copy())
-            self._counters_m3[-1][stretch.reverse] += stretch.volume_m3(stretch.length_s)
+            self._counters_m3[-1][stretch.direction] += stretch.volume_m3(stretch.length_s)
         self._water = run.water
         self._totals: dict[Reference, list[Floats]] = {}
-        self._latest: tuple[float, dict[Quantity, float]] = (math.nan, {})
+        self._latest: tuple[float, dict[str, float]] = (math.nan, {})
 
     def reading(self, quantity: Quantity, elapsed_s: float) -> float:
         """What an exact instrument would read."""
@@ -172,27 +173,19 @@ class Pipe:
 
         return reading
 
-    def _line(self, elapsed_s: float) -> dict[Quantity, float]:
-        time_s, readings = self._latest
+    def _line(self, elapsed_s: float) -> dict[str, float]:
+        time_s, line = self._latest
         if time_s == elapsed_s:
-            return readings
+            return line
         index, stretch, after_s = self._locate(elapsed_s)
-        flow, pressure, temperature, density, sound_speed, _ = stretch.conditions(after_s)
+        line = stretch.conditions(after_s)
+        line["meter_temperature_k"] = line["temperature_k"]
+        line["meter_pressure_pa"] = line["pressure_pa"]
         counters = self._counters_m3[index].copy()
-        counters[stretch.reverse] += stretch.volume_m3(after_s)
-        readings = {
-            "flow_m3_s": flow,
-            "pressure_pa": pressure,
-            "temperature_k": temperature,
-            "density_kg_m3": density,
-            "sound_speed_m_s": sound_speed,
-            "meter_temperature_k": temperature,
-            "meter_pressure_pa": pressure,
-            "forward_volume_m3": counters[0],
-            "reverse_volume_m3": counters[1],
-        }
-        self._latest = elapsed_s, readings
-        return readings
+        counters[stretch.direction] += stretch.volume_m3(after_s)
+        line["forward_volume_m3"], line["reverse_volume_m3"] = counters
+        self._latest = elapsed_s, line
+        return line
 
     def truth(self, elapsed_s: float, reference: Reference) -> Truth:
         if reference not in self._totals:
@@ -200,23 +193,18 @@ class Pipe:
             self._totals[reference] = list(accumulate(whole, initial=np.zeros((2, 4))))
         index, stretch, after_s = self._locate(elapsed_s)
         totals = self._totals[reference][index] + stretch.totals(after_s, reference)
-        flow, pressure, temperature, density, sound_speed, z = stretch.conditions(after_s)
-        fractions = stretch.fractions(after_s)
+        line, fractions = stretch.conditions(after_s), stretch.fractions(after_s)
         gas = iso6976.properties(fractions, reference)
         calorific_value = float(gas.calorific_value_mj_m3)
+        base_m3_s = line["flow_m3_s"] * line["density_kg_m3"] / float(gas.reference_density_kg_m3)
         return Truth(
             elapsed_s=elapsed_s,
-            flow_m3_s=flow,
-            pressure_pa=pressure,
-            temperature_k=temperature,
-            density_kg_m3=density,
-            sound_speed_m_s=sound_speed,
-            z=z,
+            **line,
             composition={name: float(x) for name, x in to_composition(fractions).items()},
             calorific_value_mj_m3=calorific_value,
-            energy_rate_mw=flow * density / float(gas.reference_density_kg_m3) * calorific_value,
-            forward=TrueTotals(*totals[0].tolist()),
-            reverse=TrueTotals(*totals[1].tolist()),
+            energy_rate_mw=base_m3_s * calorific_value,
+            forward=TrueTotals(*totals[_FORWARD].tolist()),
+            reverse=TrueTotals(*totals[_REVERSE].tolist()),
         )
 
     def _locate(self, elapsed_s: float) -> tuple[int, _Stretch, float]:

@@ -137,10 +137,8 @@ class Instrument(Setup):
         if not self.is_cell and self.cell != CellState():
             raise ValueError(f"{self.driver.name} is no sensor cell, so it takes no cell")
         for key in "period_s", "delay_s", "repeatability_pct":
-            if (
-                not self.gives_analysis
-                and getattr(self, key) != Instrument.model_fields[key].default
-            ):
+            is_set = getattr(self, key) != Instrument.model_fields[key].default
+            if is_set and not self.gives_analysis:
                 raise ValueError(f"{self.driver.name} is no chromatograph, so it takes no {key}")
         return self
 

@@ -71,55 +71,43 @@ class _Word:
         return self._codec.pack(self.value)
 
 
-class _Result:
-    """One register of a chromatograph's result."""
-
-    def __init__(self, watch: WatchedWord, chromatograph: Chromatograph) -> None:
-        self.register = watch.register
-        self.sends = partial(chromatograph.sends, watch.name)
-
-
 class _SimulatedDevice:
     """One instrument's registers."""
 
     def __init__(self, scenario: Scenario, instrument: Instrument, pipe: Pipe) -> None:
-        self.map = instrument.map
+        self.instrument, self.map = instrument, instrument.map
+        self.online = True
         gauge = pipe.cell(instrument.cell) if instrument.is_cell else pipe.reading
         self.sensors = {q: _Sensor(scenario, instrument, q, gauge) for q in self.map.channels}
         watches = *self.map.status_words, *self.map.error_counters.values()
         self.words = {watch.name: _Word(watch) for watch in watches}
-        self._sources: list[_Sensor | _Word | _Result] = [
-            *self.sensors.values(),
-            *self.words.values(),
-        ]
+        # Each register, and what gives the bytes that it holds after so many seconds.
+        self._sources = [(sensor.register, sensor.sends) for sensor in self.sensors.values()]
+        self._sources += [(word.register, word.sends) for word in self.words.values()]
         self.chromatograph: Chromatograph | None = None
         if plan := self.map.analysis:
             self.chromatograph = analyser = Chromatograph(instrument, plan, pipe, scenario.seed)
-            self._sources += (_Result(watch, analyser) for watch in plan.watches.values())
-        self._register_bytes = {
+            for name, watch in plan.watches.items():
+                self._sources.append((watch.register, partial(analyser.sends, name)))
+        self.register_bytes = {  # at each function and address that it serves
             (block.function, address): block.register_bytes
             for block in self.map.blocks
             for address in range(block.address, block.address + block.length)
         }
 
-    def register_bytes(self, function: ReadFunction, address: int) -> int | None:
-        """None for an address that it does not serve."""
-        return self._register_bytes.get((function, address))
-
     def read(self, request: Request, elapsed_s: float) -> bytes:
         function, first, width = request.function, request.address, request.register_bytes
         for address in range(first, first + request.count):
-            if self._register_bytes.get((function, address)) != width:
+            if self.register_bytes.get((function, address)) != width:
                 raise RefusedError(ExcCodes.ILLEGAL_ADDRESS.value)
         if request.count > most_registers(self.map.max_registers, width):
             raise RefusedError(ExcCodes.ILLEGAL_VALUE.value)
         image = bytearray(width * request.count)  # a bridged gap reads as zeros
-        for source in self._sources:
-            register = source.register
+        for register, sends in self._sources:
             after = register.address - first
             if register.function == function and -register.count < after < request.count:
                 start = width * after
-                data = source.sends(elapsed_s)[max(-start, 0) : len(image) - start]
+                data = sends(elapsed_s)[max(-start, 0) : len(image) - start]
                 image[max(start, 0) : max(start, 0) + len(data)] = data
         return bytes(image)
 
@@ -130,12 +118,9 @@ class Station:
     def __init__(self, scenario: Scenario, clock: Clock) -> None:
         self.scenario = scenario
         self._pipes = {name: Pipe(name, run) for name, run in scenario.runs.items()}
-        self._instruments = {instrument.unit: instrument for instrument in scenario.instruments()}
         self._devices = {
-            unit: _SimulatedDevice(scenario, i, self._pipe(i.run))
-            for unit, i in self._instruments.items()
+            i.unit: _SimulatedDevice(scenario, i, self._pipe(i.run)) for i in scenario.instruments()
         }
-        self._offline: set[int] = set()
         self._lock = Lock()
         self._clock = clock
         self._seen = clock.now()
@@ -160,7 +145,7 @@ class Station:
     def request_for(self, unit: int, function: ReadFunction, address: int, count: int) -> Request:
         """A request as the device takes it: the wire does not say how wide a register is."""
         device = self._devices.get(unit)
-        width = device.register_bytes(function, address) if device else None
+        width = device.register_bytes.get((function, address)) if device else None
         if width and count > most_registers(MAX_READ_REGISTERS, width):
             width = None  # no reply could hold it, so `read` refuses it
         return Request(unit, function, address, count, width or 2)
@@ -172,41 +157,40 @@ class Station:
         return self._devices[request.unit].read(request, self.elapsed_s())
 
     def is_online(self, unit: int) -> bool:
-        return unit in self._instruments and unit not in self._offline
+        return unit in self._devices and self._devices[unit].online
 
     def set_online(self, unit: int, online: bool) -> None:
         """An offline device is silent. Its counters keep counting."""
-        self._instrument(unit)
-        (self._offline.discard if online else self._offline.add)(unit)
+        self._device(unit).online = online
 
     def override(self, unit: int, quantity: Quantity, value: float | None) -> None:
         """Makes a device report this value, in SI, until it is given None. NaN is allowed."""
-        self._instrument(unit).check_gives(quantity)
+        self._device(unit).instrument.check_gives(quantity)
         self._devices[unit].sensors[quantity].override = value
 
     def set_status(self, unit: int, name: str, value: float) -> None:
         """Sets a status word, or an error counter such as `forward_volume_in_error`, as sent."""
-        self._instrument(unit)
-        if name not in (words := self._devices[unit].words):
+        if name not in (words := self._device(unit).words):
             raise InputError(unknown("status", name, words))
         if not can_hold(type := words[name].register.type, value):
             raise InputError(f"{name} is a {type}, which cannot hold {value}")
         words[name].value = value if "float" in type else int(value)
 
     def chromatograph(self, unit: int) -> Chromatograph:
-        instrument = self._instrument(unit)
-        if (found := self._devices[unit].chromatograph) is None:
-            raise InputError(f"{instrument.driver.name}, at unit {unit}, is no chromatograph")
-        return found
+        device = self._device(unit)
+        if device.chromatograph is None:
+            name = device.instrument.driver.name
+            raise InputError(f"{name}, at unit {unit}, is no chromatograph")
+        return device.chromatograph
 
     def set_updating(self, unit: int, updating: bool) -> None:
         """A chromatograph that is not updating still answers, with the result that it shows now."""
         self.chromatograph(unit).stopped_s = None if updating else self.elapsed_s()
 
-    def _instrument(self, unit: int) -> Instrument:
-        if unit not in self._instruments:
+    def _device(self, unit: int) -> _SimulatedDevice:
+        if unit not in self._devices:
             raise InputError(f"the scenario has no device at unit {unit}")
-        return self._instruments[unit]
+        return self._devices[unit]
 
     def _pipe(self, run: str | None) -> Pipe:
         if run is None:
