@@ -3,13 +3,12 @@
 import asyncio
 import logging
 import socket
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from amqtt.broker import Broker
 
-from meterd.simulator.server import LOOPBACK
+from meterd.simulator.server import LOOPBACK, in_background
 
 
 def free_port() -> int:
@@ -33,10 +32,9 @@ def embedded_broker() -> Iterator[int]:
         return broker
 
     loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="broker", daemon=True).start()
-    broker = asyncio.run_coroutine_threadsafe(start(), loop).result()
-    try:
-        yield port
-    finally:
-        asyncio.run_coroutine_threadsafe(broker.shutdown(), loop).result(timeout=5)
-        loop.call_soon_threadsafe(loop.stop)
+    with in_background(loop, "broker"):
+        broker = asyncio.run_coroutine_threadsafe(start(), loop).result()
+        try:
+            yield port
+        finally:
+            asyncio.run_coroutine_threadsafe(broker.shutdown(), loop).result(timeout=5)

@@ -1,12 +1,12 @@
 """Serves a station over real Modbus, from a background thread."""
 
 import os
-import sched
-import selectors
 import socket
 import struct
 import tty
-from collections.abc import Callable, Iterator
+from asyncio import AbstractEventLoop as Loop
+from asyncio import new_event_loop
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -27,6 +27,7 @@ from meterd.simulator.station import Station
 
 LOOPBACK = "127.0.0.1"
 _RTU_SILENCE_S = 0.05  # ends a frame; generous, as neither a pty nor TCP keeps a line's timing
+_IN_ORDER_S = 1e-6  # asyncio may run timers that are due at the same time in any order
 
 
 class Server(NamedTuple):
@@ -56,10 +57,10 @@ class _Conversation:
     """Answers the requests that arrive on one connection or terminal."""
 
     def __init__(
-        self, station: Station, faults: Faults | None, loop: "_Loop", descriptor: int, *, rtu: bool
+        self, station: Station, faults: Faults | None, loop: Loop, descriptor: int, *, rtu: bool
     ) -> None:
         os.set_blocking(descriptor, False)
-        self.ended = False
+        self._ended = False
         self._station = station
         self._faults = faults
         self._loop = loop
@@ -86,6 +87,11 @@ class _Conversation:
             if message and (reply := answer(self._station, message)):
                 self._reply(message, reply, transaction)
 
+    def end(self) -> None:
+        """Stops listening, and drops the replies that are still to be sent."""
+        self._ended = True
+        self._loop.remove_reader(self._descriptor)
+
     def _reply(self, message: bytes, reply: bytes, transaction: int) -> None:
         if self._faults is None:
             os.write(self._descriptor, self._framer.intern_encode(reply, transaction))
@@ -93,49 +99,26 @@ class _Conversation:
         unit = message[0]
         for delay_s, data in self._faults.spoil(message, reply, self._framer, transaction):
             # A device sends in order, so its next reply waits behind a late one.
-            due_s = max(monotonic(), self._busy_until_s.get(unit, 0.0)) + delay_s
-            self._busy_until_s[unit] = due_s
-            self._loop.timers.enterabs(due_s, 0, self._send, (data,))
+            due_s = max(self._loop.time(), self._busy_until_s.get(unit, 0.0)) + delay_s
+            self._busy_until_s[unit] = due_s + _IN_ORDER_S
+            self._loop.call_at(due_s, self._send, data)
 
     def _send(self, data: bytes) -> None:
-        if not self.ended:
+        if not self._ended:
             with suppress(OSError):  # the next read finds out
                 os.write(self._descriptor, data)
 
 
-class _Loop:
-    """Calls a handler whenever its descriptor has input, and each timer when it is due."""
-
-    def __init__(self) -> None:
-        self.timers = sched.scheduler(monotonic, lambda _: None)
-        self._selector = selectors.DefaultSelector()
-
-    def watch(self, descriptor: int, handler: Callable[[], None] | None) -> None:
-        self._selector.register(descriptor, selectors.EVENT_READ, handler)
-
-    def forget(self, descriptor: int) -> None:
-        self._selector.unregister(descriptor)
-
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        stop, stopped = socket.socketpair()
-        self.watch(stopped.fileno(), None)
-        thread = Thread(target=self._run, name="simulator", daemon=True)
-        thread.start()
-        with self._selector, stopped:
-            try:
-                yield
-            finally:
-                stop.close()
-                thread.join()
-
-    def _run(self) -> None:
-        while True:
-            for key, _ in self._selector.select(self.timers.run(blocking=False)):
-                if key.data is None:
-                    return
-                with suppress(OSError):
-                    key.data()
+@contextmanager
+def in_background(loop: Loop, name: str) -> Iterator[None]:
+    """Runs an event loop on a thread of this name, until the block ends."""
+    thread = Thread(target=loop.run_forever, name=name, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
 
 
 @contextmanager
@@ -155,17 +138,17 @@ def serve_tcp(
         reason = str(error.strerror).partition(" (")[0]
         raise MeterdError(f"cannot listen on {shown}:{port}: {reason}") from None
     listener.setblocking(False)
-    loop = _Loop()
+    loop = new_event_loop()
     clients: set[socket.socket] = set()
-
     unplugged_until_s = 0.0
 
     def accept() -> None:
-        client, _ = listener.accept()
-        clients.add(client)
-        client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        conversation = _Conversation(station, faults, loop, client.fileno(), rtu=rtu)
-        loop.watch(client.fileno(), partial(respond, client, conversation))
+        with suppress(OSError):  # the client has left already
+            client, _ = listener.accept()
+            clients.add(client)
+            client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            conversation = _Conversation(station, faults, loop, client.fileno(), rtu=rtu)
+            loop.add_reader(client.fileno(), respond, client, conversation)
 
     def respond(client: socket.socket, conversation: _Conversation) -> None:
         nonlocal unplugged_until_s
@@ -177,14 +160,13 @@ def serve_tcp(
             unplugged_until_s = monotonic() + unplugged.for_s
         except OSError:
             pass
-        conversation.ended = True
-        loop.forget(client.fileno())
+        conversation.end()
         clients.remove(client)
         client.close()
 
-    loop.watch(listener.fileno(), accept)
+    loop.add_reader(listener, accept)
     try:
-        with listener, loop.running():
+        with listener, closing(loop), in_background(loop, "simulator"):
             yield Server(f"{'rtu+tcp' if rtu else 'tcp'}://{shown}:{listener.getsockname()[1]}")
     finally:
         for client in clients:
@@ -194,44 +176,35 @@ def serve_tcp(
 serve_rtu_tcp = partial(serve_tcp, rtu=True)
 
 
-class _Adapter:
-    """A pseudo-terminal behind a symbolic link, as a USB adapter is behind /dev/serial/by-id."""
+@contextmanager
+def serve_rtu(station: Station, *, faults: Faults | None = None) -> Iterator[Server]:
+    """Serves Modbus RTU on a new pseudo-terminal, which takes any baud rate but no parity.
 
-    def __init__(self, station: Station, faults: Faults | None, loop: _Loop, path: Path) -> None:
-        self._converse = partial(_Conversation, station, faults, loop, rtu=True)
-        self._loop = loop
-        self._path = path
-        self._plugged = ExitStack()
+    The terminal is behind a symbolic link, as a USB adapter is behind /dev/serial/by-id.
+    """
 
-    def plug_in(self) -> None:
+    def plug_in() -> None:
         # Holding the client's end open too keeps the terminal alive between clients.
         ours, theirs = os.openpty()
-        self._plugged.callback(os.close, ours)
-        self._plugged.callback(os.close, theirs)
+        plugged.callback(os.close, ours)
+        plugged.callback(os.close, theirs)
         tty.setraw(theirs)
-        self._path.symlink_to(os.ttyname(theirs))
-        self._plugged.callback(self._path.unlink)
-        self._loop.watch(ours, partial(self._respond, ours, self._converse(ours)))
+        path.symlink_to(os.ttyname(theirs))
+        plugged.callback(path.unlink)
+        loop.add_reader(ours, respond, _Conversation(station, faults, loop, ours, rtu=True))
 
-    def close(self) -> None:
-        self._plugged.close()
-
-    def _respond(self, descriptor: int, conversation: _Conversation) -> None:
+    def respond(conversation: _Conversation) -> None:
         try:
             conversation.respond()
         except UnpluggedError as unplugged:
-            conversation.ended = True
-            self._loop.forget(descriptor)
-            self.close()
-            self._loop.timers.enter(unplugged.for_s, 0, self.plug_in)
+            conversation.end()
+            plugged.close()
+            loop.call_later(unplugged.for_s, plug_in)
+        except OSError:  # a terminal outlives a client that has stopped reading
+            pass
 
-
-@contextmanager
-def serve_rtu(station: Station, *, faults: Faults | None = None) -> Iterator[Server]:
-    """Modbus RTU on a new pseudo-terminal, which takes any baud rate but no parity."""
-    with TemporaryDirectory(prefix="meterd-") as folder:
-        loop, path = _Loop(), Path(folder, "tty")
-        with closing(_Adapter(station, faults, loop, path)) as adapter:
-            adapter.plug_in()
-            with loop.running():
-                yield Server(f"rtu://{path}")
+    with TemporaryDirectory(prefix="meterd-") as folder, ExitStack() as plugged:
+        loop, path = new_event_loop(), Path(folder, "tty")
+        plug_in()
+        with closing(loop), in_background(loop, "simulator"):
+            yield Server(f"rtu://{path}")
