@@ -74,8 +74,10 @@ def _fit(config: Config, key: str, bus: BusSettings, devices: list[DeviceSetting
     count = sum(len(reader.requests) for reader in readers)
     least_s, cycle_s = sum(each_s), config.site.cycle_s
     likely_s = least_s + count * TURNAROUND_S
+    requests = f"{count} requests" if count > 1 else f"{count} request"
+    speed = f" at {bus.baud} baud" if _is_serial(bus) else ""
     sums = (
-        f"{count} request{'s' * (count > 1)}{f' at {bus.baud} baud' * _is_serial(bus)}: "
+        f"{requests}{speed}: "
         f"{1e3 * least_s:.0f} ms of frames, gaps and pauses, or {1e3 * likely_s:.0f} ms with "
         f"{1e3 * TURNAROUND_S:.0f} ms allowed for each turnaround"
     )

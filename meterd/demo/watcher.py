@@ -36,9 +36,8 @@ class Watcher:
         if "totals" not in self.heard or self._true_at_start_mj is None:
             return None
         totals = self.heard["totals"]
-        return totals["forward"]["energy_mj"], self._true_at(
-            totals["time"]
-        ) - self._true_at_start_mj
+        true_mj = self._true_at(totals["time"]) - self._true_at_start_mj
+        return totals["forward"]["energy_mj"], true_mj
 
     def close(self) -> None:
         self._client.disconnect()
@@ -48,9 +47,8 @@ class Watcher:
         self._note_truth()
         payload = self.heard[topic] = json.loads(message.payload)
         if topic == "totals" and self._true_at_start_mj is None:
-            self._true_at_start_mj = (
-                self._true_at(payload["time"]) - payload["forward"]["energy_mj"]
-            )
+            metered_mj = payload["forward"]["energy_mj"]
+            self._true_at_start_mj = self._true_at(payload["time"]) - metered_mj
 
     def _note_truth(self) -> None:
         self.truth = self._station.truth(RUN, REFERENCE)

@@ -56,7 +56,7 @@ def _components(cells: Cells) -> set[tuple[str, ...]]:
 def _score(cells: Cells) -> float:
     """A history's header, or else the first component of a report."""
     count = len(_components(cells))
-    return count if count > 1 else count * (len(cells) > 1)
+    return count if count > 1 or len(cells) > 1 else 0
 
 
 def _from_document(path: Path) -> Floats:

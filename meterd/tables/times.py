@@ -161,5 +161,5 @@ def _clock(text: str) -> time:
     hour, rest, half, utc, offset = found.groups()
     if half and int(hour) > 12:
         raise ValueError
-    hours = int(hour) % 12 + 12 * (half == "p") if half else int(hour)
+    hours = int(hour) % 12 + {"a": 0, "p": 12}[half] if half else int(hour)
     return time.fromisoformat(f"{hours:02}{rest}{offset or ('Z' if utc else '')}")

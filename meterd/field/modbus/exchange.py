@@ -39,7 +39,7 @@ class TcpExchange:
         wait_s = request.timeout_s or self._settings.timeout_s
         link.send(self._framer.intern_encode(request.message, self._transaction), wait_s)
         deadline_s = timeout_at_s = monotonic() + wait_s
-        if self._silent and self._silent.pop(request.unit, {}):
+        if self._silent.pop(request.unit, None):
             deadline_s -= max(wait_s - request.retry_wait_s, 0)
         pending = found = b""
         try:

@@ -112,9 +112,8 @@ class MqttLink:
         if link := client.socket():
             buffered = isinstance(link, ssl.SSLSocket) and link.pending()
             descriptor, wait_s = link.fileno(), 0 if buffered else wait_s
-            readable, writable, _ = select.select(
-                [descriptor, *wake], [descriptor] * client.want_write(), [], wait_s
-            )
+            sending = [descriptor] if client.want_write() else []
+            readable, writable, _ = select.select([descriptor, *wake], sending, [], wait_s)
             try:
                 if buffered or descriptor in readable:
                     self._read(client)
