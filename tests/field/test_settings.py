@@ -3,15 +3,9 @@ import pytest
 from meterd.errors import InputError
 from meterd.field.device_settings import DeviceSettings
 from meterd.field.drivers.loader import find_driver
-from meterd.field.modbus.settings import BusSettings
 from meterd.resources import shipped
-from meterd.settings.base import Settings, load
-
-
-class Configuration(Settings):
-    site: dict[str, str]
-    buses: dict[str, BusSettings]
-    devices: dict[str, DeviceSettings]
+from meterd.settings.base import load
+from tests.field.support import Configuration
 
 
 @pytest.fixture

@@ -25,7 +25,7 @@ from meterd.simulator.fake import FakeBus
 from meterd.simulator.scenario import Instrument, Run, Scenario
 from meterd.simulator.server import serve_rtu_tcp, serve_tcp
 from meterd.simulator.station import Station
-from tests.field.test_settings import Configuration
+from tests.field.support import Configuration
 
 ORDERS = ["ABCD", "CDAB", "DCBA", "BADC"]
 TYPES = ["int16", "int32", "int64", "uint16", "uint32", "uint64", "float32", "float64"]

@@ -20,7 +20,7 @@ from meterd.settings.base import Settings, validate
 from meterd.simulator.faults import Fault, Faults
 from meterd.simulator.server import serve_rtu, serve_tcp
 from tests.field.modbus.campaign import SERVERS, Registers, campaign
-from tests.field.modbus.test_bus import FIRST, SECOND, eventually, honest, rtu, tcp
+from tests.field.modbus.frames import FIRST, SECOND, eventually, honest, rtu, tcp
 
 every_transport = pytest.mark.parametrize("scheme", SERVERS)
 PATIENT_S = 10  # where a reply is expected; a busy machine must not make it late
