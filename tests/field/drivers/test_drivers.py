@@ -235,7 +235,6 @@ def test_bad_driver(flow, keys, message):
         (("mode", 2), set()),
         (("mode", 0), {"flow_m3_s", "sound_speed_m_s"}),
     ],
-    ids=str,
 )
 def test_status_condemns_what_it_names(word, condemned):
     faults = [
