@@ -8,8 +8,7 @@ from meterd.simulator.server import serve_rtu_tcp
 from tests.support import LEAN, instruments, write_config
 
 GAUGE = {"pressure": {"offset": {"pressure_pa": -101_325}}}
-# Uncalibrated, a cell can be more uncertain than the default limit of 3 %.
-CELL = {"cell": "x", "density": None, "max_u95_pct": 20}
+CELL = {"cell": "x", "density": None}
 GRONINGEN = {
     "methane": 0.813,
     "ethane": 0.029,
@@ -164,12 +163,9 @@ def test_no_second_master_beside_the_daemon(cli, bench, served):
     [
         ("chromatograph", {"chromatograph": "x", "density": None}, "x +methane +96.0000"),
         ("chromatograph", {"chromatograph": "x", "chromatograph_delay_s": 240}, "x +sum +100"),
-        (
-            "conductivity-cell",
-            CELL,
-            "x +thermal conductivity",
-        ),
-        ("conductivity-cell-hot", CELL, "x +hot thermal"),
+        # Uncalibrated, on this gas, their U95 is 5.35 % and 3.44 %.
+        ("conductivity-cell", CELL | {"max_u95_pct": 5.4}, "x +thermal conductivity"),
+        ("conductivity-cell-hot", CELL | {"max_u95_pct": 3.5}, "x +hot thermal"),
         ("carbon-dioxide", {"carbon_dioxide": "x"}, "x +carbon dioxide +0.7 "),
     ],
 )
@@ -191,3 +187,20 @@ def test_other_gas_sources_are_probed(cli, served, tmp_path, driver, keys, shown
     silent = probe(6)
     assert re.search(r"Not plausible:\n  .*: no reply", silent.stdout)
     assert silent.returncode == 1
+
+
+def test_one_conductivity_is_too_uncertain_for_the_default_limit(cli, bench, served):
+    device = {"unit": 5, "driver": "generic-conductivity-cell"}
+    scenario = {"devices": [*instruments(), device]}
+    changes = {f"runs.main.{key}": value for key, value in CELL.items()}
+    changes["devices.x"] = device | {"bus": "field"}
+    site = bench(changes | {"buses.field.url": served(scenario=scenario)}, scenario=scenario)
+    site.run(2)
+    assert site.live()["calorific_value_u95_pct"] == pytest.approx(5.02, abs=0.01)
+    assert (site.live()["quality"], site.live()["problems"]) == (
+        "disturbed",
+        {"gas": "too uncertain"},
+    )
+    result = cli("probe", "--config", site.config)
+    assert "Not plausible:\n  gas: too uncertain" in result.stdout
+    assert result.returncode == 1
