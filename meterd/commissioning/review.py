@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import Literal, NamedTuple
 
 from meterd.daemon.config.file import Config
@@ -9,6 +10,10 @@ from meterd.daemon.config.planner import plan_site
 from meterd.field.device_settings import DeviceSettings
 from meterd.field.modbus.settings import BusSettings
 from meterd.field.reader import Reader
+from meterd.gas.composition import to_fractions
+from meterd.gas.units import ATMOSPHERE_PA
+from meterd.inference.instruments import Instruments
+from meterd.simulator.scenario import EXAMPLE_GAS
 
 TURNAROUND_S = 0.02  # assumed for each request: the device's delay, and the adapter's
 # Modbus over Serial Line 1.02, section 2.5.1.
@@ -41,6 +46,30 @@ def review(config: Config) -> Iterator[Remark]:
             )
         if _is_serial(bus) or bus.pause_s:
             yield _fit(config, key, bus, on_bus[name])
+    yield from _uncertain_cells(config)
+
+
+def _uncertain_cells(config: Config) -> Iterator[Remark]:
+    for name, run in config.runs.items():
+        if not run.cell or "hot_thermal_conductivity_w_m_k" in config.devices[run.cell].quantities:
+            continue
+        if (u95_pct := _one_conductivity_u95_pct(run.models, run.instruments)) > run.max_u95_pct:
+            text = (
+                f"{run.cell} gives one conductivity, so U95 is about {u95_pct:.2f} % on a typical "
+                f"gas, and with a limit of {run.max_u95_pct:g} % the run will be disturbed. A "
+                "calibration seldom narrows it enough: raise the limit, or use a cell with two"
+            )
+            yield Remark("warning", f"runs.{name}.max_u95_pct", text)
+
+
+@cache
+def _one_conductivity_u95_pct(models: str, instruments: Instruments) -> float:
+    """The U95 of an uncalibrated cell at 20 °C, on the simulator's default gas."""
+    from meterd.inference.conductivity import ConductivityAnalyser, cell_readings  # loads CoolProp
+
+    analyser = ConductivityAnalyser(models, instruments=instruments)
+    *readings, _hot, _z = cell_readings(to_fractions(EXAMPLE_GAS), 293.15, ATMOSPHERE_PA)
+    return float(analyser.estimate(*readings).calorific_value_u95_pct)
 
 
 def _timeout(key: str, timeout_s: float | None, cycle_s: float) -> Iterator[Remark]:

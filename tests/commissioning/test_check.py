@@ -62,3 +62,22 @@ def test_link_draws_no_warning_and_is_followed_afresh(check, cli, served, tmp_pa
         link.unlink(missing_ok=True)
         link.symlink_to(served(serve_rtu, pressure_pa=1e3 * pressure_kpa).removeprefix("rtu://"))
         assert f" {pressure_kpa}  kPa" in cli("probe", "--config", tmp_path / "meterd.toml").stdout
+
+
+@pytest.mark.parametrize(
+    ("driver", "keys", "warns"),
+    [
+        ("cell", {}, True),
+        ("cell", {"max_u95_pct": 5}, True),
+        ("cell", {"max_u95_pct": 5.1}, False),
+        ("cell", {"max_u95_pct": 5.1, "instruments": {"conductivity_pct": 3}}, True),
+        ("cell-hot", {}, False),
+    ],
+)
+def test_limit_that_one_conductivity_cannot_meet(cli, tmp_path, driver, keys, warns):
+    run = {f"runs.main.{k}": v for k, v in ({"cell": "x", "density": None} | keys).items()}
+    cell = {"bus": "field", "unit": 5, "driver": f"generic-conductivity-{driver}"}
+    result = cli("check", "--config", write_config(tmp_path, run | {"devices.x": cell}))
+    assert ("warning: runs.main.max_u95_pct: x gives one conductivity" in result.stdout) == warns
+    assert ("will be disturbed" in result.stdout) == warns
+    assert result.returncode == 0
