@@ -33,7 +33,7 @@ class Correction(NamedTuple):
 
 
 def of_atmosphere(device: str, pressure_pa: float, atmosphere_pa: float, gauge: bool) -> Correction:
-    """`gauge` is how the device is configured."""
+    """The correction for gauge and absolute mixed up. `gauge` is how the device is configured."""
     if gauge:
         cause = f"{device} gives absolute pressure, and is configured as gauge"
         return Correction("gauge", device, {"pressure_pa": pressure_pa - atmosphere_pa}, cause)
@@ -42,7 +42,7 @@ def of_atmosphere(device: str, pressure_pa: float, atmosphere_pa: float, gauge: 
 
 
 def of_units(device: str, channel: Channel, value: float, zero: float) -> Iterator[Correction]:
-    """`zero` was added after conversion: the atmosphere, for a gauge pressure."""
+    """A correction for each unit that may be meant. `zero` is a gauge reading's atmosphere."""
     written = split_gauge(channel.register.unit)[0]
     for dimension, symbols in COMMONLY_CONFUSED_UNITS.items():
         if wrong := find_unit(dimension, written):
@@ -54,7 +54,7 @@ def of_units(device: str, channel: Channel, value: float, zero: float) -> Iterat
 
 
 def of_layout(name: str, device: DeviceSettings, bus: Bus) -> Iterator[Correction]:
-    """Reads the device again, and one address to either side."""
+    """Corrections for another byte order, or an address off by one. It rereads the device."""
     requests = Reader(device).requests
     channels = list(device.channels.values())
     raw = _read_raw(bus, requests, channels, 0)

@@ -83,12 +83,12 @@ def _timeout(key: str, timeout_s: float | None, cycle_s: float) -> Iterator[Rema
 
 
 def _is_serial(bus: BusSettings) -> bool:
-    """The line behind a gateway counts if its baud rate is stated."""
+    """Whether the bus is a serial line. One behind a gateway counts if its baud rate is stated."""
     return bus.scheme == "rtu" or "baud" in bus.model_fields_set
 
 
 def _least_s(bus: BusSettings, reader: Reader) -> float:
-    """A device's frames and the silences between them, if it answers at once."""
+    """The time for a device's frames and the silences between them, if it answers at once."""
     if not _is_serial(bus):
         return bus.pause_s * len(reader.requests)
     size = sum(len(r.message) + r.reply_size + 2 * _CRC_BYTES for r in reader.requests)

@@ -42,7 +42,7 @@ def device_of(unit: int, driver: str, overrides: Sequence[str], **site: object) 
 
 
 def _parsed(overrides: Sequence[str]) -> dict[str, Any]:
-    """A shell eats quotes, so a bare word is taken as text."""
+    """The `--set` options as a TOML table. A shell eats quotes, so a bare word is text."""
     lines = []
     for override in overrides:
         key, _, value = (part.strip() for part in override.partition("="))

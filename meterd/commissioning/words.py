@@ -49,7 +49,7 @@ def quantity_named(name: str) -> str:
 
 
 def read_around(bus: Bus, request: Request) -> dict[Request, bytes | ReadError]:
-    """Each width is asked for on its own, as many devices refuse half a value or a spare word."""
+    """Reads an address and its neighbours, a width at a time, as many devices refuse others."""
     replies: dict[Request, bytes | ReadError] = {}
     for address in request.address, request.address - 1, request.address + 1:
         for count in (2, 1, 4) if request.register_bytes == 2 else (1,):

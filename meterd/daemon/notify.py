@@ -11,7 +11,7 @@ _MAX_STATUS_CHARACTERS = 500  # systemd drops a message of over 4,096 bytes
 
 
 class Notifier:
-    """Never blocks or raises, and does nothing unless systemd started the process."""
+    """Sends the daemon's state to systemd, if that started it. It never blocks or raises."""
 
     def __init__(
         self, environ: Mapping[str, str], monotonic_s: Callable[[], float] = time.monotonic
@@ -27,7 +27,7 @@ class Notifier:
         self._ready_is_unsent = not self._send("READY=1")
 
     def alive(self) -> None:
-        """Call after every completed cycle. What systemd was too busy to take is sent again."""
+        """Feeds the watchdog, and resends what systemd missed. Call it after every cycle."""
         if self._ready_is_unsent:
             self.ready()
         now_s = self._monotonic_s()
@@ -56,7 +56,7 @@ class Notifier:
 
 
 def _watchdog_timeout_s(environ: Mapping[str, str]) -> float:
-    """Zero where there is no watchdog, or it watches another process."""
+    """The watchdog's timeout, or zero if there is none or it watches another process."""
     microseconds, pid = environ.get("WATCHDOG_USEC", ""), str(os.getpid())
     if not microseconds.isdecimal() or environ.get("WATCHDOG_PID", pid) != pid:
         return 0.0

@@ -18,7 +18,7 @@ def free_port() -> int:
 
 @contextmanager
 def embedded_broker() -> Iterator[int]:
-    """Yields its port."""
+    """Runs a broker on a free loopback port, and yields the port."""
     logging.getLogger("amqtt").addHandler(logging.NullHandler())
     port = free_port()
     config = {

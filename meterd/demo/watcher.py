@@ -32,7 +32,7 @@ class Watcher:
         self._note_truth()
 
     def energies_mj(self) -> tuple[float, float] | None:
-        """Metered and true, over the same stretch of time."""
+        """The metered and the true energy, over the same stretch of time."""
         if "totals" not in self.heard or self._true_at_start_mj is None:
             return None
         totals = self.heard["totals"]

@@ -33,7 +33,7 @@ class DeviceHealth(Struct, frozen=True):
 
 
 class Device:
-    """One thread polls it. Others read `latest` and `health`, which are replaced whole."""
+    """A polled device. Other threads may read `latest` and `health`, which are replaced whole."""
 
     def __init__(self, name: str, settings: DeviceSettings, bus: Bus, clock: Clock) -> None:
         self.name = name
@@ -73,7 +73,7 @@ class Device:
             self._report(summary, end_s - start_s)
 
     def skip(self) -> None:
-        """Lets the last failure stand for this cycle."""
+        """Repeats the last failure as this cycle's poll."""
         self.latest = self._failed(self._boot_s(), str(self.health.problem))
 
     def _fail(self, error: ReadError, start_s: float) -> None:

@@ -55,7 +55,7 @@ class _Worker:
                 self.idle.set()
 
     def _round(self, deadline_s: float) -> None:
-        """Healthy devices first. The suspects that are due share the time that is left."""
+        """Polls the healthy devices, then retries the failed ones that are due."""
         start_s = self._clock.boot_s()
         period_s, self._started_s = start_s - self._started_s, start_s
         due = []
@@ -70,7 +70,7 @@ class _Worker:
             self._retry(due, deadline_s, min(_MIN_RETRY_WAIT_S, max(deadline_s - start_s, 0)))
 
     def _retry(self, due: list[Device], deadline_s: float, min_wait_s: float) -> None:
-        """The longest overdue, and then as many as there is time for."""
+        """Polls the longest overdue, and then as many as the time that is left allows."""
         if len(self._devices) == 1:  # it can hold up nobody
             due[0].poll()
             return
@@ -83,7 +83,7 @@ class _Worker:
 
 
 class Poller:
-    """Owns the buses that it is given. Use it from one thread; `health` may be called from any."""
+    """Polls all devices, and owns their buses. Only `health` may be called from another thread."""
 
     def __init__(
         self, buses: Mapping[str, Bus], devices: Mapping[str, DeviceSettings], clock: Clock

@@ -32,7 +32,7 @@ class _Replies(NamedTuple):
 
 
 class Reader:
-    """It remembers the device's counters, so keep one for as long as the device is polled."""
+    """Reads and decodes one device. It remembers the counters, so keep it between polls."""
 
     def __init__(self, settings: DeviceSettings) -> None:
         self._map = plan = settings.map
@@ -43,7 +43,7 @@ class Reader:
             Request(unit, b.function, b.address, b.length, b.register_bytes, timeout_s=timeout_s)
             for b in plan.blocks
         ]
-        self._counts: dict[str, float] = {}  # the last believed of each counter
+        self._counts: dict[str, float] = {}  # the last accepted value of each counter
         self.words: dict[str, int] = {}  # the status words of the last read
         self.analysis: ChromatographResult | str | None = None  # of the last read
 
@@ -114,7 +114,7 @@ class Reader:
         return value
 
     def _count(self, name: str, codec: Codec, raw: float) -> float:
-        """An end of a counter's range is a fault value, unless the counter has run up to it."""
+        """A counter's value in SI. An end of its range is a fault, unless it has run up to it."""
         if codec.span and raw in codec.ends:
             last = self._counts.get(name)
             if last is None or (raw - last) % codec.span > codec.span // _NEAR:

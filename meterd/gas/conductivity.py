@@ -24,7 +24,7 @@ _STAND_INS = {"neopentane": "isopentane", "carbon_monoxide": "nitrogen"}
 
 
 def thermal_conductivity_w_m_k(fractions: Floats, temperature_k: ArrayLike) -> Floats:
-    """`COMPONENTS` lie along the last axis of `fractions`. NaN outside 200 to 450 K."""
+    """The conductivity, or NaN outside 200 to 450 K. `COMPONENTS` lie along the last axis."""
     present = np.flatnonzero(fractions.reshape(-1, len(COMPONENTS)).any(axis=0))
     place = (2 * np.asarray(temperature_k) - _HOTTEST_K - _COLDEST_K) / (_HOTTEST_K - _COLDEST_K)
     terms = chebyshev.chebvander(np.where(np.abs(place) <= 1, place, np.nan), _DEGREE)

@@ -30,6 +30,6 @@ def user_gas_factor(
 def sound_speed_factor(
     period_s: float, calibration_gas_m_s: float, gas_m_s: float, constant: float
 ) -> float:
-    """The same correction in full. The calibration gas is taken at the same density."""
+    """The full sound speed correction. The calibration gas is taken at the same density."""
     wall_m_s = constant / (period_s * 1e6)
     return (1 + (wall_m_s / calibration_gas_m_s) ** 2) / (1 + (wall_m_s / gas_m_s) ** 2)

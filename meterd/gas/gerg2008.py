@@ -31,9 +31,9 @@ def fluid_name(component: str) -> str:
 
 
 def line_state(fractions: Floats, temperature_k: ArrayLike, pressure_pa: ArrayLike) -> LineState:
-    """One phase is assumed, so condensation goes unseen. NaN where there is no solution.
+    """The gas's properties at a temperature and pressure, or NaN where there is no solution.
 
-    Not for use from several threads at once.
+    One phase is assumed, so condensation goes unseen. Not for use from several threads at once.
     """
     shape, gases, conditions = as_rows(fractions, temperature_k, pressure_pa)
     # GERG-2008 has no neopentane; isopentane is its nearest isomer.

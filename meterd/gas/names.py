@@ -45,7 +45,7 @@ _TAILS: dict[str, Split] = {
 
 
 def _key(name: str) -> str:
-    """The same for `iso-Butane` and `i butane`, and for `Hexanes plus` and `hexane+`."""
+    """A name's normal form, which `iso-Butane` shares with `i butane`, and `C6 plus` with `c6+`."""
     text = unicodedata.normalize("NFKC", name).lower()  # subscripts become digits
     text = re.sub(r"plus|(and|&) (heavier|higher)", "+", text)
     text = re.sub(r"(?<=\w)\s*(/|&| and )\s*(?=\w)", "+", text)

@@ -22,7 +22,7 @@ class Reference(Struct, frozen=True):
 
 @cache
 def parse_reference(text: str) -> Reference:
-    """From `combustion/volume`, such as `25/0` or `60F/60F`."""
+    """The reference conditions written as `combustion/volume`, such as `25/0` or `60F/60F`."""
     labels = re.sub(r"[\s°C]", "", text.upper()).replace(f"{_SIXTY_F_C}", "60F").split("/")
     match [_LABELS.get(label) for label in labels]:
         case [float(combustion_c), float(metering_c)] if metering_c in METERING_C:

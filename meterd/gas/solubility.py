@@ -53,7 +53,7 @@ FITTED = Constants(
 
 
 class Conditions(NamedTuple):
-    """The gas is hydrogen and methane, counted dry. Salts are per kg of water."""
+    """The state of a brine under dry hydrogen and methane. Salts are per kg of water."""
 
     temperature_k: Floats
     pressure_pa: Floats
@@ -67,7 +67,7 @@ class Conditions(NamedTuple):
 
     @property
     def salt_mol_kg(self) -> Floats:
-        """As NaCl, with each cation counted by its charge."""
+        """The salinity as NaCl, with each cation counted by its charge."""
         return self.nacl_mol_kg + 2 * self.cacl2_mol_kg
 
     @np.errstate(all="ignore")
@@ -94,7 +94,7 @@ class Conditions(NamedTuple):
 
 
 class Dissolved(Struct, frozen=True):
-    """Per kg of water."""
+    """The dissolved gas, per kg of water."""
 
     hydrogen_mol_kg: Floats
     methane_mol_kg: Floats
@@ -111,7 +111,7 @@ class Held(Struct, frozen=True):
 
 @np.errstate(all="ignore")
 def equilibrium(conditions: Conditions, constants: Constants = FITTED) -> Dissolved:
-    """NaN outside the range."""
+    """The gas that dissolves at equilibrium, or NaN outside the model's range."""
     kelvin, pascal, hydrogen, *_ = conditions
     pascal = np.where(np.all([*conditions.requirements().values()], axis=0), pascal, np.nan)
     species = np.zeros((*kelvin.shape, len(srk.SPECIES)))
@@ -136,9 +136,10 @@ def equilibrium(conditions: Conditions, constants: Constants = FITTED) -> Dissol
 
 
 def _methane_salting(kelvin: Floats, salt_mol_kg: Floats) -> Floats:
-    """Duan and Mao (2006), doi 10.1016/j.gca.2006.03.018, as quoted by BrineProp.
+    """The logarithm of methane's activity coefficient in brine.
 
-    Their weak pressure terms are held at 200 bar, so that salt cannot turn the rise with pressure.
+    From Duan and Mao (2006), doi 10.1016/j.gca.2006.03.018, as quoted by BrineProp. Their weak
+    pressure terms are held at 200 bar, so that salt cannot turn the rise with pressure.
     """
     bar = 200.0
     pair = -0.81222036 + 1.0635172e-3 * kelvin + 188.94036 / kelvin

@@ -42,9 +42,10 @@ _SCAN_POINTS = 12
 
 
 class HydrateModel:
-    """`models` is a shipped name, a folder, or "physical". There is no safety allowance.
+    """The hydrate curve of a gas, with no safety allowance.
 
-    Arguments broadcast, with `COMPONENTS` along the last axis of `fractions`.
+    `models` is a shipped name, a folder, or "physical". Arguments broadcast, with `COMPONENTS`
+    along the last axis of `fractions`.
     """
 
     def __init__(self, models: str | Path = "hydrate") -> None:
@@ -64,14 +65,14 @@ class HydrateModel:
     def temperature_k(
         self, fractions: Floats, pressure_pa: ArrayLike, ln_water_activity: ArrayLike = 0.0
     ) -> Floats:
-        """Hydrate is stable below it. -inf if under 245 K; NaN if over 305 K or not judged."""
+        """The formation temperature: -inf if under 245 K; NaN if over 305 K or not judged."""
         physical = equilibrium.formation_temperature_k
         return _answer(self._temperature, physical, fractions, pressure_pa, ln_water_activity)
 
     def pressure_pa(
         self, fractions: Floats, temperature_k: ArrayLike, ln_water_activity: ArrayLike = 0.0
     ) -> Floats:
-        """The lowest at which hydrate is stable. inf if over 100 MPa; NaN if not judged."""
+        """The lowest pressure with stable hydrate: inf if over 100 MPa; NaN if not judged."""
         physical = equilibrium.formation_pressure_pa
         return _answer(self._pressure, physical, fractions, temperature_k, ln_water_activity)
 
@@ -120,7 +121,7 @@ class _Curve:
         return found
 
     def _invert(self, rows: Floats) -> Floats:
-        """Either graph rises with its condition, and is nearly straight in logarithms."""
+        """Solves the other graph, which rises and is nearly straight in logarithms."""
 
         def residual(ln_trial: Floats) -> Floats:
             trials = graph_rows(rows[:CONDITION_ROW].T, np.exp(ln_trial), rows[ACTIVITY_ROW])

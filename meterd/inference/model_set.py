@@ -39,7 +39,7 @@ class ModelSet:
 
 
 def load_model_set(models: str | Path, kind: str) -> ModelSet:
-    """By shipped name or by folder. Callers share one copy for as long as the files stand."""
+    """Loads a set by shipped name or by folder. Callers share a copy until its files change."""
     folder = find_model_set(models)
     try:
         stats = {path.name: path.stat() for path in folder.iterdir() if path.is_file()}
@@ -77,7 +77,7 @@ def read_card(folder: Path) -> Card:
 
 
 def open_session(model: bytes) -> Any:
-    """On the calling thread alone: a pool would spin between cycles."""
+    """An ONNX session that runs on the calling thread, since a pool would spin between cycles."""
     import onnxruntime  # commands that only read the stored state do without it
 
     options = onnxruntime.SessionOptions()

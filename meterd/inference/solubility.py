@@ -27,7 +27,7 @@ _ROUNDING = 1e-9  # so that 45 °C is within a range that starts at 318.15 K
 
 
 class SolubilityModel:
-    """`models` is "physical", or the folder of a trained set."""
+    """The solubility of gas in brine. `models` is "physical", or the folder of a trained set."""
 
     def __init__(self, models: str | Path = PHYSICAL) -> None:
         self.digest = sha256(repr(FITTED).encode()).hexdigest()
@@ -49,12 +49,12 @@ class SolubilityModel:
         nacl_mol_kg: ArrayLike,
         cacl2_mol_kg: ArrayLike,
     ) -> Dissolved:
-        """At equilibrium. Arguments broadcast. NaN outside the physical model's range."""
+        """The gas dissolved at equilibrium, or NaN out of range. Arguments broadcast."""
         state = temperature_k, pressure_pa, hydrogen_fraction, nacl_mol_kg, cacl2_mol_kg
         return self.answer(Conditions.of(*state))[0]
 
     def answer(self, conditions: Conditions) -> tuple[Dissolved, Bools]:
-        """Also says where the trained set answered. Its total is split as the physical one is."""
+        """The dissolved gas, and where the trained set gave its total. The split is physical."""
         physical = equilibrium(conditions)
         if self._session is None:
             return physical, np.zeros(conditions.pressure_pa.shape, dtype=bool)
@@ -64,7 +64,7 @@ class SolubilityModel:
         return Dissolved(scale * physical.hydrogen_mol_kg, scale * physical.methane_mol_kg), trained
 
     def _trained_total(self, conditions: Conditions) -> Floats:
-        """NaN outside the set's range."""
+        """The trained set's total in mol/kg, or NaN outside its range."""
         assert self._session
         rows = np.reshape(conditions, (len(conditions), -1))
         lowest, highest = np.array(self._limits).T[..., None]

@@ -18,7 +18,7 @@ _UNUSED_CODE = 0
 
 
 class Chromatograph:
-    """Tests may set its public attributes. Each shows at once, with no new result."""
+    """A simulated chromatograph. A public attribute that is set shows at once, as no new result."""
 
     def __init__(self, instrument: Instrument, plan: AnalysisMap, pipe: Pipe, seed: int) -> None:
         self.stopped_s: float | None = None  # it shows what it showed then
@@ -57,7 +57,7 @@ class Chromatograph:
             self._names[share], self._codes[slots[share]] = codes[code], code
 
     def _sample(self, elapsed_s: float) -> int:
-        """Which one is shown. Sample 0 is taken at the start; earlier ones see the same gas."""
+        """The number of the sample on show. 0 is taken at the start; earlier ones see that gas."""
         return math.floor((elapsed_s - self._instrument.delay_s) / self._instrument.period_s)
 
     def _encode(

@@ -8,7 +8,7 @@ from meterd.simulator.station import Station
 
 
 class FakeBus:
-    """Never waits: a silent device fails at once."""
+    """A bus to a `Station`. It never waits, so a silent device fails at once."""
 
     waits = False
 
@@ -19,7 +19,7 @@ class FakeBus:
         return self.station.read(request)
 
     def close(self) -> None:
-        """There is nothing to release, and the station outlives its buses."""
+        """Does nothing, since the station outlives its buses."""
 
 
 def open_fake_bus(settings: BusSettings, clock: Clock) -> FakeBus:

@@ -45,7 +45,7 @@ class UnpluggedError(ConnectionError):
 
 
 def parse_shares(texts: Iterable[str]) -> dict[Fault, float]:
-    """From texts such as `late=5`, in per cent. `all` is split evenly among the faults."""
+    """Each fault's share of replies, from per cents such as `late=5`. `all` is split evenly."""
     shares: dict[Fault, float] = {}
     for text in texts:
         name, _, percent = (part.strip() for part in text.lower().partition("="))

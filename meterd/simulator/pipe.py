@@ -67,7 +67,7 @@ class Truth(Struct, frozen=True):
 
 
 class _Stretch:
-    """The inputs are flow, pressure, temperature and then the mole fractions."""
+    """A span of time in which flow, pressure, temperature and mole fractions are all linear."""
 
     def __init__(self, start_s: float, end_s: float, first: Floats, last: Floats) -> None:
         self.length_s = end_s - start_s
@@ -156,7 +156,7 @@ class Pipe:
         return stretch.fractions(after_s)
 
     def cell(self, state: CellState) -> Gauge:
-        """Like `reading`, in a sensor cell that holds the line's gas at its own state."""
+        """What exact instruments read in a sensor cell that holds the line's gas at `state`."""
         series = [stretch.cell_series(state) for stretch in self._stretches]
 
         @lru_cache(maxsize=1)
@@ -218,7 +218,7 @@ def _period_s(density_kg_m3: float) -> float:
 
 
 def _value(points: Sequence[tuple[float, Floats]], time_s: float, *, before: bool) -> Floats:
-    """At a step, `before` chooses the side."""
+    """The value of a series at a time. At a step, `before` chooses the side."""
     index = (bisect_left if before else bisect_right)(points, time_s, key=_TIME)
     if index in (0, len(points)):
         return points[max(index - 1, 0)][1]

@@ -90,7 +90,7 @@ Gas = Annotated[dict[str, float], AfterValidator(_adds_up)]
 
 
 class Run(Settings):
-    """Each is one value or a series. The limits catch a value in the wrong unit."""
+    """A run's true conditions, each one value or a series. The limits catch a wrong unit."""
 
     flow_m3_h: Series[Annotated[float, Field(ge=-1e9, le=1e9)]] = ((0.0, 10_000.0),)
     pressure_pa: Series[Annotated[float, Field(ge=10_000, le=70_000_000)]] = ((0.0, 400_000.0),)
@@ -105,7 +105,7 @@ class CellState(Settings):
 
 
 class Instrument(Setup):
-    """It reads the truth with its offsets and noise (a standard deviation), or a fixed value."""
+    """A simulated device. It adds its offsets and noise (a standard deviation) to the truth."""
 
     unit: int = Field(ge=0, le=MAX_UNIT, description="the Modbus unit id")
     driver: Annotated[Driver, driver_from(), AS_NAME] = Field(
@@ -180,5 +180,5 @@ class Scenario(Settings):
 
 
 def load_scenario(path: Path | None) -> Scenario:
-    """Without a file: steady flow, with just enough noise not to look like frozen instruments."""
+    """The scenario in a file, or else steady flow with just enough noise not to look frozen."""
     return load(Scenario, path) if path else Scenario(noise_pct=0.001)

@@ -72,7 +72,7 @@ class _Conversation:
         self._busy_until_s: dict[int, float] = {}
 
     def respond(self) -> None:
-        """Raises `OSError` if the client has left or has stopped reading, or to end the link."""
+        """Answers the requests that have arrived. `OSError` means that the link must end."""
         if not (data := os.read(self._descriptor, 4096)):
             raise ConnectionResetError
         if self._rtu and monotonic() - self._heard_s > _RTU_SILENCE_S:
@@ -130,7 +130,7 @@ def serve_tcp(
     rtu: bool = False,
     faults: Faults | None = None,
 ) -> Iterator[Server]:
-    """Modbus TCP, or RTU frames over TCP. Port 0 takes a free one."""
+    """Serves Modbus TCP, or RTU frames over TCP. Port 0 takes a free one."""
     family, shown = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
     try:
         listener = socket.create_server((host, port), family=family)

@@ -113,7 +113,7 @@ class _SimulatedDevice:
 
 
 class Station:
-    """The scenario starts when the station is made. Safe to use from several threads."""
+    """Plays a scenario, from the moment that it is made. Safe to use from several threads."""
 
     def __init__(self, scenario: Scenario, clock: Clock) -> None:
         self.scenario = scenario
@@ -127,7 +127,7 @@ class Station:
         self._start_s = self._seen.boot_s
 
     def elapsed_s(self) -> float:
-        """Gas keeps flowing while a driven clock reboots, and ignores its steps."""
+        """The time since the start. It runs on through a reboot, and ignores clock steps."""
         with self._lock:
             last, now = self._seen, self._clock.now()
             if now.boot_id != last.boot_id:
@@ -160,7 +160,7 @@ class Station:
         return unit in self._devices and self._devices[unit].online
 
     def set_online(self, unit: int, online: bool) -> None:
-        """An offline device is silent. Its counters keep counting."""
+        """Silences a device, or lets it answer again. Its counters keep counting."""
         self._device(unit).online = online
 
     def override(self, unit: int, quantity: Quantity, value: float | None) -> None:
@@ -184,7 +184,7 @@ class Station:
         return device.chromatograph
 
     def set_updating(self, unit: int, updating: bool) -> None:
-        """A chromatograph that is not updating still answers, with the result that it shows now."""
+        """Freezes a chromatograph's result, or lets it update again. It answers either way."""
         self.chromatograph(unit).stopped_s = None if updating else self.elapsed_s()
 
     def _device(self, unit: int) -> _SimulatedDevice:

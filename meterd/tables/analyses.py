@@ -33,7 +33,7 @@ def read_analysis(path: Path) -> Floats:
 
 
 def read_analyses(path: Path) -> Floats:
-    """Mole fractions, a row a gas."""
+    """The mole fractions of every gas in a file, with a row for each gas."""
     if path.suffix.lower() in (".toml", ".json"):
         return _from_document(path)[None]
     with open_table(path, _score) as table:
@@ -49,12 +49,12 @@ def read_analyses(path: Path) -> Floats:
 
 
 def _components(cells: Cells) -> set[tuple[str, ...]]:
-    """Distinct ones, since a report's row may give both name and formula."""
+    """The distinct components that a row names. It may give both name and formula."""
     return {tuple(split_of(found[0]) or ()) for cell in cells if (found := component_in(cell))}
 
 
 def _score(cells: Cells) -> float:
-    """A history's header, or else the first component of a report."""
+    """Ranks a row as a header: best a history's, or else a report's first component."""
     count = len(_components(cells))
     return count if count > 1 or len(cells) > 1 else 0
 

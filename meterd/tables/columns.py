@@ -59,7 +59,7 @@ class Column:
 
 
 def header_score(wanted: Sequence[ColumnSpec], cells: Cells) -> int:
-    """For `open_table`: how many of the wanted columns a row names."""
+    """How many of the wanted columns a row names, as a score for `open_table`."""
     named = {next((i for i, cell in enumerate(cells) if one.split(cell)), None) for one in wanted}
     return len(named - {None})
 
@@ -78,7 +78,7 @@ def with_headings(wanted: Sequence[ColumnSpec], choices: Sequence[str]) -> list[
 
 
 def find_columns(wanted: Sequence[ColumnSpec], header: Cells) -> dict[str, Column]:
-    """By name. Raises one `InputError` that lists each that is missing or ambiguous."""
+    """The wanted columns, by name. One `InputError` lists all that are missing or ambiguous."""
     columns, problems = {}, []
     for one in wanted:
         try:

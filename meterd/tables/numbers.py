@@ -28,13 +28,13 @@ _PLAIN = {mark: str.maketrans(mark, ".", grouping) for mark, grouping in _GROUPI
 
 
 def parse_number(text: str, mark: Mark = ".") -> float:
-    """NaN for anything but a number."""
+    """The number in a text with this decimal mark and any thousands separators, or NaN."""
     text = text.strip().replace("−", "-")
     return float(text.translate(_PLAIN[mark])) if _PATTERNS[mark].fullmatch(text) else math.nan
 
 
 def parse_numbers(cells: Cells, mark: Mark = ".") -> Floats:
-    """NaN for each cell that is not a finite number."""
+    """A column's numbers, with NaN for each cell that is not a finite number."""
     plain = cells if mark == "." else [c.replace(".", "?").replace(",", ".") for c in cells]
     try:
         values = np.array(plain, dtype=np.float64)

@@ -36,7 +36,7 @@ class Chunk:
 
 
 class Table:
-    """`score` says how much a row looks like the header. The first best row is taken."""
+    """A CSV file that is being read. Its header is the first row with the highest `score`."""
 
     def __init__(self, file: TextIO, score: Callable[[Cells], float]) -> None:
         lines = _lines(file)
@@ -94,7 +94,7 @@ class Table:
             raise InputError(f"line {line}: a quotation mark is misplaced or not closed") from None
 
     def _take_units_row(self) -> None:
-        """Historians often put the units on a row of their own."""
+        """Merges a row of units, as historians often write one, into the header."""
         row = next(self.rows, None)
         if row is None:
             return
@@ -111,7 +111,7 @@ class Table:
 
 @contextmanager
 def open_table(path: Path, score: Callable[[Cells], float]) -> Iterator[Table]:
-    """`-` is standard input. An `InputError` raised inside gains the file's name."""
+    """Opens a CSV file, or standard input for `-`. An `InputError` inside gains its name."""
     piped = str(path) == "-"
     name = "standard input" if piped else path
     try:

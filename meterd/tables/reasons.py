@@ -7,7 +7,7 @@ from meterd.tables.reader import Cells, Chunk
 
 
 class Reasons:
-    """A `bad` row gets no results. A `doubtful` one gets them, with a reason."""
+    """The faults of each row. A `bad` row gets no results; a `doubtful` one does."""
 
     def __init__(self, chunk: Chunk) -> None:
         self.bad = np.zeros(len(chunk), dtype=bool)

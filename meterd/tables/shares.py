@@ -65,7 +65,7 @@ def share_in(text: str) -> tuple[float, str]:
 
 
 def to_analysis(entries: Iterable[Entry]) -> Floats:
-    """Mole fractions. An entry that names no component is left out only if it cannot be one."""
+    """The entries as mole fractions. An unknown name is skipped only if it cannot be a share."""
     shares: dict[str, float] = {}
     scales: dict[str, float] = {}
     others: dict[str, float] = {}

@@ -37,7 +37,7 @@ class AmbiguousDateError(InputError):
 
 
 def parse_time(text: str, zone: tzinfo | None, order: DateOrder | None = None) -> datetime:
-    """An instant. `zone` is that of a time with no offset of its own."""
+    """The instant that a text names. `zone` is that of a time with no offset of its own."""
     written = _written(text, order)
     if written.tzinfo:
         return written
@@ -91,7 +91,7 @@ class TimeColumn:
         return written.timestamp() if has_offset else (written - _EPOCH).total_seconds()
 
     def _local_seconds(self, written: datetime, zone: tzinfo) -> float:
-        """In the hour that comes twice, the order of the rows tells which is meant."""
+        """A local time as seconds since 1970. In a repeated hour, the order of rows decides."""
         day, clock = written.date(), written.time()
         seconds = datetime.combine(day, clock, zone).timestamp()
         if seconds <= self._last_s:

@@ -21,7 +21,7 @@ _ANY_FORMULA = re.compile(r"\0\s*(?:[=+@]|-(?![\d.,]*\d\0))")
 
 
 def text_cells(cells: Cells) -> Cells:
-    """What a spreadsheet would run as a formula gains an apostrophe. Numbers are left alone."""
+    """Texts as CSV cells. What a spreadsheet would run as a formula gains an apostrophe."""
     joined = "\0" + "\0".join(cells) + "\0"
     marks = "".join(mark for mark in _QUOTED if mark in joined)
     if marks in ("", ",") and not _ANY_FORMULA.search(joined):  # as in any column of numbers
@@ -31,7 +31,7 @@ def text_cells(cells: Cells) -> Cells:
 
 
 def number_cells(values: Floats, decimals: int) -> Cells:
-    """NaN is an empty cell."""
+    """Rounded numbers as CSV cells. NaN is an empty cell."""
     # A JSON encoder prints floats several times faster than `format` does.
     rounded = np.round(values, decimals) + 0.0  # no negative zero
     listed = msgspec.json.encode(rounded.tolist()).decode()
@@ -39,7 +39,7 @@ def number_cells(values: Floats, decimals: int) -> Cells:
 
 
 def write_header(out: TextIO, copied: Cells, added: Iterable[str] = ()) -> None:
-    """A copied heading that is the same as an added one gains `input_`."""
+    """Writes the header row. A copied heading that is the same as an added one gains `input_`."""
     results = list(added)
     taken = {*results, *(heading.lower() for heading in copied)}
     headings = []
@@ -52,7 +52,7 @@ def write_header(out: TextIO, copied: Cells, added: Iterable[str] = ()) -> None:
 
 
 def write_columns(out: TextIO, columns: Sequence[Cells]) -> None:
-    """Each column comes from `text_cells` or `number_cells`."""
+    """Writes rows from columns, each of which comes from `text_cells` or `number_cells`."""
     if rows := list(map(",".join, zip(*columns, strict=True))):
         out.write("\n".join(rows) + "\n")
 

@@ -28,7 +28,7 @@ def decode_analysis(plan: AnalysisMap, numbers: Mapping[str, float]) -> Chromato
 
 
 def _shares(plan: AnalysisMap, numbers: Mapping[str, float]) -> Iterator[tuple[str, float]]:
-    """Those above zero, by laboratory name. So a slot that is not in use may have any code."""
+    """The shares above zero, by laboratory name. An unused slot may therefore have any code."""
     layout = plan.layout
     codes = {share: int(numbers[code]) for share, code in layout.coded_shares().items()}
     names = layout.fixed_shares() | {

@@ -28,14 +28,14 @@ class Block(NamedTuple):
 
 
 def most_registers(max_registers: int, register_bytes: int) -> int:
-    """A reply holds 250 bytes: 125 ordinary registers, or 62 of Enron's."""
+    """The most registers in one read. A reply's 250 bytes hold 125, or 62 of Enron's."""
     return min(max_registers, 2 * MAX_READ_REGISTERS // register_bytes)
 
 
 def plan_reads(
     registers: Mapping[str, Register], max_registers: int, max_gap: int = 0
 ) -> tuple[Block, ...]:
-    """No read splits a value, or crosses more than `max_gap` undeclared addresses in a row."""
+    """The fewest reads that split no value and cross at most `max_gap` addresses in a gap."""
     blocks: list[Block] = []
     for name in sorted(registers, key=lambda n: (registers[n].function, registers[n].address)):
         register = registers[name]

@@ -37,7 +37,7 @@ _ORDERS = {"ABCD": (">", False), "DCBA": ("<", False), "BADC": (">", True), "CDA
 
 
 class Register(Settings):
-    """The value, in `unit`, is the number on the wire times `scale`, plus `offset`."""
+    """Where a value is and how it is sent: in `unit`, it is the number × `scale` + `offset`."""
 
     address: int = Field(ge=0, lt=ADDRESSES, description="the address on the wire, from 0")
     function: ReadFunction = 3

@@ -116,7 +116,7 @@ def _channel(name: str, register: Register, atmosphere_pa: float | None) -> Chan
 def _status_words(
     file: DriverFile, names: Collection[str], registers: Mapping[str, Register]
 ) -> Iterator[WatchedWord]:
-    """Those that can condemn a value in use, or the analysis."""
+    """The status words that can condemn a value in use, or the analysis."""
     for name, status in file.status.items():
         faults = tuple(
             (fault, frozenset(VALUES[value][0] for value in condemned))

@@ -15,10 +15,10 @@ class Bus(Protocol):
     """Whether a read waits for I/O, so that the bus needs a thread of its own."""
 
     def read(self, request: Request) -> bytes:
-        """Exactly the registers asked for, as sent, or `ReadError`."""
+        """Returns exactly the registers asked for, as sent, or raises `ReadError`."""
 
     def close(self) -> None:
-        """Returns at once, from any thread. A read in progress soon raises `BusClosedError`."""
+        """Closes the bus at once, from any thread. A read in progress raises `BusClosedError`."""
 
 
 class ModbusBus:
@@ -64,7 +64,7 @@ class ModbusBus:
 
 
 def open_bus(settings: BusSettings) -> Bus:
-    """Connects at the first read, and again whenever it has to."""
+    """A Modbus bus that connects at the first read, and again whenever it has to."""
     if settings.scheme == "fake":
         raise InputError("a fake:// bus has no port to open; it is served by the simulator")
     return ModbusBus(settings)

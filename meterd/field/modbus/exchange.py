@@ -21,7 +21,7 @@ _CRC_BYTES = 2
 
 
 class TcpExchange:
-    """A transaction id ties each reply to its request."""
+    """Sends Modbus TCP requests, and matches each reply by its transaction id."""
 
     def __init__(self, link: Transport, settings: BusSettings) -> None:
         self._link = link
@@ -73,12 +73,13 @@ class TcpExchange:
 
 
 class RtuExchange:
-    """An RTU reply names its unit, function and length, but not the request that it answers.
+    """Sends Modbus RTU requests, and guards against late and repeated replies.
 
-    So a unit that has missed a reply is left alone for `late_reply_s`. Against later replies, it
-    must then answer a spare request and keep silent for a whole timeout. And a reply that repeats
-    the unit's last, to another request, may be a copy: it is asked for again. docs/buses.md says
-    what can still get through.
+    A reply names its unit, function and length, but not its request. So a unit that has missed a
+    reply is left alone for `late_reply_s`. Against later replies, it must then answer a spare
+    request and keep silent for a whole timeout. And a reply that repeats the unit's last, to
+    another request, may be a copy: it is asked for again. The manual's page on buses says what can
+    still get through.
     """
 
     def __init__(self, link: Transport, settings: BusSettings) -> None:
@@ -167,7 +168,7 @@ class RtuExchange:
 
 
 def _find_reply(heard: bytes, request: Request, echo: bytes = b"") -> bytes | None:
-    """Looks past noise, other units' frames and the start of an echo, whose CRC can be right."""
+    """Finds the reply among noise, other frames and the start of an echo, whose CRC can fit."""
     for header, size in (request.reply_header, request.reply_size), (request.refusal_header, 3):
         start = -1
         while 0 <= (start := heard.find(header, start + 1)) <= len(heard) - size - _CRC_BYTES:

@@ -21,7 +21,7 @@ _CHUNK_BYTES = 4096
 
 
 class Transport:
-    """Raises `ReadError` if it cannot open, and `OSError` if it breaks."""
+    """A socket or serial port. It raises `ReadError` if it cannot open, `OSError` if it breaks."""
 
     def __init__(self, settings: BusSettings) -> None:
         self.stopped = Event()

@@ -67,6 +67,6 @@ def _gas(composition: Composition) -> Floats:
 
 
 def _require(holds: Bools, values: Floats, problem: str) -> None:
-    """The message opens with the first value at fault, so `problem` starts with its unit."""
+    """Raises `InputError` with the first value at fault, so `problem` starts with its unit."""
     if not holds.all():
         raise InputError(f"{np.broadcast_to(values, holds.shape)[~holds][0]:g} {problem}")

@@ -91,7 +91,7 @@ def _by_block(
 
 @np.errstate(all="ignore")
 def dry_species(fractions: Floats) -> Floats:
-    """Water is the host, so it does not dilute the guests. NaN for what is no composition."""
+    """The gas as `srk.SPECIES`, without water, which is the host. NaN if it is no composition."""
     valid = (fractions.min(axis=-1) >= 0) & (np.abs(fractions.sum(axis=-1) - 1) <= SUM_TOLERANCE)
     species = srk.to_species(fractions * _IS_DRY)
     return species / np.where(valid, species.sum(axis=-1), np.nan)[..., None]

@@ -42,7 +42,7 @@ Rounded up from the errors on studies left out of the fit. That of TEG is a judg
 
 
 def ln_water_activity(inhibitors: Inhibitors, refit: Refit = REFIT) -> Floats:
-    """Zero for fresh water, and negative with inhibitors, whose terms add."""
+    """The logarithm of water's activity: zero if fresh, plus a negative term for each inhibitor."""
     ln_activity = share_of_limits = np.zeros(())
     for name, given in inhibitors.items():
         if name not in INHIBITORS:

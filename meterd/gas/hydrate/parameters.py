@@ -44,7 +44,7 @@ class Henry(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Parameters:
-    """Gases are named as in `srk.SPECIES`. To change one, make a new record: each is cached."""
+    """The model's constants, by `srk.SPECIES`. To change one, make a new record: each is cached."""
 
     structures: tuple[Structure, ...]
     dissolved: Mapping[str, Henry]

@@ -80,7 +80,7 @@ class Stability:
     def _molality(
         self, fugacities_pa: Floats, temperature_k: Floats, pressure_pa: Floats
     ) -> Floats:
-        """Of all dissolved gas, in mol/kg: Henry's law with the Poynting correction."""
+        """All dissolved gas in mol/kg, by Henry's law with the Poynting correction."""
         cooling = 1 / temperature_k - 1 / HENRY_REFERENCE_K
         compression = (pressure_pa - BAR_PA) / (GAS_CONSTANT_J_MOL_K * temperature_k)
         solubility = self.solubility * np.exp(

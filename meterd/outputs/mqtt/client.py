@@ -39,7 +39,7 @@ class Receipt(NamedTuple):
 
 
 class BrokerLink(Protocol):
-    """Topics are relative to the site."""
+    """A connection to a broker, with topics relative to the site."""
 
     session: int  # rises with each connection
     problem: str | None  # None while connected
@@ -53,10 +53,10 @@ class BrokerLink(Protocol):
         """Whether everything that was sent has been answered."""
 
     def send(self, topic: str, payload: bytes, retain: bool, seq: int | None = None) -> None:
-        """At QoS 1. What is unanswered when the connection drops is forgotten."""
+        """Publishes at QoS 1. What is unanswered when the connection drops is forgotten."""
 
     def offer(self, messages: Iterable[tuple[str, bytes]]) -> None:
-        """Retained, at QoS 0. They are dropped if the broker is away or behind."""
+        """Publishes retained messages at QoS 0, or drops them if the broker is away or behind."""
 
     def exchange(self, wait_s: float, wake: Sequence[int] = ()) -> list[Receipt]:
         """Does the network's work, waiting until there is some or a `wake` file is readable."""
@@ -138,7 +138,7 @@ class MqttLink:
         return receipts
 
     def close(self) -> None:
-        """A clean disconnection sends no will, so `offline` is published first."""
+        """Publishes `offline` and disconnects, since a clean disconnection sends no will."""
         if self._client and not self.problem:
             self.send("status", OFFLINE, retain=True)
             deadline_s = time.monotonic() + 0.5

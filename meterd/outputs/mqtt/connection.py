@@ -14,7 +14,7 @@ from meterd.outputs.mqtt.settings import MqttSettings
 def connect(
     settings: MqttSettings, client_id: str, version: MQTTProtocolVersion, will: tuple[str, bytes]
 ) -> Client:
-    """Blocks until CONNECT is sent; a failure raises `OSError` with its cause.
+    """Connects, and blocks until CONNECT is sent. A failure raises `OSError` with its cause.
 
     Every connection gets a new client, which rereads the password and certificates and has no
     queue of its own to resend.

@@ -44,7 +44,7 @@ class _Socket(ssl.SSLSocket):
 
 
 def context(ca_file: Path | None, cert_file: Path | None, key_file: Path | None) -> ssl.SSLContext:
-    """Verifies chain and host name. A `ValueError` names the file that cannot be used."""
+    """A TLS context that verifies chain and host name. A `ValueError` names an unusable file."""
     with _reading("ca_file", ca_file, "certificate"):
         made = ssl.create_default_context(cafile=ca_file)
     made.sslsocket_class = _Socket
@@ -73,7 +73,7 @@ def _reason(error: BaseException) -> str:
 
 
 def _refuse_passphrase() -> NoReturn:
-    """OpenSSL would otherwise ask at the terminal."""
+    """Refuses an encrypted key, for which OpenSSL would otherwise ask at the terminal."""
     raise ValueError("the private key has a passphrase; remove it with `openssl pkey`")
 
 
