@@ -33,7 +33,7 @@ _USUAL: dict[str, tuple[Dimension, float, float]] = {
 }
 
 
-class Reading(NamedTuple):
+class Interpretation(NamedTuple):
     address: int
     type: str
     order: str
@@ -67,15 +67,15 @@ def read_around(bus: Bus, request: Request) -> dict[Request, bytes | ReadError]:
     return replies
 
 
-def interpret(address: int, data: bytes, quantity: str | None) -> Iterator[Reading]:
+def interpret(address: int, data: bytes, quantity: str | None) -> Iterator[Interpretation]:
     for type in (type for type in _TYPES if size_of(type) == len(data)):
         for order in ORDERS if len(data) > 2 else ORDERS[::2]:  # one word has two orders
             try:
                 value = Codec(Register(address=address, type=type, order=order)).decode(data)
             except UnusableError:
-                yield Reading(address, type, order, "no number", plausible=False)
+                yield Interpretation(address, type, order, "no number", plausible=False)
             else:
-                yield Reading(address, type, order, *_judged(type, value, quantity))
+                yield Interpretation(address, type, order, *_judged(type, value, quantity))
 
 
 def _judged(type: str, value: float, quantity: str | None) -> tuple[str, bool, tuple[str, ...]]:

@@ -74,7 +74,7 @@ class _Worker:
         if len(self._devices) == 1:  # it can hold up nobody
             due[0].poll()
             return
-        for done, device in enumerate(sorted(due, key=lambda suspect: suspect.retry_s)):
+        for done, device in enumerate(sorted(due, key=lambda failed: failed.retry_s)):
             start_s = self._clock.boot_s()
             device.poll(max((deadline_s - start_s) / (len(due) - done), min_wait_s))
             end_s = self._clock.boot_s()

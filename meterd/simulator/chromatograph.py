@@ -25,7 +25,7 @@ class Chromatograph:
         self.scale = 1.0  # of every share, and so of their sum
         self.stream = plan.stream
         self.calibrating = False
-        self._false: tuple[float, ...] | None = None
+        self._falsified: tuple[float, ...] | None = None
         self._instrument, self._plan, self._pipe = instrument, plan, pipe
         self._seed = f"{seed} {instrument.unit}"
         self._names = plan.layout.fixed_shares()
@@ -37,12 +37,14 @@ class Chromatograph:
 
     def falsify(self, composition: Mapping[str, float] | None) -> None:
         """Makes it report these mole fractions in place of the true gas, until it is given None."""
-        self._false = None if composition is None else tuple(to_fractions(composition).tolist())
+        self._falsified = None if composition is None else tuple(to_fractions(composition).tolist())
 
     def sends(self, register: str, elapsed_s: float) -> bytes:
         stopped_s = self.stopped_s
         sample = self._sample(elapsed_s if stopped_s is None else min(elapsed_s, stopped_s))
-        return self._image(sample, self._false, self.scale, self.stream, self.calibrating)[register]
+        return self._image(sample, self._falsified, self.scale, self.stream, self.calibrating)[
+            register
+        ]
 
     def _fill(self, slots: Mapping[str, str]) -> None:
         """Deals the codes out to the slots, in a seeded order."""
@@ -63,14 +65,14 @@ class Chromatograph:
     def _encode(
         self,
         sample: int,
-        false: Sequence[float] | None,
+        falsified: Sequence[float] | None,
         scale: float,
         stream: int | None,
         calibrating: bool,
     ) -> dict[str, bytes]:
         layout, watches = self._plan.layout, self._plan.watches
         shares = dict.fromkeys(layout.fixed_shares() | layout.coded_shares(), 0.0)
-        for peak, fraction in zip(self._peaks, self._measure(sample, false), strict=True):
+        for peak, fraction in zip(self._peaks, self._measure(sample, falsified), strict=True):
             if peak and fraction:
                 shares[peak] += fraction * scale
         words = dict(self._codes)
@@ -83,10 +85,10 @@ class Chromatograph:
             words[MODE] = layout.mode.calibration if calibrating else layout.mode.analysis
         return {name: watches[name].codec.encode(x) for name, x in (shares | words).items()}
 
-    def _measure(self, sample: int, false: Sequence[float] | None) -> list[float]:
+    def _measure(self, sample: int, falsified: Sequence[float] | None) -> list[float]:
         taken_s = max(sample * self._instrument.period_s, 0)
         random, spread = Random(f"{self._seed} {sample}"), self._instrument.repeatability_pct / 100
-        gas = false or self._pipe.fractions(taken_s).tolist()
+        gas = falsified or self._pipe.fractions(taken_s).tolist()
         noisy = [max(x * random.gauss(1, spread), 0) for x in gas]
         total = sum(noisy)
         return [x / total for x in noisy]

@@ -40,7 +40,7 @@ _IN_CELL: tuple[Quantity, ...] = (
     "hot_thermal_conductivity_w_m_k",
 )
 
-Gauge = Callable[[Quantity, float], float]
+TrueReading = Callable[[Quantity, float], float]
 """What an exact instrument would read, after so many seconds."""
 
 
@@ -155,7 +155,7 @@ class Pipe:
         _, stretch, after_s = self._locate(elapsed_s)
         return stretch.fractions(after_s)
 
-    def cell(self, state: CellState) -> Gauge:
+    def cell(self, state: CellState) -> TrueReading:
         """What exact instruments read in a sensor cell that holds the line's gas at `state`."""
         series = [stretch.cell_series(state) for stretch in self._stretches]
 

@@ -53,7 +53,7 @@ def answer(station: Station, message: bytes) -> bytes | None:
         return None
 
 
-class _Conversation:
+class _Connection:
     """Answers the requests that arrive on one connection or terminal."""
 
     def __init__(
@@ -147,20 +147,20 @@ def serve_tcp(
             client, _ = listener.accept()
             clients.add(client)
             client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            conversation = _Conversation(station, faults, loop, client.fileno(), rtu=rtu)
-            loop.add_reader(client.fileno(), respond, client, conversation)
+            connection = _Connection(station, faults, loop, client.fileno(), rtu=rtu)
+            loop.add_reader(client.fileno(), respond, client, connection)
 
-    def respond(client: socket.socket, conversation: _Conversation) -> None:
+    def respond(client: socket.socket, connection: _Connection) -> None:
         nonlocal unplugged_until_s
         try:
             if monotonic() >= unplugged_until_s:
-                conversation.respond()
+                connection.respond()
                 return
         except UnpluggedError as unplugged:
             unplugged_until_s = monotonic() + unplugged.for_s
         except OSError:
             pass
-        conversation.end()
+        connection.end()
         clients.remove(client)
         client.close()
 
@@ -191,13 +191,13 @@ def serve_rtu(station: Station, *, faults: Faults | None = None) -> Iterator[Ser
         tty.setraw(theirs)
         path.symlink_to(os.ttyname(theirs))
         plugged.callback(path.unlink)
-        loop.add_reader(ours, respond, _Conversation(station, faults, loop, ours, rtu=True))
+        loop.add_reader(ours, respond, _Connection(station, faults, loop, ours, rtu=True))
 
-    def respond(conversation: _Conversation) -> None:
+    def respond(connection: _Connection) -> None:
         try:
-            conversation.respond()
+            connection.respond()
         except UnpluggedError as unplugged:
-            conversation.end()
+            connection.end()
             plugged.close()
             loop.call_later(unplugged.for_s, plug_in)
         except OSError:  # a terminal outlives a client that has stopped reading

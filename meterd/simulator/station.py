@@ -17,7 +17,7 @@ from meterd.field.modbus.request import NO_REPLY, ReadError, RefusedError, Reque
 from meterd.gas.reference import Reference, parse_reference
 from meterd.metering.inputs.readings import Quantity
 from meterd.simulator.chromatograph import Chromatograph
-from meterd.simulator.pipe import Gauge, Pipe, Truth
+from meterd.simulator.pipe import Pipe, TrueReading, Truth
 from meterd.simulator.scenario import Instrument, Scenario
 
 _NORMAL = NormalDist()
@@ -27,12 +27,16 @@ class _Sensor:
     """One quantity of one instrument."""
 
     def __init__(
-        self, scenario: Scenario, instrument: Instrument, quantity: Quantity, gauge: Gauge
+        self,
+        scenario: Scenario,
+        instrument: Instrument,
+        quantity: Quantity,
+        true_reading: TrueReading,
     ) -> None:
         _, self.register, self._codec = instrument.channels[quantity]
         self.override: float | None = None
         self._quantity = quantity
-        self._gauge = gauge
+        self._true_reading = true_reading
         self._fixed = instrument.fixed.get(quantity)
         self._gain = 1 + instrument.offset_pct.get(quantity, 0.0) / 100
         self._offset = instrument.offset.get(quantity, 0.0)
@@ -51,7 +55,7 @@ class _Sensor:
             return self.override
         if self._fixed is not None:
             return self._fixed
-        value = self._gauge(self._quantity, elapsed_s) * self._gain + self._offset
+        value = self._true_reading(self._quantity, elapsed_s) * self._gain + self._offset
         if spread := self._noise + self._relative_noise * abs(value):
             # Drawn from the time, so that one client's reads do not change what another sees.
             digest = blake2b(f"{self._seed} {elapsed_s:.3f}".encode(), digest_size=6).digest()
@@ -77,8 +81,10 @@ class _SimulatedDevice:
     def __init__(self, scenario: Scenario, instrument: Instrument, pipe: Pipe) -> None:
         self.instrument, self.map = instrument, instrument.map
         self.online = True
-        gauge = pipe.cell(instrument.cell) if instrument.is_cell else pipe.reading
-        self.sensors = {q: _Sensor(scenario, instrument, q, gauge) for q in self.map.channels}
+        true_reading = pipe.cell(instrument.cell) if instrument.is_cell else pipe.reading
+        self.sensors = {
+            q: _Sensor(scenario, instrument, q, true_reading) for q in self.map.channels
+        }
         watches = *self.map.status_words, *self.map.error_counters.values()
         self.words = {watch.name: _Word(watch) for watch in watches}
         # Each register, and what gives the bytes that it holds after so many seconds.

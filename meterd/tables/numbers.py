@@ -71,7 +71,7 @@ class NumberColumns:
         self._mark = self._mark or evident_mark(chain(*columns.values()))
         if self._mark is None:
             for name, cells in columns.items():
-                self._refuse_doubt(name, cells)
+                self._refuse_ambiguous_mark(name, cells)
         elif self._mixed is None:
             proved = {name: evident_mark(cells) for name, cells in columns.items()}
             self._mixed = {name for name in columns if proved[name] not in (None, self._mark)}
@@ -81,9 +81,9 @@ class NumberColumns:
         mixed = {n: [c.replace(other, "?") for c in columns[n]] for n in self._mixed or ()}
         return {name: parse_numbers(cells, mark) for name, cells in (columns | mixed).items()}
 
-    def _refuse_doubt(self, name: str, cells: Cells) -> None:
-        dot_is_doubtful = self._separator != ","
-        for cell in [cell for cell in cells if "," in cell or (dot_is_doubtful and "." in cell)]:
+    def _refuse_ambiguous_mark(self, name: str, cells: Cells) -> None:
+        dot_is_ambiguous = self._separator != ","
+        for cell in [cell for cell in cells if "," in cell or (dot_is_ambiguous and "." in cell)]:
             if abs(parse_number(cell, ".") - parse_number(cell, ",")) > 0:
                 raise InputError(
                     f"{name} has {cell.strip()!r}, whose mark may be for decimals or for "

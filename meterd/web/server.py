@@ -52,7 +52,7 @@ class WebServer:
         self.url = f"http://{settings.listen.rpartition(':')[0]}:{port}/"
         self._names = {host, "localhost"} if ip_address(bound).is_loopback else None
         self._routes = Routes(view, clock)
-        self._places = threading.Semaphore(MAX_CLIENTS)
+        self._free_slots = threading.Semaphore(MAX_CLIENTS)
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._accept, name="http", daemon=True)
         self._thread.start()
@@ -62,7 +62,7 @@ class WebServer:
         self._closed.set()
         with suppress(OSError):
             self._listener.shutdown(socket.SHUT_RDWR)  # wakes `accept`
-        self._places.release()  # or the wait for a place
+        self._free_slots.release()  # or the wait for a place
         self._thread.join(0.1)
         self._listener.close()
 
@@ -87,23 +87,23 @@ class WebServer:
 
     def _accept(self) -> None:
         while not self._closed.is_set():
-            self._places.acquire()  # further clients wait in the kernel's queue
+            self._free_slots.acquire()  # further clients wait in the kernel's queue
             try:
                 client, address = self._listener.accept()
                 threading.Thread(target=self._serve, args=(client, address), daemon=True).start()
             except (OSError, RuntimeError):  # closed, or short of descriptors or threads
-                self._places.release()
+                self._free_slots.release()
                 self._closed.wait(1)
 
     def _serve(self, client: socket.socket, address: Any) -> None:
         try:
             with client, suppress(OSError):
-                _Exchange(client, address, self)  # type: ignore[arg-type]
+                _RequestHandler(client, address, self)  # type: ignore[arg-type]
         finally:
-            self._places.release()
+            self._free_slots.release()
 
 
-class _Exchange(BaseHTTPRequestHandler):
+class _RequestHandler(BaseHTTPRequestHandler):
     """Answers the one request of a connection. Any method but GET and HEAD gets 501."""
 
     server: WebServer  # type: ignore[assignment]

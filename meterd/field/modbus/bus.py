@@ -25,9 +25,9 @@ class ModbusBus:
     waits = True
 
     def __init__(self, settings: BusSettings) -> None:
-        self._link = Transport(settings)
+        self._transport = Transport(settings)
         exchange = TcpExchange if settings.scheme == "tcp" else RtuExchange
-        self._exchange: TcpExchange | RtuExchange = exchange(self._link, settings)
+        self._exchange: TcpExchange | RtuExchange = exchange(self._transport, settings)
         self._busy = Lock()
 
     @property
@@ -40,24 +40,24 @@ class ModbusBus:
             with self._busy:
                 return request.data_of(self._reply_to(request))
         finally:
-            if self._link.stopped.is_set():
+            if self._transport.stopped.is_set():
                 self.close()
 
     def close(self) -> None:
-        self._link.stopped.set()
+        self._transport.stopped.set()
         if self._busy.acquire(blocking=False):  # otherwise `read` closes it on its way out
-            self._link.close()
+            self._transport.close()
             self._busy.release()
 
     def _reply_to(self, request: Request) -> bytes:
-        if self._link.stopped.is_set():
+        if self._transport.stopped.is_set():
             raise BusClosedError
-        reused = self._link.is_open
+        reused = self._transport.is_open
         try:
-            self._link.open()
+            self._transport.open()
             return self._exchange.ask(request)
         except OSError:
-            self._link.close()
+            self._transport.close()
         if reused:  # gateways drop idle connections, which is no fault of the device
             return self._reply_to(request)
         raise ReadError("connection lost")

@@ -23,8 +23,8 @@ _CRC_BYTES = 2
 class TcpExchange:
     """Sends Modbus TCP requests, and matches each reply by its transaction id."""
 
-    def __init__(self, link: Transport, settings: BusSettings) -> None:
-        self._link = link
+    def __init__(self, transport: Transport, settings: BusSettings) -> None:
+        self._transport = transport
         self._settings = settings
         self._framer = FramerSocket(False, None)
         self._transaction = 0
@@ -32,18 +32,18 @@ class TcpExchange:
         self.echoes = False
 
     def ask(self, request: Request) -> bytes:
-        link = self._link
+        transport = self._transport
         if self._settings.pause_s:
-            link.stopped.wait(self._settings.pause_s)
+            transport.stopped.wait(self._settings.pause_s)
         self._transaction = self._framer.next_transaction_id(self._transaction)
         wait_s = request.timeout_s or self._settings.timeout_s
-        link.send(self._framer.intern_encode(request.message, self._transaction), wait_s)
+        transport.send(self._framer.intern_encode(request.message, self._transaction), wait_s)
         deadline_s = timeout_at_s = monotonic() + wait_s
         if self._silent.pop(request.unit, None):
             deadline_s -= max(wait_s - request.retry_wait_s, 0)
         pending = found = b""
         try:
-            while data := link.receive(deadline_s):
+            while data := transport.receive(deadline_s):
                 pending += data
                 while pending:
                     used, _, transaction, reply = self._framer.intern_decode(pending)
@@ -69,7 +69,7 @@ class TcpExchange:
             raise GarbledError if pending else ReadError(NO_REPLY)
         finally:
             if pending:  # only a new connection shows where the next frame starts
-                link.close()
+                transport.close()
 
 
 class RtuExchange:
@@ -82,8 +82,8 @@ class RtuExchange:
     still get through.
     """
 
-    def __init__(self, link: Transport, settings: BusSettings) -> None:
-        self._link = link
+    def __init__(self, transport: Transport, settings: BusSettings) -> None:
+        self._transport = transport
         self._framer = FramerRTU(False, None)
         self._timeout_s = settings.timeout_s
         self._character_s = 0.0
@@ -93,7 +93,7 @@ class RtuExchange:
             self._gap_s = max(self._gap_s, settings.frame_gap_s)
         self._late_reply_s = settings.late_reply_s
         self._held_until_s: dict[int, float] = {}
-        self._owing: set[int] = set()  # units that may yet answer an earlier request
+        self._may_reply_late: set[int] = set()  # units that may yet answer an earlier request
         self._silent: dict[int, Request] = {}  # with the request that each left unanswered
         self._last: dict[int, tuple[bytes, bytes]] = {}  # each unit's last message and its reply
         self.echoes = False
@@ -103,7 +103,7 @@ class RtuExchange:
         self._drain(self._gap_s)
         if (hold_s := self._held_until_s.get(unit, 0.0) - monotonic()) > 0:
             raise HeldError(hold_s)
-        if unit in self._owing:
+        if unit in self._may_reply_late:
             self._ask_once(request)
             self._settle(request)
         reply = self._ask_once(request)
@@ -114,7 +114,7 @@ class RtuExchange:
                 self._last[unit] = request.message, reply
                 self._settle(request)
         self._last[unit] = request.message, reply
-        self._owing.discard(unit)
+        self._may_reply_late.discard(unit)
         return reply
 
     def _may_be_copy(self, request: Request, reply: bytes) -> bool:
@@ -126,7 +126,7 @@ class RtuExchange:
         timeout_s = request.timeout_s or self._timeout_s
         quiet_s = timeout_s + self._on_wire_s(request)
         if timeout_s > request.retry_wait_s:  # too long to keep the other units waiting
-            self._owing.discard(request.unit)
+            self._may_reply_late.discard(request.unit)
             self._held_until_s[request.unit] = monotonic() + quiet_s
             raise HeldError(quiet_s)
         self._drain(max(quiet_s, self._gap_s))
@@ -134,13 +134,13 @@ class RtuExchange:
     def _ask_once(self, request: Request) -> bytes:
         unit, timeout_s = request.unit, request.timeout_s or self._timeout_s
         frame = self._framer.intern_encode(request.message, 0)
-        self._owing.add(unit)  # stands if the link breaks
-        self._link.send(frame, timeout_s)
+        self._may_reply_late.add(unit)  # stands if the link breaks
+        self._transport.send(frame, timeout_s)
         deadline_s = timeout_at_s = monotonic() + self._on_wire_s(request) + timeout_s
         if self._silent.pop(unit, None):
             deadline_s -= max(timeout_s - request.retry_wait_s, 0)
         heard = b""
-        while data := self._link.receive(deadline_s):
+        while data := self._transport.receive(deadline_s):
             heard = heard[-_MAX_FRAME_BYTES:] + data
             if frame in heard:
                 self.echoes, heard = True, heard.replace(frame, b"")
@@ -155,7 +155,7 @@ class RtuExchange:
         raise GarbledError(hold_s=hold_s) if heard else ReadError(NO_REPLY, hold_s)
 
     def _drain(self, quiet_s: float) -> None:
-        if heard := self._link.drain(quiet_s):
+        if heard := self._transport.drain(quiet_s):
             self._note_late_replies(heard)
 
     def _note_late_replies(self, heard: bytes) -> None:

@@ -24,10 +24,10 @@ log = logging.getLogger(__name__)
 ONLINE, OFFLINE = encode(Status("online")), encode(Status("offline"))
 
 _WINDOW = 100
-_PATIENCE_S = 30.0  # for any acknowledgement
+_ACK_TIMEOUT_S = 30.0  # for any acknowledgement
 _STEADY_S, _FLAPS_LOGGED = 300.0, 3  # a link that keeps dropping is one state, not many
-_WARY_S = 10.0
-_GREETING_S = 15.0
+_ONE_AT_A_TIME_S = 10.0
+_CONNACK_TIMEOUT_S = 15.0
 _FIRST_RETRY_S, _LAST_RETRY_S = 0.5, 10.0
 _UNSUPPORTED_VERSION = 132
 
@@ -78,15 +78,15 @@ class MqttLink:
         self._receipts: list[Receipt] = []
         self._heard_s = self._retry_at_s = 0.0
         self._retry_s = _FIRST_RETRY_S
-        self._greeted_s, self._flaps = 0.0, 0
+        self._connected_s, self._flaps = 0.0, 0
         self._refusal: ReasonCode | None = None
-        self._dialling: Future[Client] | None = self._dial()
+        self._connecting: Future[Client] | None = self._start_connecting()
 
     @property
     def room(self) -> int:
         # Some brokers hang up on a message instead of refusing it. One at a time shows which.
-        wary = self._flaps >= 2 and time.monotonic() - self._greeted_s < _WARY_S
-        return min(self._window, 1 if wary else _WINDOW) - len(self._in_flight)
+        one_at_a_time = self._flaps >= 2 and time.monotonic() - self._connected_s < _ONE_AT_A_TIME_S
+        return min(self._window, 1 if one_at_a_time else _WINDOW) - len(self._in_flight)
 
     @property
     def settled(self) -> bool:
@@ -107,7 +107,7 @@ class MqttLink:
     def exchange(self, wait_s: float, wake: Sequence[int] = ()) -> list[Receipt]:
         client = self._client or self._reconnect()
         if client is None:
-            select.select(wake, [], [], min(wait_s, 0.02 if self._dialling else _FIRST_RETRY_S))
+            select.select(wake, [], [], min(wait_s, 0.02 if self._connecting else _FIRST_RETRY_S))
             return []
         if link := client.socket():
             buffered = isinstance(link, ssl.SSLSocket) and link.pending()
@@ -126,11 +126,11 @@ class MqttLink:
         if not client.socket():
             lost = tls.alert(link) or "connection lost"
             self._drop(f"refused: {self._refusal}" if self._refusal else lost)
-        elif self._in_flight and time.monotonic() - self._heard_s > _PATIENCE_S:
-            self._drop(f"no acknowledgement for {_PATIENCE_S:g} s")
+        elif self._in_flight and time.monotonic() - self._heard_s > _ACK_TIMEOUT_S:
+            self._drop(f"no acknowledgement for {_ACK_TIMEOUT_S:g} s")
         elif self.problem and client.is_connected():
-            self._greet(client.protocol)
-        elif self.problem and time.monotonic() - self._heard_s > _GREETING_S:
+            self._go_online(client.protocol)
+        elif self.problem and time.monotonic() - self._heard_s > _CONNACK_TIMEOUT_S:
             self._drop(
                 'no answer (a broker that knows only MQTT 3.1.1 may need protocol = "3.1.1")'
             )
@@ -146,9 +146,9 @@ class MqttLink:
                 self.exchange(left_s)
             if self._client and self.settled:
                 self._client.disconnect()
-        self._hang_up()
+        self._close_socket()
 
-    def _dial(self) -> Future[Client]:
+    def _start_connecting(self) -> Future[Client]:
         # MQTT 3.1.1 hides refused messages, so it is used only when asked for, by user or broker.
         too_new = self._refusal is not None and self._refusal.value == _UNSUPPORTED_VERSION
         old = self._settings.protocol == "3.1.1" or (self._settings.protocol == "auto" and too_new)
@@ -156,7 +156,7 @@ class MqttLink:
         self._refusal = None
         future: Future[Client] = Future()
 
-        def dial() -> None:
+        def run() -> None:
             try:
                 will = (self._root + "status", OFFLINE)
                 future.set_result(connect(self._settings, self._client_id, version, will))
@@ -164,19 +164,19 @@ class MqttLink:
                 future.set_exception(error)
 
         # A name lookup cannot be interrupted, and an executor's thread would hold up the exit.
-        threading.Thread(target=dial, name="mqtt-connect", daemon=True).start()
+        threading.Thread(target=run, name="mqtt-connect", daemon=True).start()
         return future
 
     def _reconnect(self) -> Client | None:
-        if self._dialling is None:
+        if self._connecting is None:
             if time.monotonic() >= self._retry_at_s:
-                self._dialling = self._dial()
-        elif self._dialling.done():
-            dialled, self._dialling = self._dialling, None
-            if error := dialled.exception():
+                self._connecting = self._start_connecting()
+        elif self._connecting.done():
+            attempt, self._connecting = self._connecting, None
+            if error := attempt.exception():
                 self._drop(tls.explain(error))
             else:
-                self._client, self._heard_s = dialled.result(), time.monotonic()
+                self._client, self._heard_s = attempt.result(), time.monotonic()
                 self._client.on_connect = self._on_connect
         return self._client
 
@@ -197,18 +197,18 @@ class MqttLink:
         if sent := self._in_flight.pop(mid, None):
             self._receipts.append(Receipt(*sent, str(reason) if reason.is_failure else None))
 
-    def _greet(self, version: MQTTProtocolVersion) -> None:
+    def _go_online(self, version: MQTTProtocolVersion) -> None:
         name = "5" if version == MQTTProtocolVersion.MQTTv5 else "3.1.1"
         if self._flaps <= _FLAPS_LOGGED:
             log.info("broker %s: connected with MQTT %s", self._settings.url, name)
-        self._greeted_s = time.monotonic()
+        self._connected_s = time.monotonic()
         self.session += 1
         self.problem = None
         self.send("status", ONLINE, retain=True)
 
     def _drop(self, problem: str) -> None:
         if not self.problem:
-            self._flaps = self._flaps + 1 if time.monotonic() - self._greeted_s < _STEADY_S else 0
+            self._flaps = self._flaps + 1 if time.monotonic() - self._connected_s < _STEADY_S else 0
             if self._flaps == _FLAPS_LOGGED:
                 log.warning("broker %s: the connection keeps dropping", self._settings.url)
         if problem != self.problem and (self.problem or self._flaps < _FLAPS_LOGGED):
@@ -217,12 +217,12 @@ class MqttLink:
         if len(unanswered) == 1 and unanswered == self._unanswered:
             self._receipts.append(Receipt(*unanswered[0], "it hangs up instead of answering"))
         self._unanswered = unanswered
-        self._hang_up()
+        self._close_socket()
         self.problem = problem
         self._retry_at_s = time.monotonic() + self._retry_s
         self._retry_s = min(2 * self._retry_s, _LAST_RETRY_S)
 
-    def _hang_up(self) -> None:
+    def _close_socket(self) -> None:
         if self._client and (link := self._client.socket()):
             link.close()
         self._client, self._window = None, 0

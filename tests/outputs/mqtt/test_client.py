@@ -93,7 +93,7 @@ def test_a_broker_that_stops_reading_costs_no_memory_and_is_left(mosquitto, monk
         tracemalloc.stop()
         assert held_bytes < 1e6
 
-        monkeypatch.setattr("meterd.outputs.mqtt.client._PATIENCE_S", 0.1)
+        monkeypatch.setattr("meterd.outputs.mqtt.client._ACK_TIMEOUT_S", 0.1)
         eventually(lambda: link.exchange(0.05) or link.problem)
         assert "no acknowledgement" in link.problem
         monkeypatch.undo()
