@@ -139,6 +139,32 @@ def injection_kg_s(
     return np.where(spare > 0, np.multiply(water_kg_s, needed) / spare, np.nan)[()]
 
 
+def injection_kg_h(water_kg_h: float | None, needed: ArrayLike, supplied_strength: float) -> Floats:
+    """`injection_kg_s` by the hour, as advice gives it. NaN if the water's rate is not known."""
+    water_kg_s = np.nan if water_kg_h is None else water_kg_h / 3600
+    return 3600 * injection_kg_s(water_kg_s, needed, supplied_strength)
+
+
+def preheat(
+    fractions: Floats,
+    inlet: tuple[ArrayLike, ArrayLike],
+    outlet: tuple[ArrayLike, ArrayLike],
+    at_least_k: ArrayLike = -np.inf,
+) -> tuple[Floats, Floats]:
+    """The heating ahead of a regulator that gives the wanted outlet, in K and in J/mol.
+
+    `inlet` and `outlet` are each a temperature and a pressure. The gas is heated to `at_least_k`
+    in any case, and only to that where the outlet's pressure is NaN.
+    """
+    from meterd.gas import throttling  # loads CoolProp
+
+    (inlet_k, inlet_pa), (outlet_k, outlet_pa) = inlet, outlet
+    ahead_k = throttling.inlet_temperature_k(fractions, inlet_pa, outlet_k, outlet_pa)
+    heated_k = np.where(np.isnan(outlet_pa), at_least_k, np.maximum(ahead_k, at_least_k))
+    heat_j_mol = throttling.heat_j_mol(fractions, inlet_k, heated_k, inlet_pa)
+    return np.subtract(heated_k, inlet_k), heat_j_mol
+
+
 def _over_liquid(model: HydrateModel, cases: Cases) -> tuple[Floats, Floats]:
     """The hydrate temperature with free water, and its allowance."""
     uncertainty_k = np.hypot(model.uncertainty_k, cases.gas_uncertainty_k)

@@ -1,5 +1,7 @@
 """What `meterd hydrate` says about each case: limits, margins, a verdict and advice."""
 
+from functools import partial
+
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
@@ -71,27 +73,25 @@ class Answers(Struct, frozen=True):
 def answer(
     model: HydrateModel, cases: Cases, outlet_pa: Floats | None, options: HydrateOptions
 ) -> Answers:
-    line, outlet = _point(model, cases), None
-    needed = hydrate_risk.inhibitor_needed(model, cases, options.dosed(), options.margin_k)
-    warm_k = line.limit_temperature_k + options.margin_k
-    preheat_j_mol = np.full(len(needed), np.nan)
+    """Judges each case in the line and after any reduction, and finds the remedies."""
+    dose = partial(
+        hydrate_risk.inhibitor_needed, model, inhibitor=options.dosed(), margin_k=options.margin_k
+    )
+    line, outlet, needed = _point(model, cases), None, dose(cases)
+    gas, inlet = cases.fractions, (cases.temperature_k, cases.pressure_pa)
+    warm_k = np.maximum(line.limit_temperature_k + options.margin_k, cases.temperature_k)
+    preheat = warm_k - cases.temperature_k, np.full(len(needed), np.nan)
     if outlet_pa is not None:
-        from meterd.gas import throttling  # loads CoolProp
+        from meterd.gas.throttling import outlet_temperature_k  # loads CoolProp
 
-        gas, inlet_k, inlet_pa = cases.fractions, cases.temperature_k, cases.pressure_pa
-        outlet_k = throttling.outlet_temperature_k(gas, inlet_k, inlet_pa, outlet_pa)
+        outlet_k = outlet_temperature_k(gas, *inlet, outlet_pa)
         after = replace(cases, temperature_k=outlet_k, pressure_pa=outlet_pa)
-        outlet, reduced = _point(model, after), ~np.isnan(outlet_pa)
-        for_outlet = hydrate_risk.inhibitor_needed(model, after, options.dosed(), options.margin_k)
-        needed = np.maximum(needed, np.where(reduced, for_outlet, 0))
+        outlet = _point(model, after)
+        needed = np.maximum(needed, np.where(np.isnan(outlet_pa), 0, dose(after)))
         wanted_k = outlet.limit_temperature_k + options.margin_k
-        ahead_k = throttling.inlet_temperature_k(gas, inlet_pa, wanted_k, outlet_pa)
-        warm_k = np.maximum(warm_k, np.where(reduced, ahead_k, 0))
-        preheat_j_mol = throttling.heat_j_mol(gas, inlet_k, np.maximum(warm_k, inlet_k), inlet_pa)
-    water_kg_h = np.nan if options.water_kg_h is None else options.water_kg_h
-    injection_kg_h = 3600 * hydrate_risk.injection_kg_s(water_kg_h / 3600, needed, options.supplied)
-    preheat_k = np.maximum(warm_k - cases.temperature_k, 0)
-    return Answers(line, outlet, Remedies(needed, injection_kg_h, preheat_k, preheat_j_mol))
+        preheat = hydrate_risk.preheat(gas, inlet, (wanted_k, outlet_pa), at_least_k=warm_k)
+    injection_kg_h = hydrate_risk.injection_kg_h(options.water_kg_h, needed, options.supplied)
+    return Answers(line, outlet, Remedies(needed, injection_kg_h, *preheat))
 
 
 def _point(model: HydrateModel, cases: Cases) -> Point:

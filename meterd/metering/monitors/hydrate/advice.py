@@ -7,7 +7,13 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
-from meterd.inference.hydrate_risk import inhibitor_needed, injection_kg_s, limit_pressure_pa
+from meterd.gas.arrays import Floats
+from meterd.inference.hydrate_risk import (
+    inhibitor_needed,
+    injection_kg_h,
+    limit_pressure_pa,
+    preheat,
+)
 from meterd.metering.monitors.hydrate.limits import Case, Limit, as_arrays, by_model
 from meterd.metering.plan import MeterRun
 
@@ -65,11 +71,11 @@ def advise(judged: Sequence[tuple[Case, Limit]]) -> dict[tuple[str, str], Advice
             arrays = as_arrays(part, [*map(kelvin, part)])
             doses = inhibitor_needed(model, arrays, inhibitor, wanted_k).tolist()
             for case, dose in zip(part, doses, strict=True):
-                key = case.run.name, case.point
+                key, supply = (case.run.name, case.point), case.run.settings.hydrate.injection
                 advice[key] = Advice(
                     advice[key].limit_pressure_pa,
                     _finite(dose),
-                    _injection_kg_h(case.run, dose),
+                    _finite(injection_kg_h(supply.water_kg_h, dose, supply.strength)),
                     *_preheat(case, limits[key].temperature_k + wanted_k),
                 )
     return advice
@@ -80,25 +86,14 @@ def _wanted_k(run: MeterRun) -> float:
     return run.settings.hydrate.warning_k + run.settings.hydrate.deadband_k
 
 
-def _injection_kg_h(run: MeterRun, dose: float) -> float | None:
-    injection = run.settings.hydrate.injection
-    if injection.water_kg_h is None:
-        return None
-    rate_kg_s = injection_kg_s(injection.water_kg_h / 3600, dose, injection.strength)
-    return _finite(3600 * float(rate_kg_s))
-
-
 def _preheat(case: Case, outlet_k: float) -> tuple[float | None, float | None]:
     place = case.place
     if place.inlet_pa is None:
         return None, None
-    from meterd.gas import throttling  # other sites should not have to load it
-
-    gas = np.array(case.fractions)
-    inlet_k = throttling.inlet_temperature_k(gas, place.inlet_pa, outlet_k, place.pressure_pa)
-    heat_j_mol = throttling.heat_j_mol(gas, place.temperature_k, inlet_k, place.inlet_pa)
-    return _finite(float(inlet_k) - place.temperature_k), _finite(float(heat_j_mol))
+    inlet, outlet = (place.temperature_k, place.inlet_pa), (outlet_k, place.pressure_pa)
+    rise_k, heat_j_mol = preheat(np.array(case.fractions), inlet, outlet)
+    return _finite(rise_k), _finite(heat_j_mol)
 
 
-def _finite(value: float) -> float | None:
-    return value if math.isfinite(value) else None
+def _finite(value: float | Floats) -> float | None:
+    return float(value) if math.isfinite(value) else None
