@@ -5,17 +5,20 @@ from typing import Annotated
 
 import typer
 
-from meterd.cli.options import option
-from meterd.cli.output import print_table
+from meterd.cli.options import (
+    AirPressure,
+    DecimalMark,
+    Headings,
+    option,
+    print_table,
+)
 
 
 def calc(
     file: Annotated[Path, typer.Argument(help="CSV of readings, or - for standard input.")],
     reference: Annotated[str, option("Combustion/volume temperatures.", "°C/°C")] = "20/20",
     models: Annotated[str | None, option("A shipped model set, or a folder.", "NAME")] = None,
-    atmosphere: Annotated[
-        str | None, option("Air pressure, for gauge readings, as in 98.5kPa.", "PRESSURE")
-    ] = None,
+    atmosphere: AirPressure = None,
     instrument: Annotated[
         list[str] | None, option("A standard uncertainty, as in density_pct=0.1.", "NAME=VALUE")
     ] = None,
@@ -25,14 +28,12 @@ def calc(
     max_gap_s: Annotated[
         float | None, option("The longest interval whose energy is counted.", "SECONDS")
     ] = None,
-    column: Annotated[
-        list[str] | None, option("Which column to use, as in pressure=PT101.", "NAME=HEADING")
-    ] = None,
+    column: Headings = None,
     time_zone: Annotated[
         str | None, option("Of times with no offset, as in Europe/Berlin.", "ZONE")
     ] = None,
     date_order: Annotated[str | None, option("How to read 01/02/2024.", "dmy|mdy")] = None,
-    decimal: Annotated[str | None, option("The decimal mark.", ".|,")] = None,
+    decimal: DecimalMark = None,
 ) -> None:
     """Add gas quality and energy to a CSV of readings, on standard output."""
     from meterd.calc.energy.options import CalcSettings

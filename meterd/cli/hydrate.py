@@ -5,10 +5,15 @@ from typing import Annotated
 
 import typer
 
-from meterd.cli.options import option
-from meterd.cli.output import print_table
-from meterd.errors import InputError
-from meterd.plotting import require_matplotlib
+from meterd.cli.options import (
+    AirPressure,
+    AsJson,
+    DecimalMark,
+    Headings,
+    option,
+    print_table,
+    state_options,
+)
 
 
 def hydrate(
@@ -36,27 +41,18 @@ def hydrate(
         float | None, option("What doubt about the gas adds, as a standard uncertainty.", "K")
     ] = None,
     models: Annotated[str | None, option("A model set, a folder, or physical.", "NAME")] = None,
-    atmosphere: Annotated[str | None, option("Air pressure, for gauge values.", "VALUE")] = None,
-    column: Annotated[
-        list[str] | None, option("Which column to use, as in pressure=PT101.", "NAME=HEADING")
-    ] = None,
-    decimal: Annotated[str | None, option("The table's decimal mark.", ".|,")] = None,
-    json: Annotated[bool, typer.Option("--json", help="Answer in JSON.")] = False,
+    atmosphere: AirPressure = None,
+    column: Headings = None,
+    decimal: DecimalMark = None,
+    json: AsJson = False,
     plot: Annotated[Path | None, option("Draw the curve, as PNG, SVG or PDF.", "FILE")] = None,
 ) -> None:
     """Say where hydrate forms, and what would prevent it, for one gas and state or a CSV."""
     from meterd.calc.hydrate import single, table
     from meterd.calc.hydrate.options import HydrateOptions
     from meterd.inference.hydrate import HydrateModel
-    from meterd.settings.base import validate
 
-    if file and (json or plot):
-        raise InputError("--json and --plot are for one gas and state, not for a table")
-    if plot:
-        require_matplotlib()
-    given = {name: context.params[name] for name in HydrateOptions.model_fields}
-    given = {name: value for name, value in given.items() if value is not None}
-    options = validate(HydrateOptions, given, Path("options"))
+    options = state_options(HydrateOptions, context)
     model = HydrateModel(options.models)
     if file:
         print_table(lambda out: table.write_table(file, out, model, options))

@@ -7,8 +7,7 @@ from typing import Annotated
 
 import typer
 
-from meterd.cli.options import ConfigFile
-from meterd.cli.units import DisplaySystem, EnergyUnit
+from meterd.cli.options import ConfigFile, DisplaySystem, EnergyUnit
 from meterd.plotting import require_matplotlib
 
 

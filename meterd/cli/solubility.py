@@ -5,10 +5,15 @@ from typing import Annotated
 
 import typer
 
-from meterd.cli.options import option
-from meterd.cli.output import print_table
-from meterd.errors import InputError
-from meterd.plotting import require_matplotlib
+from meterd.cli.options import (
+    AirPressure,
+    AsJson,
+    DecimalMark,
+    Headings,
+    option,
+    print_table,
+    state_options,
+)
 
 
 def solubility(
@@ -26,12 +31,10 @@ def solubility(
         str | None, option("Combustion/volume temperatures; 20/20 by default.", "°C/°C")
     ] = None,
     models: Annotated[str | None, option("A trained set's folder, or physical.", "NAME")] = None,
-    atmosphere: Annotated[str | None, option("Air pressure, for gauge values.", "VALUE")] = None,
-    column: Annotated[
-        list[str] | None, option("Which column to use, as in pressure=PT101.", "NAME=HEADING")
-    ] = None,
-    decimal: Annotated[str | None, option("The table's decimal mark.", ".|,")] = None,
-    json: Annotated[bool, typer.Option("--json", help="Answer in JSON.")] = False,
+    atmosphere: AirPressure = None,
+    column: Headings = None,
+    decimal: DecimalMark = None,
+    json: AsJson = False,
     plot: Annotated[
         Path | None, option("Draw it over pressure, as PNG, SVG or PDF.", "FILE")
     ] = None,
@@ -40,14 +43,8 @@ def solubility(
     from meterd.calc.solubility.answers import as_json, as_text, one_state, write_table
     from meterd.calc.solubility.options import SolubilityOptions
     from meterd.inference.solubility import SolubilityModel
-    from meterd.settings.base import validate
 
-    if file and (json or plot):
-        raise InputError("--json and --plot are for one state, not for a table")
-    if plot:
-        require_matplotlib()
-    given = {n: v for n in SolubilityOptions.model_fields if (v := context.params[n]) is not None}
-    options = validate(SolubilityOptions, given, Path("options"))
+    options = state_options(SolubilityOptions, context)
     model = SolubilityModel(options.models)
     if file:
         print_table(lambda out: write_table(file, out, model, options))

@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from meterd.cli.options import ConfigFile
-from meterd.cli.units import DisplaySystem, EnergyUnit
+from meterd.cli.options import ConfigFile, DisplaySystem, EnergyUnit
 
 _SLACK_S = 5.0  # for a slow disk
 
