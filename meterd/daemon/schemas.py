@@ -64,7 +64,7 @@ def _config_schema() -> dict[str, Any]:
 
 
 def _payload_schema(payload: type[msgspec.Struct]) -> dict[str, Any]:
-    """Unknown keys are allowed, so that a new key breaks no subscriber."""
+    """A message's schema. It allows unknown keys, so that a new key breaks no subscriber."""
     parts = msgspec.json.schema(payload)["$defs"]
     for part in parts.values():
         part["required"] = list(part["properties"])  # an unknown value is null, never absent

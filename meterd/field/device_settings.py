@@ -28,6 +28,6 @@ class DeviceSettings(Setup):
         return frozenset(self.channels)
 
     def counter_modulus_m3(self, quantity: Quantity) -> float | None:
-        """Where an integer counter wraps; None for anything else."""
+        """The volume at which an integer counter wraps; None for anything else."""
         channel = self.channels.get(quantity)
         return channel.codec.modulus if channel else None

@@ -27,7 +27,7 @@ _BETA_PER_K = 8.8e-4  # of Hu, Lee and Sum's depression, as fitted for structure
 
 
 class Cases(Struct, frozen=True):
-    """A row a case. Every array has all the rows."""
+    """Gases at their states, one in each row. Every array has all the rows."""
 
     fractions: Floats
     temperature_k: Floats
@@ -55,7 +55,7 @@ class Limits(Struct, frozen=True):
 
 
 def limits(model: HydrateModel, cases: Cases) -> Limits:
-    """The cases' temperatures play no part.
+    """The hydrate temperature and its limit at each case's pressure, whatever its temperature.
 
     Water's activity is set by the inhibitor or by the vapour, whichever gives the lower, so the two
     credits never add.
@@ -93,7 +93,7 @@ def limit_pressure_pa(model: HydrateModel, cases: Cases) -> Floats:
 
 
 def best_pressure_pa(model: HydrateModel, cases: Cases) -> Floats:
-    """As `limit_pressure_pa`, with no allowance."""
+    """The lowest pressure at which hydrate forms: `limit_pressure_pa` with no allowance."""
     return _pressure_pa(cases, lambda trials: limits(model, trials).best_k)
 
 

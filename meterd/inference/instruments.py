@@ -1,4 +1,4 @@
-"""How good the instruments are."""
+"""The `instruments` table of a run."""
 
 from meterd.settings.base import Settings, setting
 

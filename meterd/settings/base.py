@@ -46,7 +46,7 @@ class Origin:
 
 
 class Settings(BaseModel):
-    """Immutable, with finite numbers only. An unknown key is an error that suggests a known one."""
+    """An immutable table of settings, which refuses unknown keys, NaN and infinity."""
 
     model_config = ConfigDict(
         extra="forbid",
@@ -91,7 +91,7 @@ def setting(description: str, default: Any = ..., **limits: Any) -> Any:
 
 
 def origin_of(info: ValidationInfo) -> Origin:
-    """Settings that are built in Python have the working folder and an empty document."""
+    """The file being validated, or else an empty one in the working folder."""
     return info.context if isinstance(info.context, Origin) else Origin(Path(), {})
 
 
@@ -154,7 +154,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def validate(model: type[SettingsT], document: Mapping[str, Any], path: Path) -> SettingsT:
-    """Raises one `InputError` that lists every problem, each with its key."""
+    """Builds settings from a document, or raises one `InputError` that lists every problem."""
     try:
         return model.model_validate(document, context=Origin(path.absolute().parent, document))
     except ValidationError as error:
@@ -163,7 +163,7 @@ def validate(model: type[SettingsT], document: Mapping[str, Any], path: Path) ->
             + problem["msg"].removeprefix("Value error, ")
             for problem in error.errors()
         ]
-        count = f"{len(lines)} problem{'s' * (len(lines) > 1)}"
+        count = "1 problem" if len(lines) == 1 else f"{len(lines)} problems"
         raise InputError("\n".join([f"{path}: {count}", *lines])) from None
 
 

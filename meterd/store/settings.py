@@ -1,4 +1,4 @@
-"""How much is kept."""
+"""The `[retention]` table."""
 
 from meterd.metering.totals.calendar import Span
 from meterd.settings.base import Settings, setting

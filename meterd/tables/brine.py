@@ -10,7 +10,7 @@ from meterd.gas.units import ATMOSPHERE_PA
 from meterd.tables.columns import Column, ColumnSpec, find_columns
 from meterd.tables.reader import Cells
 
-MOLAL = re.compile(
+_MOLAL = re.compile(
     r"[\s_,]*[(\[]?(molal(ity)?|mol[\s_]*(/|per|_)[\s_]*kg(w|[\s_]*(water|h2o))?)[)\]]?\s*$", re.I
 )
 # In the order of `Conditions`. Those with no dimension are in mol per kg of water.
@@ -25,16 +25,16 @@ _MOLALITIES = ("nacl", "cacl2", "solubility")
 
 
 def find_brine_columns(wanted: Sequence[ColumnSpec], header: Cells) -> dict[str, Column]:
-    """Refuses a salt in another unit, which would otherwise be passed over or misread."""
+    """Finds the wanted columns, and refuses a salt in any unit but mol per kg of water."""
     columns = find_columns([one for one in wanted if one.name not in _MOLALITIES], header)
     for given in (one for one in wanted if one.name in _MOLALITIES):
-        one = replace(given, heading=MOLAL.sub("", given.heading))
+        one = replace(given, heading=_MOLAL.sub("", given.heading))
         named = {cell: parts[1] for cell in header if (parts := one.split(cell))}
-        molal = [cell for cell, rest in named.items() if MOLAL.fullmatch(rest)]
+        molal = [cell for cell, rest in named.items() if _MOLAL.fullmatch(rest)]
         if named and not molal:
             wrong = next(iter(named))
             raise InputError(f"column {wrong!r}: give mol per kg of water, as {one.example!r}")
-        bare = [MOLAL.sub("", cell) if cell in molal else "" for cell in header]
+        bare = [_MOLAL.sub("", cell) if cell in molal else "" for cell in header]
         columns |= find_columns([one], bare)
     return columns
 

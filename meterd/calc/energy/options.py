@@ -1,4 +1,4 @@
-"""The options of a calculation."""
+"""The options of `meterd calc`."""
 
 from zoneinfo import ZoneInfo
 

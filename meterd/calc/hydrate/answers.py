@@ -24,7 +24,7 @@ class Point(Struct, frozen=True):
     temperature_k: Floats
     pressure_pa: Floats
     dew_point_k: Floats
-    hydrate_temperature_k: Floats
+    hydrate_temperature_k: Floats  # the best estimate, with no allowance
     allowance_k: Floats
     limit_temperature_k: Floats
     margin_k: Floats
@@ -46,7 +46,7 @@ class Point(Struct, frozen=True):
 
 
 class Remedies(Struct, frozen=True):
-    """Each remedy restores the margin by itself, on both sides of a reduction."""
+    """The remedies, each of which restores the margin alone, on both sides of a reduction."""
 
     needed_mass_fraction: Floats
     injection_kg_h: Floats

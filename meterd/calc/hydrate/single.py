@@ -29,7 +29,7 @@ _MEANINGS = {
 
 
 def answer_one(model: HydrateModel, options: HydrateOptions) -> tuple[Cases, Answers]:
-    """What would be a row's reason is an error here."""
+    """Answers for the state in the options. What would reject a table's row is raised."""
     if not options.gas:
         raise InputError("give --gas, as a file or like CH4=90,C2=7,C3=3, or a CSV of gases")
     reasons = Reasons(Chunk([], overlong=np.zeros(1, dtype=bool)))
@@ -44,7 +44,7 @@ def answer_one(model: HydrateModel, options: HydrateOptions) -> tuple[Cases, Ans
 
 
 def as_json(answers: Answers, options: HydrateOptions) -> str:
-    """What was not asked or cannot be judged is null. A pressure beyond the range is "inf"."""
+    """The answer in JSON, with null for what is not known and "inf" for beyond the range."""
 
     def plain(record: Point | Remedies) -> dict[str, Any]:
         values = {name: v[0].item() for name, v in msgspec.structs.asdict(record).items()}

@@ -25,6 +25,7 @@ from meterd.tables.reasons import Reasons, blanks
 from meterd.tables.shares import NOT_MOLAR, Entry, component_in, to_analysis
 from meterd.tables.writer import extend, number_cells, text_cells
 
+_OTHER_NAMES = {"methanol": ("meoh",)}
 _COLUMNS = (
     ColumnSpec(
         "temperature", "temperature", "temperature (°C)", ("temp", "t", "inlet temperature"), False
@@ -38,7 +39,7 @@ _COLUMNS = (
     ColumnSpec("dew_point", "temperature", "dew point (°C)", ("water dew point",), False),
     ColumnSpec("water_content", "fraction", "water content (ppm)", ("moisture",), False),
     *(
-        ColumnSpec(name, "fraction", f"{name} (wt %)", ("meoh",) * (name == "methanol"), False)
+        ColumnSpec(name, "fraction", f"{name} (wt %)", _OTHER_NAMES.get(name, ()), False)
         for name in INHIBITORS
     ),
 )

@@ -103,7 +103,9 @@ def _cells(
         reasons.reject(legible & ~met, rule)
     dissolved, trained = model.answer(states)
     cells = {
-        name: number_cells(np.where(reasons.bad, np.nan, values), _DECIMALS * (name != "energy_j"))
+        name: number_cells(
+            np.where(reasons.bad, np.nan, values), 0 if name == "energy_j" else _DECIMALS
+        )
         for name, values in _figures(dissolved, states, options).items()
     }
     return cells | {
@@ -129,5 +131,5 @@ def _figures(
 
 
 def _rounded(value: Floats) -> str:
-    """To four digits, with no exponent."""
+    """Formats a number to four significant digits, with no exponent."""
     return f"{float(f'{value:.4g}'):,.12g}"

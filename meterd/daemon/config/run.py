@@ -37,7 +37,7 @@ def _entry(name: str, info: ValidationInfo) -> DeviceSettings | None:
 
 
 def _gives(name: str, info: ValidationInfo, *needed: Quantity) -> Set[Quantity]:
-    """What a device gives, after checking that it gives what is needed."""
+    """The quantities that a device gives, after checking that those needed are among them."""
     if (device := _entry(name, info)) is None:
         return set()
     for quantity in needed:
@@ -76,7 +76,7 @@ def _chromatograph(name: str, info: ValidationInfo) -> str:
 
 
 def _located(models: str, info: ValidationInfo) -> str:
-    """A shipped set's name, or a folder beside the configuration."""
+    """Resolves `models` to a folder beside the configuration, unless it names a shipped set."""
     beside = origin_of(info).folder / models
     return str(beside) if "/" in models or (beside / "card.json").exists() else models
 
@@ -104,7 +104,10 @@ Device = Annotated[str, name_in("devices", "device")]
 
 
 class RunConfig(RunSettings):
-    """A rule between keys is checked with the last of them, so that it joins the other problems."""
+    """A run's settings, with its devices and models.
+
+    A rule between keys is checked with the last of them, so that it joins the other problems.
+    """
 
     pressure: Annotated[Device, _giving("pressure_pa")] = setting(
         "The pressure transmitter, from [devices]."

@@ -62,5 +62,5 @@ class _SiteOnly(Settings):
 
 
 def load_site(path: Path) -> SiteConfig:
-    """Loads no driver or model, and works whatever is wrong with the other tables."""
+    """Reads `[site]` alone, so it loads no driver or model and works if other tables are wrong."""
     return load(_SiteOnly, path).site

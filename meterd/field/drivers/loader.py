@@ -9,7 +9,6 @@ from pydantic import PlainSerializer, PlainValidator, ValidationInfo
 
 from meterd.errors import InputError, unknown
 from meterd.field.drivers.read_plan import MAX_READ_REGISTERS as MAX_READ_REGISTERS
-from meterd.field.drivers.schema import COUNTERS as COUNTERS
 from meterd.field.drivers.schema import DriverFile
 from meterd.resources import shipped
 from meterd.settings.base import Origin, load
@@ -19,14 +18,14 @@ _SHIPPED = shipped("drivers")
 
 @dataclass(frozen=True)
 class Driver:
-    """All devices of a model share one."""
+    """A loaded driver file, which all devices of a model share."""
 
     name: str
     file: DriverFile = field(repr=False, hash=False)
 
 
 def find_driver(name: str, own_folder: Path | None = None) -> Driver:
-    """A driver in the site's own folder goes before a shipped one of the same name."""
+    """Loads a driver by name, from the site's own folder or else from the shipped ones."""
     if own_folder and not own_folder.is_dir():
         raise InputError(f"the driver folder {own_folder} does not exist")
     folders = [own_folder, _SHIPPED] if own_folder else [_SHIPPED]

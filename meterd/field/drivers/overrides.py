@@ -81,7 +81,7 @@ class Setup(Settings):
 
     @property
     def channels(self) -> Mapping[Quantity, Channel]:
-        """With wire addresses, and after every override."""
+        """The channel of each quantity, with wire addresses and after every override."""
         return self.map.channels
 
     @property
@@ -125,7 +125,7 @@ def _is_gauge(spelling: str) -> bool:
 
 @dataclass(frozen=True)
 class _Alike:
-    """Equal for devices that are set up alike, so that a thousand of them share one map."""
+    """A cache key, equal for devices that are set up alike, so that they share one map."""
 
     driver: Driver
     overrides: str

@@ -75,7 +75,7 @@ def _not_zero(scale: float) -> float:
 
 
 def _dotted(table: Any) -> Any:
-    """TOML reads `units.flow = ...` as a table within the table."""
+    """Restores dotted keys, as TOML reads `units.flow = ...` as a table within the table."""
     if not isinstance(table, dict):
         return table
     flat: dict[str, Any] = {}
@@ -105,7 +105,7 @@ Codes = Annotated[
 
 
 def check_unit(name: str, spelling: str) -> None:
-    """Gauge taken for absolute is the commonest mistake, so a pressure unit says which it is."""
+    """Refuses an unknown unit, and a pressure unit that says neither gauge nor absolute."""
     dimension = VALUES[name][1]
     bare = split_gauge(spelling)[0] if dimension == "pressure" else spelling
     symbol = unit(dimension, bare).symbol
@@ -141,7 +141,7 @@ class ValueEntry(RegisterEntry):
 
 
 class FaultRule(Settings):
-    """Holds if any of `bits` is set, if the word is in `equals`, or if it is not in `unless`."""
+    """A test of a status word for a fault: by `bits`, `equals` or `unless`."""
 
     bits: tuple[Annotated[int, Field(ge=0)], ...] = setting(
         "Any of these bits is a fault; 0 is the least significant.", ()
@@ -192,7 +192,7 @@ Statuses = Annotated[dict[str, StatusWord], Field(max_length=MAX_ENTRIES)]
 
 
 class Mode(Unsigned):
-    """Tells the analysis of a stream from that of calibration gas."""
+    """The register that tells the analysis of a stream from that of calibration gas."""
 
     analysis: Word
     calibration: Word

@@ -17,7 +17,7 @@ _URLS = "tcp://HOST:PORT, rtu+tcp://HOST:PORT, rtu:///dev/PORT or fake://"
 
 
 def parse_address(text: str) -> tuple[str, int]:
-    """From `HOST:PORT`, or from `HOST` for Modbus's own port."""
+    """Splits `HOST:PORT` into its parts. The port defaults to Modbus's own."""
     try:
         parts = urlsplit("//" + text.removesuffix("/"))
         host, port = parts.hostname or "", parts.port
@@ -30,7 +30,7 @@ def parse_address(text: str) -> tuple[str, int]:
 
 
 def _line(url: str, folder: Path) -> str | None:
-    """The same for every spelling of one RTU line. None for any other URL."""
+    """Identifies an RTU line, however its URL is spelt. None for any other URL."""
     scheme, _, target = url.strip().partition("://")
     if scheme.lower() == "rtu":
         return os.path.realpath(folder / target)
@@ -45,7 +45,7 @@ def _buses_on_lines(urls: tuple[str, ...], folder: Path) -> Counter[str | None]:
 
 
 def _refuse_shared_line(url: str, origin: Origin) -> None:
-    """Two buses on one RTU line would lock each other out, or take each other's replies."""
+    """Refuses two buses on one RTU line, which would block each other or swap replies."""
     if line := _line(url, origin.folder):
         buses = origin.table("buses").values()
         urls = tuple(str(bus.get("url")) for bus in buses if isinstance(bus, dict))
@@ -95,7 +95,7 @@ class BusSettings(Settings):
     @field_validator("parity", mode="before")
     @classmethod
     def _spell_parity(cls, parity: object) -> object:
-        """Manuals write it as one letter, as in 8E1."""
+        """Spells out a parity of one letter, which is how manuals write it: 8E1."""
         word = str(parity).lower()
         return {"n": "none", "e": "even", "o": "odd"}.get(word, word)
 
@@ -120,4 +120,5 @@ class BusSettings(Settings):
     @property
     def character_s(self) -> float:
         """The time that one byte takes on a serial line."""
-        return (9 + (self.parity != "none") + self.stop_bits) / self.baud
+        parity_bits = 0 if self.parity == "none" else 1
+        return (1 + 8 + parity_bits + self.stop_bits) / self.baud  # with the start bit

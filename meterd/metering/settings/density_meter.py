@@ -16,7 +16,7 @@ _CERTIFICATE_FORM = "A constant of the sound speed correction's certificate form
 
 
 class DensityMeter(Settings):
-    """Each correction is either in `device_applies` or has its constants: never both or neither."""
+    """A density meter's corrections: each is in `device_applies` or has constants, never both."""
 
     device_applies: tuple[Correction, ...] = setting(
         'Which of "temperature", "sound_speed" and "transfer" the device does; or [].'
@@ -37,7 +37,7 @@ class DensityMeter(Settings):
 
     @property
     def needs(self) -> list[Quantity]:
-        """What the device must give."""
+        """The quantities that the device must give."""
         needed: list[Quantity] = ["density_kg_m3" if self.k0 is None else "period_s"]
         if self.k and self.k0 is None:
             needed.append("period_s")

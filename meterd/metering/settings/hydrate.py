@@ -20,7 +20,7 @@ MAX_POINTS = 20
 
 
 def point_key(point: str, quantity: Quantity) -> str:
-    """Of a watch point's reading, among the run's values."""
+    """The key of a watch point's reading among the run's values."""
     return f"point.{point}.{quantity}"
 
 
@@ -36,7 +36,7 @@ def _known(inhibitor: str) -> str:
 
 
 class Injection(Settings):
-    """What the advice is worked out for."""
+    """The inhibitor and the water that the advice is worked out for."""
 
     inhibitor: Annotated[str, AfterValidator(_known)] = setting(
         '"methanol", "meg", "teg" or "nacl".', "methanol"
@@ -46,7 +46,7 @@ class Injection(Settings):
 
 
 class WatchPoint(Settings):
-    """What is not given is the line's; a lower pressure alone cools the gas as a regulator does."""
+    """Another place to watch for hydrate. What is not given is the line's."""
 
     pressure: PressureOrDevice | None = setting(
         "A value or a device. Alone, it is behind a regulator, which cools the gas.", None
@@ -95,7 +95,7 @@ class HydrateSettings(Settings):
     )
 
     def readings(self) -> list[tuple[str, Quantity, str]]:
-        """What comes from a device: its key among the run's values, its quantity, the device."""
+        """The readings that devices give: key among the run's values, quantity and device."""
         settings: list[tuple[str, Quantity, float | str | None]] = [
             ("dew_point_k", "dew_point_k", self.dew_point),
             ("water", "water", self.water_content),

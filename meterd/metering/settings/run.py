@@ -12,7 +12,7 @@ from meterd.settings.measures import Analysis, Density, Flow, Pressure, Rising, 
 
 
 class Plausible(Settings):
-    """A reading outside its range is a fault. The defaults take in any natural gas line."""
+    """The ranges outside which a reading is a fault. The defaults fit any natural gas line."""
 
     pressure: Annotated[tuple[Pressure, Pressure], Rising] = setting(
         "The line's pressure.", ("10 kPa", "50 MPa"), validate_default=True
@@ -68,8 +68,10 @@ class GasFallback(Fallback):
 
 
 class Fallbacks(Settings):
-    """Density and sound speed have none of their own: an old reading beside a new pressure
-    describes no real gas. It is the gas that is held."""
+    """The fallback of each input.
+
+    Density and sound speed have none: an old reading beside a new pressure describes no real gas.
+    """
 
     pressure: PressureFallback = setting("The fallback for pressure.", PressureFallback())
     temperature: TemperatureFallback = setting(
@@ -130,7 +132,7 @@ class RunSettings(Settings):
     hydrate: HydrateSettings = setting("The hydrate monitor.", HydrateSettings())
 
     def meter_factor(self, flow_m3_s: float) -> float:
-        """True over indicated. A certificate's error is indicated over true, less one."""
+        """True flow over indicated flow. A certificate's error is the inverse, less one."""
         if not self.error_curve:
             return 1.0
         flows_m3_h, errors_pct = zip(*self.error_curve, strict=True)

@@ -21,7 +21,7 @@ class StorageWell(Settings):
     models: str = setting('"physical", or a folder from `meterd train solubility`.', "physical")
 
     def readings(self) -> list[tuple[str, Quantity, str]]:
-        """What comes from a device: its key among the run's values, its quantity, the device."""
+        """The readings that devices give: key among the run's values, quantity and device."""
         settings: list[tuple[str, Quantity, float | str]] = [
             (TEMPERATURE_KEY, "temperature_k", self.temperature),
             (PRESSURE_KEY, "pressure_pa", self.pressure),

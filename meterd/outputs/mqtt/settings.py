@@ -1,4 +1,4 @@
-"""Where results go."""
+"""The `[mqtt]` table."""
 
 import re
 from typing import Annotated, Literal, Self

@@ -22,7 +22,7 @@ _REAL_FALL_K = 0.15  # less may be noise
 
 
 class Advice(Struct, frozen=True, omit_defaults=True):
-    """None where nothing within the models' range would do."""
+    """The remedies for one point. Each is None where nothing in the models' range would do."""
 
     limit_pressure_pa: float | None
     inhibitor_needed: float | None = 0.0  # mass fraction of the water phase
@@ -40,6 +40,7 @@ class MarginTrend(Struct, frozen=True):
 
 
 def update_trend(trend: MarginTrend | None, margin_k: float, now_s: float) -> MarginTrend:
+    """Adds a margin to the running means, and estimates the time until it is zero."""
     if trend is None:
         return MarginTrend(now_s, [(now_s, margin_k)] * len(_TREND_S))
     means, times_s = [], [0.0] if margin_k <= 0 else []
@@ -52,7 +53,7 @@ def update_trend(trend: MarginTrend | None, margin_k: float, now_s: float) -> Ma
 
 
 def advise(judged: Sequence[tuple[Case, Limit]]) -> dict[tuple[str, str], Advice]:
-    """By run and point."""
+    """Works out the advice for each judged point, keyed by run and point."""
     limits = {(case.run.name, case.point): limit for case, limit in judged}
 
     def kelvin(case: Case) -> float:
