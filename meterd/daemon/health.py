@@ -7,7 +7,7 @@ from msgspec.json import encode
 
 from meterd.daemon.committer import Committer
 from meterd.field.poller import DeviceHealth
-from meterd.metering.alarms.engine import AlarmCondition
+from meterd.metering.alarms import AlarmCondition
 from meterd.outputs.payloads import DeviceReport, Health
 from meterd.store import outbox
 

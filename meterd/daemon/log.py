@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable
 
-from meterd.metering.alarms.engine import NOT_JUDGED
+from meterd.metering.alarms import NOT_JUDGED
 from meterd.metering.cycle import AlarmChange, Notice
 from meterd.metering.events import Event
 

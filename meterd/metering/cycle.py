@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from meterd.metering import timeline
-from meterd.metering.alarms import conditions, engine
-from meterd.metering.alarms.engine import Alarm, AlarmCondition
+from meterd.metering import alarms, timeline
+from meterd.metering.alarms import Alarm, AlarmCondition
 from meterd.metering.events import Event
 from meterd.metering.gas_quality import chromatograph, tracking
 from meterd.metering.gas_quality.calibration import CalibrationRecord, newest
@@ -16,6 +15,7 @@ from meterd.metering.inputs import density_meter, validation
 from meterd.metering.inputs.readings import Poll
 from meterd.metering.inputs.validation import Inputs
 from meterd.metering.instant import Instant
+from meterd.metering.monitors import inputs as conditions
 from meterd.metering.monitors import sound_speed
 from meterd.metering.monitors.hydrate import monitor
 from meterd.metering.plan import MeterRun, Site
@@ -96,7 +96,7 @@ def step(
         found = conditions.of_run(
             run, sample, hydrate, deviation_pct, results, calibrated, old.alarms, tick
         )
-        run_alarms, changed = engine.update_alarms(old.alarms, found, tick)
+        run_alarms, changed = alarms.update_alarms(old.alarms, found, tick)
         if passed.events or closed or changed:
             notices += passed.events
             notices += (site.record(run.name, period) for period in closed)
@@ -114,7 +114,7 @@ def step(
             _unexpired(run.name, old.maintenance, tick, notices) if old.maintenance else {},
             results,
         )
-    site_alarms, changed = engine.update_alarms(state.alarms, site_conditions, tick)
+    site_alarms, changed = alarms.update_alarms(state.alarms, site_conditions, tick)
     notices += (AlarmChange(None, *item) for item in changed.items())
     return SiteState(tick, after, site_alarms, state.calibrations, recent), notices
 

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from meterd.errors import InputError
-from meterd.metering.alarms.engine import update_alarms
+from meterd.metering.alarms import update_alarms
 from meterd.metering.cycle import AlarmChange, Notice
 from meterd.metering.events import Event
 from meterd.metering.gas_quality.calibration import CalibrationRecord

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from meterd.metering.alarms.engine import Alarm
+from meterd.metering.alarms import Alarm
 from meterd.metering.gas_quality.calibration import CalibrationRecord, newest
 from meterd.metering.gas_quality.chromatograph import ChromatographState, Recent
 from meterd.metering.gas_quality.tracking import LastGoodGas

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
-from meterd.metering.alarms.engine import Level, Priority
+from meterd.metering.alarms import Level, Priority
 from meterd.metering.instant import Instant, iso_time
 from meterd.metering.sample import Quality
 from meterd.metering.state import RunState, SiteState

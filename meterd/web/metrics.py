@@ -8,7 +8,7 @@ from msgspec.structs import astuple
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from meterd.metering.alarms.engine import Level
+from meterd.metering.alarms import Level
 from meterd.metering.sample import Quality
 from meterd.metering.state import RunState
 from meterd.metering.totals.amounts import Totals

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from meterd.gas.units import Unit
-from meterd.metering.alarms.engine import Level, level_below
+from meterd.metering.alarms import Level, level_below
 from meterd.metering.monitors.hydrate.limits import METER
 from meterd.metering.plan import Input
 from meterd.metering.sample import Quality

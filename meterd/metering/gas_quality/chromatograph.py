@@ -5,7 +5,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from meterd.errors import InputError
-from meterd.metering.alarms.engine import AlarmCondition
+from meterd.metering.alarms import AlarmCondition
 from meterd.metering.gas_quality.calibration import (
     CalibrationRecord,
     calibrated_estimate,

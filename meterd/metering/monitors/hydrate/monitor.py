@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from meterd.metering.alarms.engine import Alarm, AlarmCondition, level_below
+from meterd.metering.alarms import Alarm, AlarmCondition, level_below
 from meterd.metering.gas_quality.calibration import CalibrationRecord
 from meterd.metering.monitors.hydrate import limits
 from meterd.metering.monitors.hydrate.advice import Advice, MarginTrend, advise, update_trend

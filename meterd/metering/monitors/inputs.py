@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from meterd.metering.alarms.engine import Alarm, AlarmCondition, Level, level_below
+from meterd.metering.alarms import Alarm, AlarmCondition, Level, level_below
 from meterd.metering.gas_quality import chromatograph
 from meterd.metering.gas_quality.calibration import CalibrationRecord
 from meterd.metering.gas_quality.chromatograph import DISAGREES, ChromatographState

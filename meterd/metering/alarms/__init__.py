@@ -1,1 +1,0 @@
-"""Alarm conditions, and the states that they lead to."""
