@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 
-class Transport(StrEnum):
+class Framing(StrEnum):
     TCP = "tcp"
     RTU_TCP = "rtu+tcp"
     RTU = "rtu"
@@ -18,8 +18,8 @@ def simulate(
         Path | None, typer.Argument(help="A scenario file. Without one, a run in steady flow.")
     ] = None,
     transport: Annotated[
-        Transport, typer.Option(help="rtu serves on a new pseudo-terminal.")
-    ] = Transport.TCP,
+        Framing, typer.Option(help="rtu serves on a new pseudo-terminal.")
+    ] = Framing.TCP,
     listen: Annotated[
         str, typer.Option(metavar="HOST:PORT", help="Port 0 takes a free one.")
     ] = "127.0.0.1:5020",
@@ -68,8 +68,8 @@ def simulate(
     station = Station(settings, SystemClock())
     serving = (
         serve_rtu(station, faults=faults)
-        if transport is Transport.RTU
-        else serve_tcp(station, *address, rtu=transport is Transport.RTU_TCP, faults=faults)
+        if transport is Framing.RTU
+        else serve_tcp(station, *address, rtu=transport is Framing.RTU_TCP, faults=faults)
     )
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), serving as server:

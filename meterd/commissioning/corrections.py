@@ -14,9 +14,9 @@ from meterd.field.modbus.request import ReadError, Request
 from meterd.field.reader import Reader
 from meterd.gas.units import find_unit, split_gauge, unit
 from meterd.inference.calibration import COMMONLY_CONFUSED_UNITS
-from meterd.metering.inputs.readings import Poll, Quantity
+from meterd.metering.inputs.readings import Poll, ReadingKey
 
-Values = dict[Quantity, float]
+Values = dict[ReadingKey, float]
 
 
 class Correction(NamedTuple):
@@ -71,7 +71,7 @@ def of_layout(name: str, device: DeviceSettings, bus: Bus) -> Iterator[Correctio
 
 def _read_raw(
     bus: Bus, requests: list[Request], channels: list[Channel], shift: int
-) -> dict[Quantity, bytes]:
+) -> dict[ReadingKey, bytes]:
     raw = {}
     for request in requests:
         if not 0 <= request.address + shift <= ADDRESSES - request.count:
@@ -88,7 +88,7 @@ def _read_raw(
     return raw
 
 
-def _decoded(channels: list[Channel], raw: Mapping[Quantity, bytes], order: str = "") -> Values:
+def _decoded(channels: list[Channel], raw: Mapping[ReadingKey, bytes], order: str = "") -> Values:
     """The usable values in `raw`, read in this byte order or else in the configured one."""
     values: Values = {}
     for quantity, register, codec in channels:

@@ -7,7 +7,7 @@ from meterd.commissioning.trial import OTHER_GAS, Polls
 from meterd.gas.composition import COMPONENTS
 from meterd.gas.units import Unit, unit
 from meterd.metering.gas_quality.tracking import TOO_UNCERTAIN
-from meterd.metering.inputs.readings import NO_NEW_RESULT, ChromatographResult, Quantity
+from meterd.metering.inputs.readings import NO_NEW_RESULT, ChromatographResult, ReadingKey
 from meterd.reports.text import UNKNOWN, table
 
 _GAUGE_HIDES_PA = 2e6  # docs/accuracy.md
@@ -56,7 +56,7 @@ def diagnosis_text(name: str, found: Diagnosis) -> str:
     return "\n\n".join([*parts, "\n".join(_verdict(found))])
 
 
-def _shown(quantity: Quantity) -> tuple[str, Unit]:
+def _shown(quantity: ReadingKey) -> tuple[str, Unit]:
     if quantity == "carbon_dioxide":
         return "carbon dioxide", _MOL_PCT
     ending = next((ending for ending in _SHOWN if quantity.endswith(ending)), "")

@@ -12,7 +12,7 @@ from meterd.field.device_settings import DeviceSettings
 from meterd.field.modbus.bus import Bus
 from meterd.field.modbus.request import REFUSED, GarbledError, HeldError, ReadError
 from meterd.field.reader import Reader
-from meterd.metering.inputs.readings import Poll, Quantity
+from meterd.metering.inputs.readings import Poll, ReadingKey
 
 log = logging.getLogger(__name__)
 
@@ -100,6 +100,6 @@ class Device:
 
 
 def failed_poll(
-    quantities: Iterable[Quantity], gives_analysis: bool, boot_s: float, problem: str
+    quantities: Iterable[ReadingKey], gives_analysis: bool, boot_s: float, problem: str
 ) -> Poll:
     return Poll(boot_s, {}, dict.fromkeys(quantities, problem), problem if gives_analysis else None)

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import ValidationInfo, field_validator
 
 from meterd.field.drivers.overrides import Setup
-from meterd.metering.inputs.readings import Quantity
+from meterd.metering.inputs.readings import ReadingKey
 from meterd.settings.base import Origin, name_in, setting
 
 
@@ -24,10 +24,10 @@ class DeviceSettings(Setup):
         return unit
 
     @property
-    def quantities(self) -> frozenset[Quantity]:
+    def quantities(self) -> frozenset[ReadingKey]:
         return frozenset(self.channels)
 
-    def counter_modulus_m3(self, quantity: Quantity) -> float | None:
+    def counter_modulus_m3(self, quantity: ReadingKey) -> float | None:
         """The volume at which an integer counter wraps; None for anything else."""
         channel = self.channels.get(quantity)
         return channel.codec.modulus if channel else None

@@ -11,7 +11,7 @@ from meterd.field.drivers.register_map import AnalysisMap
 from meterd.field.drivers.schema import FaultRule
 from meterd.field.modbus.bus import Bus
 from meterd.field.modbus.request import RefusedError, Request
-from meterd.metering.inputs.readings import ChromatographResult, Quantity
+from meterd.metering.inputs.readings import ChromatographResult, ReadingKey
 
 IN_ERROR = "the meter is counting in error"
 UNSETTLED = "the result changes from one read to the next"
@@ -49,7 +49,7 @@ class Reader:
 
     def read(
         self, bus: Bus, retry_wait_s: float = math.inf
-    ) -> tuple[dict[Quantity, float], dict[Quantity, str]]:
+    ) -> tuple[dict[ReadingKey, float], dict[ReadingKey, str]]:
         """Returns each quantity's value in SI, or else its problem. Silence raises `ReadError`."""
         requests = self.requests
         if retry_wait_s < math.inf:
@@ -57,12 +57,12 @@ class Reader:
         numbers, refusals = replies = self._fetch(bus, requests)
         if plan := self._map.analysis:
             self.analysis = self._confirmed(self._result(plan, replies), plan, bus, requests)
-        problems: dict[Quantity, str] = {}
+        problems: dict[ReadingKey, str] = {}
         if self._map.error_counters:
             problems |= self._by_error_counters(replies)
         if self._map.status_words:
             problems |= self._by_status(replies)
-        values: dict[Quantity, float] = {}
+        values: dict[ReadingKey, float] = {}
         for quantity, _, codec in self._map.channels.values():
             if quantity in refusals:
                 problems[quantity] = refusals[quantity]
@@ -105,7 +105,7 @@ class Reader:
         refused = (why for name, why in replies.refusals.items() if name in plan.watches)
         return next(refused, None) or decode_analysis(plan, replies.numbers)
 
-    def _value(self, quantity: Quantity, codec: Codec, numbers: dict[str, float]) -> float:
+    def _value(self, quantity: ReadingKey, codec: Codec, numbers: dict[str, float]) -> float:
         raw = numbers[quantity]
         value = self._count(quantity, codec, raw) if codec.span else codec.to_si(raw)
         # The meter's own counter stands still while it is in error, but the gas does not.
@@ -123,7 +123,7 @@ class Reader:
         self._counts[name] = raw
         return value
 
-    def _by_error_counters(self, replies: _Replies) -> dict[Quantity, str]:
+    def _by_error_counters(self, replies: _Replies) -> dict[ReadingKey, str]:
         numbers, refusals = replies
         problem = None
         for name, _, codec, _ in self._map.error_counters.values():
@@ -139,10 +139,10 @@ class Reader:
                     problem = problem or IN_ERROR
         return dict.fromkeys(self._map.channels, problem) if problem else {}
 
-    def _by_status(self, replies: _Replies) -> dict[Quantity, str]:
+    def _by_status(self, replies: _Replies) -> dict[ReadingKey, str]:
         words, numbers = self._map.status_words, replies.numbers
         self.words = {w.name: int(numbers[w.name]) for w in words if w.name in numbers}
-        problems: dict[Quantity, str] = {}
+        problems: dict[ReadingKey, str] = {}
         for name, _, _, faults in words:
             for fault, condemned in faults:
                 if (problem := replies.problem(name, fault)) is not None:

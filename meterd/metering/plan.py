@@ -7,7 +7,7 @@ from msgspec import Struct
 from meterd.inference.estimate import GasSource
 from meterd.inference.hydrate import HydrateModel
 from meterd.inference.solubility import SolubilityModel
-from meterd.metering.inputs.readings import Quantity
+from meterd.metering.inputs.readings import ReadingKey
 from meterd.metering.settings.run import ReadingFallback, RunSettings
 from meterd.metering.totals.calendar import Calendar
 from meterd.metering.totals.periods import Period, PeriodRecord
@@ -19,7 +19,7 @@ class Input(Struct, frozen=True):
     """One reading of a run."""
 
     name: str
-    quantity: Quantity
+    quantity: ReadingKey
     device: str
     lowest: float
     highest: float
@@ -30,7 +30,7 @@ class Input(Struct, frozen=True):
 
 
 class CounterInput(Struct, frozen=True):
-    quantity: Quantity
+    quantity: ReadingKey
     device: str
     modulus_m3: float | None
     identity: str  # changes when the counter is read from somewhere else

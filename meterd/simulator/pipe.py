@@ -25,7 +25,7 @@ from meterd.gas.conductivity import HOT_K, thermal_conductivity_w_m_k
 from meterd.gas.gerg2008 import line_state
 from meterd.gas.hydrate.water import dew_point_k
 from meterd.gas.reference import Reference
-from meterd.metering.inputs.readings import Quantity
+from meterd.metering.inputs.readings import ReadingKey
 from meterd.simulator.scenario import CellState, Run
 
 _TOLERANCE = 1e-8  # relative; below the resolution of a float32 register
@@ -34,13 +34,13 @@ _CERTIFICATE = (-109.934, -0.0035718, 0.000432733)  # K0, K1 and K2 of the densi
 _TIME = itemgetter(0)
 _FORWARD, _REVERSE = 0, 1
 _IN_LINE = ("flow_m3_s", "pressure_pa", "temperature_k", "density_kg_m3", "sound_speed_m_s", "z")
-_IN_CELL: tuple[Quantity, ...] = (
+_IN_CELL: tuple[ReadingKey, ...] = (
     "sound_speed_m_s",
     "thermal_conductivity_w_m_k",
     "hot_thermal_conductivity_w_m_k",
 )
 
-TrueReading = Callable[[Quantity, float], float]
+TrueReading = Callable[[ReadingKey, float], float]
 """What an exact instrument would read, after so many seconds."""
 
 
@@ -137,7 +137,7 @@ class Pipe:
         self._totals: dict[Reference, list[Floats]] = {}
         self._latest: tuple[float, dict[str, float]] = (math.nan, {})
 
-    def reading(self, quantity: Quantity, elapsed_s: float) -> float:
+    def reading(self, quantity: ReadingKey, elapsed_s: float) -> float:
         """What an exact instrument would read."""
         line = self._line(elapsed_s)
         match quantity:
@@ -160,14 +160,14 @@ class Pipe:
         series = [stretch.cell_series(state) for stretch in self._stretches]
 
         @lru_cache(maxsize=1)
-        def readings(elapsed_s: float) -> dict[Quantity, float]:
+        def readings(elapsed_s: float) -> dict[ReadingKey, float]:
             index, stretch, after_s = self._locate(elapsed_s)
             found = dict(zip(_IN_CELL, stretch.evaluate(series[index], after_s), strict=True))
             found["meter_temperature_k"] = state.temperature_k
             found["meter_pressure_pa"] = state.pressure_pa
             return found
 
-        def reading(quantity: Quantity, elapsed_s: float) -> float:
+        def reading(quantity: ReadingKey, elapsed_s: float) -> float:
             found = readings(elapsed_s)
             return found[quantity] if quantity in found else self.reading(quantity, elapsed_s)
 

@@ -19,7 +19,7 @@ from meterd.field.drivers.loader import AS_NAME, Driver, driver_from, find_drive
 from meterd.field.drivers.overrides import Setup
 from meterd.gas.composition import to_fractions
 from meterd.gas.units import ATMOSPHERE_PA
-from meterd.metering.inputs.readings import Quantity
+from meterd.metering.inputs.readings import ReadingKey
 from meterd.settings.base import Origin, RelativePath, Settings, load
 
 MAX_POINTS = 10_000
@@ -112,11 +112,11 @@ class Instrument(Setup):
         description='such as "generic-pressure"'
     )
     run: str | None = None  # may be left out if there is only one
-    offset: dict[Quantity, float] = Field(default_factory=dict)
-    offset_pct: dict[Quantity, float] = Field(default_factory=dict)
-    noise: dict[Quantity, NonNegativeFloat] = Field(default_factory=dict)
-    noise_pct: dict[Quantity, NonNegativeFloat] = Field(default_factory=dict)
-    fixed: dict[Quantity, float] = Field(default_factory=dict)
+    offset: dict[ReadingKey, float] = Field(default_factory=dict)
+    offset_pct: dict[ReadingKey, float] = Field(default_factory=dict)
+    noise: dict[ReadingKey, NonNegativeFloat] = Field(default_factory=dict)
+    noise_pct: dict[ReadingKey, NonNegativeFloat] = Field(default_factory=dict)
+    fixed: dict[ReadingKey, float] = Field(default_factory=dict)
     cell: CellState = CellState()
     period_s: float = Field(default=300.0, ge=1, le=86_400)  # between a chromatograph's samples
     delay_s: float = Field(default=240.0, ge=0, le=86_400)  # from a sample to its result
@@ -142,7 +142,7 @@ class Instrument(Setup):
                 raise ValueError(f"{self.driver.name} is no chromatograph, so it takes no {key}")
         return self
 
-    def check_gives(self, quantity: Quantity) -> None:
+    def check_gives(self, quantity: ReadingKey) -> None:
         if quantity not in self.channels:
             given = ", ".join(self.channels) or "an analysis"
             raise ValueError(f"{self.driver.name} has no {quantity}; it gives {given}")

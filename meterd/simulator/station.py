@@ -15,7 +15,7 @@ from meterd.field.drivers.register_map import WatchedWord
 from meterd.field.drivers.schema import COUNTERS
 from meterd.field.modbus.request import NO_REPLY, ReadError, RefusedError, Request
 from meterd.gas.reference import Reference, parse_reference
-from meterd.metering.inputs.readings import Quantity
+from meterd.metering.inputs.readings import ReadingKey
 from meterd.simulator.chromatograph import Chromatograph
 from meterd.simulator.pipe import Pipe, TrueReading, Truth
 from meterd.simulator.scenario import Instrument, Scenario
@@ -30,7 +30,7 @@ class _Sensor:
         self,
         scenario: Scenario,
         instrument: Instrument,
-        quantity: Quantity,
+        quantity: ReadingKey,
         true_reading: TrueReading,
     ) -> None:
         _, self.register, self._codec = instrument.channels[quantity]
@@ -169,7 +169,7 @@ class Station:
         """Silences a device, or lets it answer again. Its counters keep counting."""
         self._device(unit).online = online
 
-    def override(self, unit: int, quantity: Quantity, value: float | None) -> None:
+    def override(self, unit: int, quantity: ReadingKey, value: float | None) -> None:
         """Makes a device report this value, in SI, until it is given None. NaN is allowed."""
         self._device(unit).instrument.check_gives(quantity)
         self._devices[unit].sensors[quantity].override = value

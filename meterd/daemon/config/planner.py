@@ -13,7 +13,7 @@ from meterd.inference.estimate import GasSource
 from meterd.inference.hydrate import HydrateModel
 from meterd.inference.instruments import Instruments
 from meterd.inference.solubility import SolubilityModel
-from meterd.metering.inputs.readings import Quantity
+from meterd.metering.inputs.readings import ReadingKey
 from meterd.metering.plan import (
     HASH_DIGITS,
     ChromatographInput,
@@ -30,10 +30,10 @@ _FIXED_U95_PCT, _CHROMATOGRAPH_U95_PCT = 1.0, 0.3
 _FALLBACK_U95_PCT = 5.0  # about the spread of calorific value within one gas network
 
 _LINE = ("temperature_k", "pressure_pa")
-_HOT: Quantity = "hot_thermal_conductivity_w_m_k"
+_HOT: ReadingKey = "hot_thermal_conductivity_w_m_k"
 _USUAL = Plausible()
 # For readings whose plausible range is not in the configuration.
-_RANGES: dict[Quantity, tuple[float, float]] = {
+_RANGES: dict[ReadingKey, tuple[float, float]] = {
     "pressure_pa": (10e3, 150e6),
     "temperature_k": (200.0, 550.0),
     "meter_pressure_pa": _USUAL.pressure,
@@ -125,13 +125,15 @@ class Planner:
                     key, quantity, run.cell, *_RANGES[quantity], key=key, may_be_steady=steady
                 )
         if device := run.carbon_dioxide:
-            name: Quantity = "carbon_dioxide"
+            name: ReadingKey = "carbon_dioxide"
             yield Input(
                 name, name, device, *_RANGES[name], needed=bool(run.cell), may_be_steady=True
             )
 
     def _density_inputs(self, run: RunConfig, device: str) -> Iterator[Input]:
-        needs: list[Quantity] = run.density_meter.needs if run.density_meter else ["density_kg_m3"]
+        needs: list[ReadingKey] = (
+            run.density_meter.needs if run.density_meter else ["density_kg_m3"]
+        )
         gives = self._config.devices[device].quantities
         if "meter_temperature_k" in needs and "meter_pressure_pa" in gives:
             needs.append("meter_pressure_pa")
@@ -139,7 +141,7 @@ class Planner:
             name = "density" if quantity == needs[0] else quantity.rpartition("_")[0]
             yield Input(name, quantity, device, *_RANGES.get(quantity, run.plausible.density))
 
-    def _counter(self, run: RunConfig, quantity: Quantity) -> CounterInput | None:
+    def _counter(self, run: RunConfig, quantity: ReadingKey) -> CounterInput | None:
         meter = self._config.devices[run.flow]
         if quantity not in meter.quantities:
             return None
@@ -155,7 +157,7 @@ class Planner:
             parts.append(run.density_meter.model_dump_json(exclude_defaults=True))
         return sha256(repr(parts).encode()).hexdigest()[:HASH_DIGITS]
 
-    def _identity(self, name: str, quantity: Quantity) -> str:
+    def _identity(self, name: str, quantity: ReadingKey) -> str:
         device = self._config.devices[name]
         at = device.channels[quantity].register
         parts = device.bus, device.unit, at.address, at.order, at.scale, at.offset, at.unit

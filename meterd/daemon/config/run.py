@@ -11,7 +11,7 @@ from meterd.inference.hydrate import HydrateModel
 from meterd.inference.instruments import Instruments
 from meterd.inference.model_set import load_model_set
 from meterd.inference.solubility import SolubilityModel
-from meterd.metering.inputs.readings import Quantity
+from meterd.metering.inputs.readings import ReadingKey
 from meterd.metering.monitors.storage_loss import loss
 from meterd.metering.settings.hydrate import HydrateSettings
 from meterd.metering.settings.run import RunSettings
@@ -19,7 +19,7 @@ from meterd.metering.settings.storage import StorageWell
 from meterd.settings.base import name_in, origin_of, setting
 from meterd.settings.measures import Analysis
 
-CELL_QUANTITIES: tuple[Quantity, ...] = (
+CELL_QUANTITIES: tuple[ReadingKey, ...] = (
     "meter_temperature_k",
     "meter_pressure_pa",
     "sound_speed_m_s",
@@ -36,7 +36,7 @@ def _entry(name: str, info: ValidationInfo) -> DeviceSettings | None:
         return None  # reported under [devices]
 
 
-def _gives(name: str, info: ValidationInfo, *needed: Quantity) -> Set[Quantity]:
+def _gives(name: str, info: ValidationInfo, *needed: ReadingKey) -> Set[ReadingKey]:
     """The quantities that a device gives, after checking that those needed are among them."""
     if (device := _entry(name, info)) is None:
         return set()
@@ -49,7 +49,7 @@ def _gives(name: str, info: ValidationInfo, *needed: Quantity) -> Set[Quantity]:
     return device.quantities
 
 
-def _giving(*quantities: Quantity) -> AfterValidator:
+def _giving(*quantities: ReadingKey) -> AfterValidator:
     def check(name: str, info: ValidationInfo) -> str:
         _gives(name, info, *quantities)
         return name

@@ -30,7 +30,7 @@ from meterd.field.drivers.schema import (
     check_unit,
 )
 from meterd.gas.units import split_gauge
-from meterd.metering.inputs.readings import Quantity
+from meterd.metering.inputs.readings import ReadingKey
 from meterd.settings.base import Settings, origin_of, setting
 from meterd.settings.measures import Atmosphere
 
@@ -80,7 +80,7 @@ class Setup(Settings):
         return _map(_Alike(self.driver, repr([getattr(self, key) for key in _KEYS]), self))
 
     @property
-    def channels(self) -> Mapping[Quantity, Channel]:
+    def channels(self) -> Mapping[ReadingKey, Channel]:
         """The channel of each quantity, with wire addresses and after every override."""
         return self.map.channels
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from meterd.field.drivers.register import Codec, ReadFunction, Register
-from meterd.metering.inputs.readings import Quantity
+from meterd.metering.inputs.readings import ReadingKey
 
 MAX_READ_REGISTERS = 125  # Modbus Application Protocol 1.1b3, section 6.3
 
@@ -12,7 +12,7 @@ MAX_READ_REGISTERS = 125  # Modbus Application Protocol 1.1b3, section 6.3
 class Channel(NamedTuple):
     """One quantity that a device gives."""
 
-    quantity: Quantity
+    quantity: ReadingKey
     register: Register
     codec: Codec
 

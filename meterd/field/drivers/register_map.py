@@ -15,7 +15,7 @@ from meterd.field.drivers.schema import (
     FaultRule,
 )
 from meterd.gas.units import split_gauge, unit
-from meterd.metering.inputs.readings import Quantity
+from meterd.metering.inputs.readings import ReadingKey
 
 
 class WatchedWord(NamedTuple):
@@ -24,7 +24,7 @@ class WatchedWord(NamedTuple):
     name: str
     register: Register
     codec: Codec
-    faults: tuple[tuple[FaultRule, frozenset[Quantity]], ...] = ()
+    faults: tuple[tuple[FaultRule, frozenset[ReadingKey]], ...] = ()
 
     @property
     def healthy(self) -> int:
@@ -41,9 +41,9 @@ class AnalysisMap(NamedTuple):
 
 
 class RegisterMap(NamedTuple):
-    channels: Mapping[Quantity, Channel]
+    channels: Mapping[ReadingKey, Channel]
     status_words: tuple[WatchedWord, ...]
-    error_counters: Mapping[Quantity, WatchedWord]
+    error_counters: Mapping[ReadingKey, WatchedWord]
     adds_error_counters: bool
     blocks: tuple[Block, ...]  # they name a channel by its quantity
     max_registers: int

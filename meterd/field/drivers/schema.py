@@ -20,13 +20,13 @@ from meterd.field.drivers.register import (
 from meterd.gas.composition import COMPONENTS
 from meterd.gas.names import split_of
 from meterd.gas.units import Dimension, split_gauge, unit
-from meterd.metering.inputs.readings import Quantity
+from meterd.metering.inputs.readings import ReadingKey
 from meterd.settings.base import Settings, setting
 
 MAX_ENTRIES = 100  # of status words, of a word's faults, of Enron blocks and of components
 
 # A driver names its values without a unit, since it states the device's own.
-VALUES: dict[str, tuple[Quantity, Dimension]] = {
+VALUES: dict[str, tuple[ReadingKey, Dimension]] = {
     "pressure": ("pressure_pa", "pressure"),
     "temperature": ("temperature_k", "temperature"),
     "flow": ("flow_m3_s", "flow"),

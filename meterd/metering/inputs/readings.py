@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-Quantity = Literal[
+ReadingKey = Literal[
     "pressure_pa",  # absolute
     "temperature_k",
     "flow_m3_s",  # at line conditions; negative in reverse
@@ -40,8 +40,8 @@ class Poll(Struct, frozen=True):
     """The outcome of asking one device once. Each of its quantities is in one of the mappings."""
 
     boot_s: float
-    values: Mapping[Quantity, float]  # finite, in SI
-    problems: Mapping[Quantity, str]  # such as "no reply"; the same words while the fault lasts
+    values: Mapping[ReadingKey, float]  # finite, in SI
+    problems: Mapping[ReadingKey, str]  # such as "no reply"; the same words while the fault lasts
     analysis: ChromatographResult | str | None = (
         None  # or why there is none; None if it is no chromatograph
     )

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-from meterd.metering.inputs.readings import Poll, Quantity
+from meterd.metering.inputs.readings import Poll, ReadingKey
 from meterd.metering.plan import Input, MeterRun
 from meterd.metering.timeline import Tick
 
@@ -35,7 +35,7 @@ class Inputs(Struct, frozen=True):
         return None if "pressure" in self.problems else self.values.get("pressure_pa")
 
 
-def read(poll: Poll | None, quantity: Quantity, oldest_boot_s: float) -> float | str:
+def read(poll: Poll | None, quantity: ReadingKey, oldest_boot_s: float) -> float | str:
     """A fresh value, or why there is none."""
     if poll is None:
         return "no reading yet"

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, PositiveFloat, model_validator
 
-from meterd.metering.inputs.readings import Quantity
+from meterd.metering.inputs.readings import ReadingKey
 from meterd.settings.base import Settings, setting
 
 Correction = Literal["temperature", "sound_speed", "transfer"]
@@ -36,9 +36,9 @@ class DensityMeter(Settings):
     ] = setting("The full form's [kg/m³, m/s] points at 20 °C.", ())
 
     @property
-    def needs(self) -> list[Quantity]:
+    def needs(self) -> list[ReadingKey]:
         """The quantities that the device must give."""
-        needed: list[Quantity] = ["density_kg_m3" if self.k0 is None else "period_s"]
+        needed: list[ReadingKey] = ["density_kg_m3" if self.k0 is None else "period_s"]
         if self.k and self.k0 is None:
             needed.append("period_s")
         if len(set(self.device_applies)) < 3:

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from meterd.errors import unknown
 from meterd.gas.hydrate.inhibitors import INHIBITORS, ln_water_activity
-from meterd.metering.inputs.readings import Quantity
+from meterd.metering.inputs.readings import ReadingKey
 from meterd.settings.base import Name, Settings, setting
 from meterd.settings.measures import (
     Analysis,
@@ -19,7 +19,7 @@ from meterd.settings.measures import (
 MAX_POINTS = 20
 
 
-def point_key(point: str, quantity: Quantity) -> str:
+def point_key(point: str, quantity: ReadingKey) -> str:
     """The key of a watch point's reading among the run's values."""
     return f"point.{point}.{quantity}"
 
@@ -94,9 +94,9 @@ class HydrateSettings(Settings):
         "Other places to watch.", {}, max_length=MAX_POINTS
     )
 
-    def readings(self) -> list[tuple[str, Quantity, str]]:
+    def readings(self) -> list[tuple[str, ReadingKey, str]]:
         """The readings that devices give: key among the run's values, quantity and device."""
-        settings: list[tuple[str, Quantity, float | str | None]] = [
+        settings: list[tuple[str, ReadingKey, float | str | None]] = [
             ("dew_point_k", "dew_point_k", self.dew_point),
             ("water", "water", self.water_content),
         ]

@@ -1,6 +1,6 @@
 """The reservoir behind a storage well."""
 
-from meterd.metering.inputs.readings import Quantity
+from meterd.metering.inputs.readings import ReadingKey
 from meterd.settings.base import Settings, setting
 from meterd.settings.measures import PressureOrDevice, TemperatureOrDevice
 
@@ -20,9 +20,9 @@ class StorageWell(Settings):
     )
     models: str = setting('"physical", or a folder from `meterd train solubility`.', "physical")
 
-    def readings(self) -> list[tuple[str, Quantity, str]]:
+    def readings(self) -> list[tuple[str, ReadingKey, str]]:
         """The readings that devices give: key among the run's values, quantity and device."""
-        settings: list[tuple[str, Quantity, float | str]] = [
+        settings: list[tuple[str, ReadingKey, float | str]] = [
             (TEMPERATURE_KEY, "temperature_k", self.temperature),
             (PRESSURE_KEY, "pressure_pa", self.pressure),
         ]
