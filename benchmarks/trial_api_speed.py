@@ -5,11 +5,11 @@ import pytest
 
 import meterd
 from benchmarks.stopwatch import call_s
-from meterd.training.density.paper.data import draw_grid, heat_mj_m3, split_rows
+from meterd.training.density.paper.data import calorific_value_mj_m3, draw_grid, split_rows
 from meterd.training.density.paper.models import (
+    CALORIFIC_VALUE_MODELS,
     COMPRESSION,
     DENSITY,
-    HEAT_MODELS,
     SOUND_SPEED,
     Z_MODELS,
     Task,
@@ -60,16 +60,16 @@ def test_against_scikit_learn():
     features, conventional = z_inputs(*training.readings[:4])
     z = Switched([Z_MODELS["SVR"]] * 2, features, conventional, training.z)
     heat = Switched(
-        [HEAT_MODELS["MLP"], HEAT_MODELS["SVR"]],
+        [CALORIFIC_VALUE_MODELS["MLP"], CALORIFIC_VALUE_MODELS["SVR"]],
         *heat_inputs(features, z.predict(features, conventional)),
-        heat_mj_m3(training),
+        calorific_value_mj_m3(training),
     )
 
     def theirs(*readings):
         features, conventional = z_inputs(*np.atleast_1d(*readings))
         return heat.predict(*heat_inputs(features, z.predict(features, conventional)))
 
-    error = theirs(*testing.readings[:4]) / heat_mj_m3(testing) - 1
+    error = theirs(*testing.readings[:4]) / calorific_value_mj_m3(testing) - 1
     assert np.abs(error).mean() < 0.01  # the peer is a working model
     svrs = [*z.experts, heat.experts[1]]
     print("\nsupport vectors:", [len(model.estimator.support_) for model in svrs])

@@ -9,7 +9,7 @@ from meterd.gas.arrays import Bools, Floats
 from meterd.gas.iso6976 import properties
 from meterd.inference.analyser import UNCERTAINTIES, Analyser
 from meterd.inference.instruments import Instruments
-from meterd.training.gases.samples import Samples, misread, simulate
+from meterd.training.gases.samples import Samples, add_instrument_error, simulate
 
 EXACT = Instruments(**dict.fromkeys(UNCERTAINTIES, 0.0))
 
@@ -64,14 +64,14 @@ def score_analyser(
 ) -> dict[str, float]:
     """With instruments just as good as the analyser was told. Samples out of range count too."""
     uncertainties = np.array([[getattr(analyser.instruments, name)] for name in UNCERTAINTIES])
-    readings = misread(samples.readings, uncertainties, rng)
+    readings = add_instrument_error(samples.readings, uncertainties, rng)
     found = analyser.estimate_rows(readings[: None if carbon_dioxide else -1].T)
     truth = properties(samples.fractions.T, analyser.reference)
-    heat_pct = 100 * (found.calorific_value_mj_m3 / truth.calorific_value_mj_m3 - 1)
+    errors_pct = 100 * (found.calorific_value_mj_m3 / truth.calorific_value_mj_m3 - 1)
     return {
         **error_figures("z_error_pct", 100 * (found.z / samples.z - 1)),
-        **error_figures("calorific_value_error_pct", heat_pct),
+        **error_figures("calorific_value_error_pct", errors_pct),
         "median_u95_pct": round(float(np.median(found.calorific_value_u95_pct)), 4),
-        "within_u95_pct": percent_true(np.abs(heat_pct) <= found.calorific_value_u95_pct),
+        "within_u95_pct": percent_true(np.abs(errors_pct) <= found.calorific_value_u95_pct),
         "in_range_pct": percent_true(found.in_range),
     }

@@ -36,7 +36,7 @@ class Network:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingTask:
     """What one network has to learn. Arrays have one column a sample, as in a graph."""
 
     inputs: np.ndarray
@@ -50,18 +50,18 @@ class Lesson:
     weights: np.ndarray | None = None
 
 
-def fit_network(lesson: Lesson, seed: int) -> Network:
+def fit_network(task: TrainingTask, seed: int) -> Network:
     """Adam, in rounds on random rows, with a learning rate that falls along a cosine."""
     rng = np.random.default_rng(seed)
-    classes = lesson.loss == "classes"
+    classes = task.loss == "classes"
     input_scaler = StandardScaler()
-    target_scaler = StandardScaler().fit(lesson.targets.T)
-    inputs = np.ascontiguousarray(input_scaler.fit_transform(lesson.inputs.T), np.float32)
+    target_scaler = StandardScaler().fit(task.targets.T)
+    inputs = np.ascontiguousarray(input_scaler.fit_transform(task.inputs.T), np.float32)
     mean, scale = (0.0, 1.0) if classes else (target_scaler.mean_, target_scaler.scale_)
-    targets = ((lesson.targets.T - mean) / scale).astype(np.float32).squeeze()
-    weights = np.ones(len(inputs)) if lesson.weights is None else lesson.weights.ravel()
+    targets = ((task.targets.T - mean) / scale).astype(np.float32).squeeze()
+    weights = np.ones(len(inputs)) if task.weights is None else task.weights.ravel()
     model = (MLPClassifier if classes else MLPRegressor)(
-        hidden_layer_sizes=lesson.hidden,
+        hidden_layer_sizes=task.hidden,
         activation="tanh",
         alpha=0,
         batch_size=_BATCH,
@@ -70,12 +70,12 @@ def fit_network(lesson: Lesson, seed: int) -> Network:
         warm_start=True,
         random_state=seed,
     )
-    rounds = max(20, lesson.rows_shown // _ROWS_A_ROUND)
+    rounds = max(20, task.rows_shown // _ROWS_A_ROUND)
     for done in range(rounds):
-        rows = rng.integers(len(inputs), size=lesson.rows_shown // rounds)
+        rows = rng.integers(len(inputs), size=task.rows_shown // rounds)
         x, y, weight = inputs[rows], targets[rows], weights[rows]
-        if lesson.loss == "quantile" and done:
-            weight = weight * _quantile_weights(lesson, (y - model.predict(x)) * scale)
+        if task.loss == "quantile" and done:
+            weight = weight * _quantile_weights(task, (y - model.predict(x)) * scale)
         model.set_params(learning_rate_init=_PEAK_RATE * np.cos(np.pi / 2 * done / rounds) ** 2)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             model.fit(x, y, sample_weight=(weight / weight.mean()).astype(np.float32))
@@ -90,8 +90,8 @@ def network_of(model: MLPRegressor | MLPClassifier) -> Network:
     return Network(tuple(map(Layer, model.coefs_, model.intercepts_)))
 
 
-def _quantile_weights(lesson: Lesson, errors: np.ndarray) -> np.ndarray:
+def _quantile_weights(task: TrainingTask, errors: np.ndarray) -> np.ndarray:
     """The networks only minimise squares; reweighting those makes it the pinball loss."""
-    side = np.where(errors > 0, lesson.quantile, 1 - lesson.quantile)
-    weights: np.ndarray = side / np.hypot(errors, lesson.tolerance)
+    side = np.where(errors > 0, task.quantile, 1 - task.quantile)
+    weights: np.ndarray = side / np.hypot(errors, task.tolerance)
     return weights

@@ -23,12 +23,12 @@ _PAPER_HIGHEST = {
 }
 
 
-class Cases(NamedTuple):
+class CellSamples(NamedTuple):
     fractions: Floats  # a row a case
     readings: Floats  # exact, with a column a case
 
-    def take(self, which: slice | NDArray[np.intp]) -> "Cases":
-        return Cases(self.fractions[which], self.readings[:, which])
+    def take(self, which: slice | NDArray[np.intp]) -> "CellSamples":
+        return CellSamples(self.fractions[which], self.readings[:, which])
 
 
 def paper_gases(count: int, rng: np.random.Generator) -> Floats:
@@ -36,17 +36,19 @@ def paper_gases(count: int, rng: np.random.Generator) -> Floats:
     return to_fractions(shares | {"methane": 1 - sum(shares.values())})
 
 
-def in_paper_cell(fractions: Floats) -> Cases:
-    return Cases(fractions, cell_readings(fractions, *PAPER_STATE)[: len(READINGS)])
+def in_paper_cell(fractions: Floats) -> CellSamples:
+    return CellSamples(fractions, cell_readings(fractions, *PAPER_STATE)[: len(READINGS)])
 
 
-def in_any_cell(fractions: Floats, rng: np.random.Generator) -> Cases:
+def in_any_cell(fractions: Floats, rng: np.random.Generator) -> CellSamples:
     state = (rng.uniform(*limits, len(fractions)) for limits in (KELVIN, PASCAL))
-    return Cases(fractions, cell_readings(fractions, *state)[: len(READINGS)])
+    return CellSamples(fractions, cell_readings(fractions, *state)[: len(READINGS)])
 
 
-def joined(*some: Cases) -> Cases:
-    return Cases(np.vstack([c.fractions for c in some]), np.hstack([c.readings for c in some]))
+def join(*some: CellSamples) -> CellSamples:
+    return CellSamples(
+        np.vstack([c.fractions for c in some]), np.hstack([c.readings for c in some])
+    )
 
 
 # Independent sources of error: the row of the uncertainties that sizes each, and what one unit of
@@ -62,11 +64,13 @@ EFFECTS = np.column_stack(
 _BY_OFFSET = np.isin(READINGS, ["temperature_k", "carbon_dioxide"])[:, None]
 
 
-def moved(readings: Floats, errors: Floats) -> Floats:
+def with_errors(readings: Floats, errors: Floats) -> Floats:
     return readings + errors * np.where(_BY_OFFSET, 1, readings)
 
 
-def measured(readings: Floats, uncertainties: Floats, rng: np.random.Generator) -> Floats:
+def add_instrument_error(
+    readings: Floats, uncertainties: Floats, rng: np.random.Generator
+) -> Floats:
     """`uncertainties` has a column for each case, or one for all."""
     draws = rng.normal(size=(len(SIZED_BY), readings.shape[1]))
-    return moved(readings, EFFECTS @ (uncertainties[SIZED_BY] * draws))
+    return with_errors(readings, EFFECTS @ (uncertainties[SIZED_BY] * draws))

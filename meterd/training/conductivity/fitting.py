@@ -7,21 +7,21 @@ from meterd.inference.conductivity import MIXING_RULE_PCT, uncertainties
 from meterd.inference.correction import UNSTEADY_SHARE
 from meterd.inference.instruments import Instruments
 from meterd.training.conductivity import cases
-from meterd.training.conductivity.cases import Cases
+from meterd.training.conductivity.cases import CellSamples
 from meterd.training.conductivity.graph import (
-    DOUBTS,
-    MOST_DOUBT,
+    MAX_UNCERTAINTY,
+    UNCERTAINTY_ROWS,
+    CellInputs,
     PseudoGas,
-    Readings,
     Scatter,
-    Shrinking,
+    Shrinkage,
 )
 from meterd.training.conductivity.pseudo_gas import TYPICAL, reduced
 from meterd.training.estimators.levenberg import LevenbergNetwork
-from meterd.training.gases.equivalent_gas import HEAT_KJ, MOLAR_MASS_G
+from meterd.training.gases.equivalent_gas import CALORIFIC_VALUE_KJ, MOLAR_MASS_G
 from meterd.training.graph import Value, evaluate
 from meterd.training.job import Job
-from meterd.training.networks import Lesson, Network, fit_network
+from meterd.training.networks import Network, TrainingTask, fit_network
 from meterd.training.prior import Prior, draw_gases
 
 _COVERAGE = 0.975  # above 95 %, since real gases stray further than the prior's
@@ -32,10 +32,10 @@ def fit_graph(job: Job, prior: Prior) -> bytes:
     rng, count, steps = job.rng, 1500 if job.quick else 30_000, 25 if job.quick else 300
     real = cases.in_any_cell(draw_gases(prior, count, rng), rng)
     lean = cases.in_any_cell(cases.paper_gases(count, rng), rng)
-    shrinking = _shrinking(real, job.seed)
+    shrinkage = _fit_shrinkage(real, job.seed)
     # The paper's gases are the majority here, so that they set the fit where the two overlap.
     first = _pseudo_gas(
-        job, shrinking, [lean.take(slice(count // 3)), real.take(slice(count // 15))], steps // 2
+        job, shrinkage, [lean.take(slice(count // 3)), real.take(slice(count // 15))], steps // 2
     )
     # The gate is on the worst error, so the paper's hardest gases are then shown more often.
     # Helium and hydrogen give pipeline gases errors that no fit removes, so theirs are shown less.
@@ -43,31 +43,33 @@ def fit_graph(job: Job, prior: Prior) -> bytes:
         _errors_pct(first, c.fractions, _as_exact(c.readings)) for c in (lean, real)
     )
     often, seldom = lean_pct + lean_pct.mean() / 5, 1 / np.hypot(real_pct, np.median(real_pct))
-    taught = [
+    training = [
         lean.take(rng.choice(count, count * 2 // 3, p=often / often.sum())),
         real.take(rng.choice(count, count // 6, p=seldom / seldom.sum(), replace=False)),
     ]
-    gas = _pseudo_gas(job, shrinking, taught, steps)
-    lesson = _u95_lesson(
+    gas = _pseudo_gas(job, shrinkage, training, steps)
+    task = _u95_task(
         gas,
-        cases.joined(real, lean.take(slice(count // 10))),
+        cases.join(real, lean.take(slice(count // 10))),
         rng,
         400_000 if job.quick else 25_000_000,
     )
-    return gas.finish(*job.map("Uncertainty", fit_network, [lesson]))
+    return gas.finish(*job.map("Uncertainty", fit_network, [task]))
 
 
-def _pseudo_gas(job: Job, shrinking: Shrinking, taught: list[Cases], steps: int) -> PseudoGas:
-    fractions, readings = cases.joined(*taught)
-    features = _exactly(shrinking.features, readings).T
+def _pseudo_gas(
+    job: Job, shrinkage: Shrinkage, training: list[CellSamples], steps: int
+) -> PseudoGas:
+    fractions, readings = cases.join(*training)
+    features = _exactly(shrinkage.features, readings).T
     mass, nitrogen = fractions @ MOLAR_MASS_G, reduced(fractions, TYPICAL)[:, 1]
     tasks = [(features, mass, 8, steps), (features, nitrogen, 20, steps)]
-    return PseudoGas(shrinking, *job.map("Pseudo-gas", _fit_levenberg, tasks))
+    return PseudoGas(shrinkage, *job.map("Pseudo-gas", _fit_levenberg, tasks))
 
 
 def _errors_pct(gas: PseudoGas, fractions: Floats, table: Floats) -> Floats:
-    (heat_kj,) = evaluate([gas.heat_kj], readings=table)[0]
-    errors_pct: Floats = 100 * np.abs(heat_kj / (fractions @ HEAT_KJ) - 1)
+    (calorific_value_kj,) = evaluate([gas.calorific_value_kj], readings=table)[0]
+    errors_pct: Floats = 100 * np.abs(calorific_value_kj / (fractions @ CALORIFIC_VALUE_KJ) - 1)
     return errors_pct
 
 
@@ -77,15 +79,15 @@ def _fit_levenberg(task: tuple[Floats, Floats, int, int], seed: int) -> Network:
 
 
 def _as_exact(readings: Floats) -> Floats:
-    return np.vstack([readings, np.zeros((DOUBTS, readings.shape[1]))])
+    return np.vstack([readings, np.zeros((UNCERTAINTY_ROWS, readings.shape[1]))])
 
 
 def _exactly(value: Value, readings: Floats) -> Floats:
     return evaluate([value], readings=_as_exact(readings))[0]
 
 
-def _shrinking(real: Cases, seed: int) -> Shrinking:
-    graph, exact = Readings(), real.readings[:, :10_000]
+def _fit_shrinkage(real: CellSamples, seed: int) -> Shrinkage:
+    graph, exact = CellInputs(), real.readings[:, :10_000]
     monomials, conduction = (_exactly(v, exact).T for v in (graph.monomials, graph.conduction))
     typical = np.linalg.lstsq(monomials, conduction)[0].T.astype(np.float64)
     residuals = _exactly(graph.residuals(typical), exact)
@@ -93,32 +95,36 @@ def _shrinking(real: Cases, seed: int) -> Shrinking:
     state = _exactly(graph.state, exact).T
     spread = LevenbergNetwork(3, 30, 1e-4, seed).fit(state, sizes)
     correlation = np.corrcoef(residuals / spread.predict(state).T.clip(min=1e-4))[0, 1]
-    noise = np.zeros((3, DOUBTS))
+    noise = np.zeros((3, UNCERTAINTY_ROWS))
     for row, effect in zip(cases.SIZED_BY, cases.EFFECTS.T, strict=True):
-        nudged = _exactly(graph.residuals(typical), cases.moved(exact, 1e-4 * effect[:, None]))
+        nudged = _exactly(
+            graph.residuals(typical), cases.with_errors(exact, 1e-4 * effect[:, None])
+        )
         first, second = (nudged - residuals) / 1e-4
         noise[:, row] += np.mean([first * first, second * second, first * second], axis=1)
-    return Shrinking(graph, typical, Scatter(spread.network_, float(correlation), noise))
+    return Shrinkage(graph, typical, Scatter(spread.network_, float(correlation), noise))
 
 
-def _u95_lesson(gas: PseudoGas, known: Cases, rng: np.random.Generator, rows: int) -> Lesson:
-    known = cases.joined(*[known] * 8)
+def _u95_task(
+    gas: PseudoGas, known: CellSamples, rng: np.random.Generator, rows: int
+) -> TrainingTask:
+    known = cases.join(*[known] * 8)
     count = len(known.fractions)
-    doubts = _draw_doubts(count, rng)
-    readings = cases.measured(known.readings, doubts, rng)
+    stated = _draw_uncertainties(count, rng)
+    readings = cases.add_instrument_error(known.readings, stated, rng)
     readings[-1, rng.random(count) < 0.4] = np.nan
-    table = np.vstack([readings, doubts])
+    table = np.vstack([readings, stated])
     (features,) = evaluate([gas.features], readings=table)
     targets = np.log(_errors_pct(gas, known.fractions, table) + _LEAST_ERROR_PCT)[None]
-    return Lesson(features, targets, (32, 32), rows, "quantile", _COVERAGE, tolerance=0.05)
+    return TrainingTask(features, targets, (32, 32), rows, "quantile", _COVERAGE, tolerance=0.05)
 
 
-def _draw_doubts(count: int, rng: np.random.Generator) -> Floats:
+def _draw_uncertainties(count: int, rng: np.random.Generator) -> Floats:
     """Usual instruments or any, and each as installed, calibrated or exact."""
     usual = np.array(uncertainties(Instruments()))[:, None]
-    varied = MOST_DOUBT[:, None] * 10 ** rng.uniform(-2.5, 0, (DOUBTS, count))
+    varied = MAX_UNCERTAINTY[:, None] * 10 ** rng.uniform(-2.5, 0, (UNCERTAINTY_ROWS, count))
     varied *= rng.random(varied.shape) > 0.1
-    doubts = np.where(rng.random(count) < 0.4, usual, varied)
-    doubts[-1] = MIXING_RULE_PCT
-    scaled: Floats = doubts * rng.choice([1, UNSTEADY_SHARE, 0], count, p=[0.4, 0.4, 0.2])
+    stated = np.where(rng.random(count) < 0.4, usual, varied)
+    stated[-1] = MIXING_RULE_PCT
+    scaled: Floats = stated * rng.choice([1, UNSTEADY_SHARE, 0], count, p=[0.4, 0.4, 0.2])
     return scaled

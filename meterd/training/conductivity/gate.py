@@ -10,7 +10,7 @@ from meterd.inference.card import Scores
 from meterd.inference.conductivity import ConductivityAnalyser, uncertainties
 from meterd.inference.instruments import Instruments
 from meterd.training.conductivity import cases
-from meterd.training.conductivity.cases import Cases
+from meterd.training.conductivity.cases import CellSamples
 from meterd.training.prior import Prior, draw_gases
 
 EXACT = Instruments(**dict.fromkeys(Instruments.model_fields, 0.0))
@@ -55,10 +55,10 @@ def check(scores: Scores, limit_mj_m3: float, least_coverage_pct: float) -> None
 
 
 def _score(
-    analyser: ConductivityAnalyser, known: Cases, rng: np.random.Generator, *, hot: bool
+    analyser: ConductivityAnalyser, known: CellSamples, rng: np.random.Generator, *, hot: bool
 ) -> dict[str, float]:
-    doubts = np.array(uncertainties(analyser.instruments))[:, None]
-    readings = cases.measured(known.readings, doubts, rng)
+    stated = np.array(uncertainties(analyser.instruments))[:, None]
+    readings = cases.add_instrument_error(known.readings, stated, rng)
     gas = analyser.estimate(*(readings if hot else readings[:-1]))
     true = properties(known.fractions, analyser.reference)
     errors = np.abs(gas.calorific_value_mj_m3 - true.calorific_value_mj_m3)

@@ -17,7 +17,7 @@ from meterd.training.conductivity.cases import KELVIN, PASCAL
 from meterd.training.conductivity.pseudo_gas import TYPICAL, parts
 from meterd.training.density.graph import UNCOVERED_U95_PCT
 from meterd.training.estimators.polynomial import cubic_monomials
-from meterd.training.gases.equivalent_gas import HEAT_KJ, MOLAR_MASS_G
+from meterd.training.gases.equivalent_gas import CALORIFIC_VALUE_KJ, MOLAR_MASS_G
 from meterd.training.graph import Value, linear, op, placeholder, stack, to_onnx, where
 from meterd.training.networks import Network
 
@@ -29,25 +29,25 @@ VALID = (
     ValidRange("carbon_dioxide", -0.002, 0.205),
     ValidRange("hot_thermal_conductivity_w_m_k", 0.028, 0.045),
 )
-DOUBTS = len(UNCERTAINTIES) + 1
+UNCERTAINTY_ROWS = len(UNCERTAINTIES) + 1
 # Beyond these, U95 has not been taught what to say.
-MOST_DOUBT = np.array([1.0, 5.0, 0.5, 2.0, 0.005, 1.0])
-_LEAST_DOUBT = np.array([0.01, 0.5, 0.005, 0.002, 5e-5, 0.01])  # less makes no difference
+MAX_UNCERTAINTY = np.array([1.0, 5.0, 0.5, 2.0, 0.005, 1.0])
+_MIN_UNCERTAINTY = np.array([0.01, 0.5, 0.005, 0.002, 5e-5, 0.01])  # less makes no difference
 _GAS_G_MOL = (15.9, 24.7)
-_MOST_SURPRISE = 6.0  # standard deviations
+_MAX_DEVIATION = 6.0  # standard deviations
 _LEAST_SPREAD = 1e-4
 _NO_READING = 1e6  # a variance
 
 
-class Readings:
+class CellInputs:
     """The graph's input, and what follows from it with nothing fitted."""
 
     def __init__(self) -> None:
-        table = placeholder("readings", (len(READINGS) + DOUBTS, None))
+        table = placeholder("readings", (len(READINGS) + UNCERTAINTY_ROWS, None))
         temperature, pressure, sound_speed, cold, self.carbon_dioxide, hot = map(
             table.row, range(len(READINGS))
         )
-        self.doubts = table.rows(range(len(READINGS), len(READINGS) + DOUBTS))
+        self.uncertainties = table.rows(range(len(READINGS), len(READINGS) + UNCERTAINTY_ROWS))
         self.no_hot = op("IsNaN", hot, dtype=np.bool_)
         hot = where(self.no_hot, VALID[5].lowest, hot)
         self.checked = stack(table.rows(range(5)), hot)
@@ -59,7 +59,7 @@ class Readings:
         self.monomials = cubic_monomials(self.state, 4)
         # NaN if a reading is no usable number, and otherwise zero. Clipping would hide it.
         positive = stack(temperature, pressure, sound_speed, cold, hot)
-        self.void = linear(np.ones(6), stack(_log(positive), self.carbon_dioxide) * 0.0)
+        self.nan_mask = linear(np.ones(6), stack(_log(positive), self.carbon_dioxide) * 0.0)
 
     def residuals(self, typical: Floats) -> Value:
         return self.conduction - linear(typical, self.monomials)
@@ -73,39 +73,42 @@ class Scatter(NamedTuple):
     noise: Floats  # from squared uncertainties to two variances and the covariance
 
 
-class Shrinking:
+class Shrinkage:
     """The Gaussian posterior mean of the residuals, and how surprising those read are."""
 
-    def __init__(self, readings: Readings, typical: Floats, scatter: Scatter) -> None:
+    def __init__(self, readings: CellInputs, typical: Floats, scatter: Scatter) -> None:
         self.readings = readings
         residuals = readings.residuals(typical)
         spread = op("Max", scatter.spread(readings.state), _LEAST_SPREAD)
         one, two = spread.row(0), spread.row(1)
         gases = stack(one * one, two * two, one * two * scatter.correlation)
-        total = gases + linear(scatter.noise, readings.doubts * readings.doubts)
+        total = gases + linear(scatter.noise, readings.uncertainties * readings.uncertainties)
         a, b, c = total.row(0), where(readings.no_hot, _NO_READING, total.row(1)), total.row(2)
         first, second = residuals.row(0), residuals.row(1)
         weights = stack(b * first - c * second, a * second - c * first) / (a * b - c * c)
-        self.surprise = op("Sqrt", op("Abs", linear(np.ones(2), weights * residuals)))
+        self.deviation = op("Sqrt", op("Abs", linear(np.ones(2), weights * residuals)))
         shrunk = gases.rows([0, 1]) * weights + gases.row(2) * weights.rows([1, 0])
-        limit = spread * _MOST_SURPRISE
+        limit = spread * _MAX_DEVIATION
         shrunk = op("Max", op("Min", shrunk, limit), limit * -1.0)
         self.features = stack(readings.state, shrunk)
-        self.assurance_features = stack(
+        self.u95_features = stack(
             readings.state,
             op("Softsign", (shrunk / spread * 0.5).astype(np.float32)).astype(np.float64),
-            self.surprise.clip(0, _MOST_SURPRISE),
+            self.deviation.clip(0, _MAX_DEVIATION),
             _log(spread),
             _log(stack(a, op("Min", b, 1e-2)) / gases.rows([0, 1])),
             readings.no_hot.astype(np.float64),
-            _log(op("Min", readings.doubts, MOST_DOUBT[:, None]) + _LEAST_DOUBT[:, None]),
+            _log(
+                op("Min", readings.uncertainties, MAX_UNCERTAINTY[:, None])
+                + _MIN_UNCERTAINTY[:, None]
+            ),
         )
 
 
 class PseudoGas:
     """Where a share would go negative, the molar mass is kept."""
 
-    def __init__(self, before: Shrinking, mass: Network, nitrogen: Network) -> None:
+    def __init__(self, before: Shrinkage, mass: Network, nitrogen: Network) -> None:
         self.before = before
         self.molar_mass_g = mass(before.features)
         members = parts(TYPICAL)
@@ -117,20 +120,22 @@ class PseudoGas:
         inert = op("Min", nitrogen(before.features).clip(0, 0.3), excess_g / nitrogen_g)
         heavy = op("Max", (excess_g - inert * nitrogen_g) / heavy_g, 0.0)
         shares = stack(1 - inert - heavy - carbon_dioxide, inert, heavy, carbon_dioxide)
-        self.heat_kj = linear(members @ HEAT_KJ, shares)
-        self.fractions = op("Gemm", shares + before.readings.void, members, transA=1)
-        self.features = stack(before.assurance_features, inert, heavy).astype(np.float32)
+        self.calorific_value_kj = linear(members @ CALORIFIC_VALUE_KJ, shares)
+        self.fractions = op("Gemm", shares + before.readings.nan_mask, members, transA=1)
+        self.features = stack(before.u95_features, inert, heavy).astype(np.float32)
 
     def finish(self, log_u95: Network) -> bytes:
         readings = self.before.readings
-        limits = [(i.lowest, i.highest) for i in VALID] + [(0, most) for most in MOST_DOUBT]
-        lowest, highest = np.array([*limits, _GAS_G_MOL, (0, _MOST_SURPRISE)]).T
-        checked = stack(readings.checked, readings.doubts, self.molar_mass_g, self.before.surprise)
+        limits = [(i.lowest, i.highest) for i in VALID] + [(0, most) for most in MAX_UNCERTAINTY]
+        lowest, highest = np.array([*limits, _GAS_G_MOL, (0, _MAX_DEVIATION)]).T
+        checked = stack(
+            readings.checked, readings.uncertainties, self.molar_mass_g, self.before.deviation
+        )
         passed = (checked >= lowest[:, None]) & (checked <= highest[:, None])
         in_range = linear(np.ones(len(lowest)), passed.astype(np.float32)) >= len(lowest)
         u95_pct = op("Exp", log_u95(self.features))
         u95_pct = where(in_range, u95_pct, op("Max", u95_pct, UNCOVERED_U95_PCT))
-        outputs = (self.fractions, u95_pct.astype(np.float64) + readings.void, in_range)
+        outputs = (self.fractions, u95_pct.astype(np.float64) + readings.nan_mask, in_range)
         return to_onnx(dict(zip(OUTPUTS, outputs, strict=True)))
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from meterd.gas.arrays import Floats
 from meterd.gas.composition import INDEX, Composition, to_fractions
-from meterd.training.gases.equivalent_gas import HEAT_KJ, MOLAR_MASS_G
+from meterd.training.gases.equivalent_gas import CALORIFIC_VALUE_KJ, MOLAR_MASS_G
 
 PROPANE = {"propane": 1.0}
 # Nearer to real gases than propane alone, which matters to Z at the line.
@@ -19,9 +19,9 @@ def parts(heavy: Composition) -> Floats:
 
 def reduced(fractions: Floats, heavy: Composition) -> Floats:
     """The shares of `parts` that have each gas's molar mass, heat and CO2. A row a gas."""
-    ones = np.ones_like(HEAT_KJ)
+    ones = np.ones_like(CALORIFIC_VALUE_KJ)
     kept = np.column_stack(
-        [ones, MOLAR_MASS_G, HEAT_KJ, np.eye(len(ones))[INDEX["carbon_dioxide"]]]
+        [ones, MOLAR_MASS_G, CALORIFIC_VALUE_KJ, np.eye(len(ones))[INDEX["carbon_dioxide"]]]
     )
     shares: Floats = fractions @ kept @ np.linalg.inv(parts(heavy) @ kept)
     return shares

@@ -121,8 +121,8 @@ def _pseudo_gas(shares: Floats) -> Floats:
 def _errors(shares: Floats, gases: Floats) -> list[Cell]:
     found, true = (properties(x, parse_reference("20/20")) for x in (_pseudo_gas(shares), gases))
     mol_pct = 100 * np.abs(shares - reduced(gases, PROPANE))[:, :3]
-    heat = np.abs(found.calorific_value_mj_m3 - true.calorific_value_mj_m3)
+    errors_mj_m3 = np.abs(found.calorific_value_mj_m3 - true.calorific_value_mj_m3)
     wobbe = np.abs(found.wobbe_index_mj_m3 - true.wobbe_index_mj_m3).max()
-    sizes = (mol_pct, heat, 100 * heat / true.calorific_value_mj_m3)
+    sizes = (mol_pct, errors_mj_m3, 100 * errors_mj_m3 / true.calorific_value_mj_m3)
     figures = [figure for size in sizes for figure in (size.mean(), size.max())]
-    return [*figures, wobbe, "yes" if max(heat.max(), wobbe) <= LIMIT_MJ_M3 else "no"]
+    return [*figures, wobbe, "yes" if max(errors_mj_m3.max(), wobbe) <= LIMIT_MJ_M3 else "no"]

@@ -10,13 +10,23 @@ from meterd.gas.arrays import Floats
 from meterd.gas.composition import INDEX
 from meterd.inference.analyser import UNCERTAINTIES
 from meterd.inference.instruments import Instruments
-from meterd.training.density.graph import HeatStage, Readings, ZStage
+from meterd.training.density.graph import CalorificValueStage, DensityInputs, ZStage
 from meterd.training.estimators.polynomial import fit_polynomial
-from meterd.training.gases.equivalent_gas import HEAT_KJ, lumped, mass_and_heat
-from meterd.training.gases.samples import Samples, join, misread, simulate, with_hydrogen
+from meterd.training.gases.equivalent_gas import (
+    CALORIFIC_VALUE_KJ,
+    lumped,
+    mass_and_calorific_value,
+)
+from meterd.training.gases.samples import (
+    Samples,
+    add_instrument_error,
+    join,
+    simulate,
+    with_hydrogen,
+)
 from meterd.training.graph import Value, evaluate, op, stack
 from meterd.training.job import Job
-from meterd.training.networks import Lesson, Network, fit_network
+from meterd.training.networks import Network, TrainingTask, fit_network
 
 GasDraw = Callable[[int, np.random.Generator], Floats]
 
@@ -25,7 +35,7 @@ _QUICK_EFFORT = 0.008
 _FALSE_ALARMS = 0.002  # the share of sound readings that is called implausible
 
 
-class Assurance(NamedTuple):
+class UncertaintyOutputs(NamedTuple):
     u95_pct: Value
     plausibility: Value  # negative where no covered gas gives such readings
 
@@ -58,21 +68,21 @@ def _draw_table(exact: Floats, rng: np.random.Generator) -> Floats:
     odd = rng.random(uncertainties.shape) < 0.03
     uncertainties = np.where(odd, usual * 10 ** rng.uniform(-1, 2, odd.shape), uncertainties)
     uncertainties[rng.random(odd.shape) < 0.03] = 0
-    readings = misread(exact, uncertainties, rng)
+    readings = add_instrument_error(exact, uncertainties, rng)
     readings[5, rng.random(count) < 0.75] = np.nan
     return np.vstack([readings, uncertainties])
 
 
-def _spoil(table: Floats, rng: np.random.Generator) -> Floats:
+def _add_faults(table: Floats, rng: np.random.Generator) -> Floats:
     """The same readings with faults of 0.3 to 30 %, and CO2 readings of some other gas."""
-    spoilt, count = table.copy(), table.shape[1]
+    faulty, count = table.copy(), table.shape[1]
     faults = rng.normal(size=(4, count)) * 10 ** rng.uniform(-2.2, -0.7, count)
-    spoilt[1:4] *= np.exp(faults[1:] * (rng.random((3, count)) < 0.7))
-    spoilt[5] += rng.uniform(0, 0.2, count) * (rng.random(count) < 0.3)
-    return spoilt
+    faulty[1:4] *= np.exp(faults[1:] * (rng.random((3, count)) < 0.7))
+    faulty[5] += rng.uniform(0, 0.2, count) * (rng.random(count) < 0.3)
+    return faulty
 
 
-class Course:
+class StageFitter:
     """Fits the stages of the graph in order, each on what the one before really gives.
 
     `effort` scales the length of every fit; 1 is that of the default set.
@@ -83,35 +93,35 @@ class Course:
         self.effort = _QUICK_EFFORT if job.quick else effort
         self.table = _draw_table(samples.readings, job.rng)
 
-    def experts(self, z_stage: ZStage) -> tuple[HeatStage, Value, Network]:
+    def experts(self, z_stage: ZStage) -> tuple[CalorificValueStage, Value, Network]:
         """Z, the heat of a gram, and the network that proposes an equivalent gas."""
-        z = z_stage.z(*self._fit("Z experts", self._z_lessons(z_stage)))
-        stage = HeatStage(z_stage, z)
-        lessons = [*self._heat_lessons(stage), self._composition_lesson(stage.readings)]
-        first, second, composition = self._fit("Calorific value experts", lessons)
+        z = z_stage.z(*self._fit("Z experts", self._z_tasks(z_stage)))
+        stage = CalorificValueStage(z_stage, z)
+        tasks = [*self._calorific_value_tasks(stage), self._composition_task(stage.readings)]
+        first, second, composition = self._fit("Calorific value experts", tasks)
         return stage, stage.kj_per_g(first, second), composition
 
-    def composition(self, readings: Readings) -> Network:
+    def composition(self, readings: DensityInputs) -> Network:
         """For a set that brings its own experts."""
-        return self._fit("Equivalent gas", [self._composition_lesson(readings)])[0]
+        return self._fit("Equivalent gas", [self._composition_task(readings)])[0]
 
-    def assurance(
-        self, stage: HeatStage, kj_per_g: Value, also_sound: "Course | None" = None
-    ) -> Assurance:
+    def uncertainty(
+        self, stage: CalorificValueStage, kj_per_g: Value, also_sound: "StageFitter | None" = None
+    ) -> UncertaintyOutputs:
         """The U95 of any experts on this course's gases, whichever gases they were fitted to."""
-        clues = stack(stage.features, kj_per_g)
+        features = stack(stage.features, kj_per_g)
         sound = np.hstack([self.table, also_sound.table]) if also_sound else self.table
-        errors_pct = self._errors_pct(stage.heat_kj(kj_per_g))
-        lessons = [self._plausibility_lesson(clues, sound), self._spread_lesson(clues, errors_pct)]
-        plausible, spread = (net(clues) for net in self._fit("Range and uncertainty", lessons))
+        errors_pct = self._errors_pct(stage.calorific_value_kj(kj_per_g))
+        tasks = [self._plausibility_task(features, sound), self._u95_task(features, errors_pct)]
+        plausible, spread = (net(features) for net in self._fit("Range and uncertainty", tasks))
         # Offsets that make the false alarms and the coverage come out as stated.
         log_odds, log_spread = self._run(plausible, spread)
         plausible -= np.quantile(log_odds, _FALSE_ALARMS)
         spread += np.quantile(np.log(errors_pct) - log_spread, 0.95)
-        return Assurance(op("Exp", spread), plausible)
+        return UncertaintyOutputs(op("Exp", spread), plausible)
 
     def typical_gas(self) -> ZStage:
-        readings = Readings()
+        readings = DensityInputs()
         exact = self.table[:, :60_000].copy()
         exact[:4] = self.samples.readings[:4, :60_000]
         monomials, log_kappa = evaluate([readings.monomials, readings.log_kappa], readings=exact)
@@ -122,12 +132,12 @@ class Course:
             fit_polynomial(monomials, log_z_over_density),
         )
 
-    def _z_lessons(self, stage: ZStage) -> list[Lesson]:
+    def _z_tasks(self, stage: ZStage) -> list[TrainingTask]:
         features, typical, share = self._run(stage.features, stage.typical, stage.share)
         density = self.table[2]
         targets = np.log(self.samples.z) / density - typical
         return [
-            Lesson(
+            TrainingTask(
                 features[:, rows],
                 targets[:, rows],
                 (48, 32, 32),
@@ -139,14 +149,17 @@ class Course:
             for rows in (share[0] < 1, share[0] > 0)
         ]
 
-    def _heat_lessons(self, stage: HeatStage) -> list[Lesson]:
+    def _calorific_value_tasks(self, stage: CalorificValueStage) -> list[TrainingTask]:
         features, gas_mass_g, share = self._run(stage.features, stage.gas_mass_g, stage.share)
         hydrogen = self.samples.fractions[INDEX["hydrogen"]]
-        heat_kj = HEAT_KJ @ self.samples.fractions - hydrogen * HEAT_KJ[INDEX["hydrogen"]]
+        calorific_value_kj = (
+            CALORIFIC_VALUE_KJ @ self.samples.fractions
+            - hydrogen * CALORIFIC_VALUE_KJ[INDEX["hydrogen"]]
+        )
         # Over the estimated mass rather than the true one, so that its error is allowed for.
-        targets = np.log(heat_kj / (1 - hydrogen) / gas_mass_g)
+        targets = np.log(calorific_value_kj / (1 - hydrogen) / gas_mass_g)
         return [
-            Lesson(
+            TrainingTask(
                 features[:, rows],
                 targets[:, rows],
                 hidden,
@@ -160,19 +173,19 @@ class Course:
             )
         ]
 
-    def _composition_lesson(self, readings: Readings) -> Lesson:
+    def _composition_task(self, readings: DensityInputs) -> TrainingTask:
         lumps = lumped(self.samples.fractions)
-        inputs = np.vstack([mass_and_heat(lumps), *self._run(readings.carbon_dioxide)])
-        return Lesson(inputs, lumps, (24, 16), self._rows(20e6))
+        inputs = np.vstack([mass_and_calorific_value(lumps), *self._run(readings.carbon_dioxide)])
+        return TrainingTask(inputs, lumps, (24, 16), self._rows(20e6))
 
-    def _errors_pct(self, heat_kj: Value) -> Floats:
-        (found,) = self._run(heat_kj)
-        errors: Floats = 100 * np.abs(found / (HEAT_KJ @ self.samples.fractions) - 1)
+    def _errors_pct(self, calorific_value_kj: Value) -> Floats:
+        (found,) = self._run(calorific_value_kj)
+        errors: Floats = 100 * np.abs(found / (CALORIFIC_VALUE_KJ @ self.samples.fractions) - 1)
         return np.maximum(errors, 1e-3)
 
-    def _spread_lesson(self, clues: Value, errors_pct: Floats) -> Lesson:
-        return Lesson(
-            self._run(clues)[0],
+    def _u95_task(self, features: Value, errors_pct: Floats) -> TrainingTask:
+        return TrainingTask(
+            self._run(features)[0],
             np.log(errors_pct),
             hidden=(32, 32),
             rows_shown=self._rows(30e6),
@@ -181,18 +194,18 @@ class Course:
             tolerance=0.1,
         )
 
-    def _plausibility_lesson(self, clues: Value, sound: Floats) -> Lesson:
+    def _plausibility_task(self, features: Value, sound: Floats) -> TrainingTask:
         """Telling sound readings from spoilt ones finds where the prior runs out."""
-        tables = (sound, _spoil(sound, self.job.rng))
-        inputs = np.hstack([evaluate([clues], readings=table)[0] for table in tables])
+        tables = (sound, _add_faults(sound, self.job.rng))
+        inputs = np.hstack([evaluate([features], readings=table)[0] for table in tables])
         classes = np.repeat([[1.0, 0.0]], sound.shape[1], axis=1)
-        return Lesson(inputs, classes, (32, 32), self._rows(40e6), loss="classes")
+        return TrainingTask(inputs, classes, (32, 32), self._rows(40e6), loss="classes")
 
     def _run(self, *values: Value) -> list[np.ndarray]:
         return evaluate(values, readings=self.table)
 
-    def _fit(self, stage: str, lessons: list[Lesson]) -> list[Network]:
-        return self.job.map(stage, fit_network, lessons)
+    def _fit(self, stage: str, tasks: list[TrainingTask]) -> list[Network]:
+        return self.job.map(stage, fit_network, tasks)
 
     def _rows(self, full: float) -> int:
         return int(full * self.effort)

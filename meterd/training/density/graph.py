@@ -11,8 +11,18 @@ from meterd.gas.units import GAS_CONSTANT_J_MOL_K
 from meterd.inference.analyser import OUTPUTS, READINGS, UNCERTAINTIES
 from meterd.inference.card import ValidRange
 from meterd.training.estimators.polynomial import cubic_monomials, polynomial
-from meterd.training.estimators.switching import HEAT_SWITCHES, Z_SWITCHES, blend, second_share
-from meterd.training.gases.equivalent_gas import HEAT_KJ, MOLAR_MASS_G, at_reference, equivalent_gas
+from meterd.training.estimators.switching import (
+    CALORIFIC_VALUE_SWITCHES,
+    Z_SWITCHES,
+    blend,
+    second_share,
+)
+from meterd.training.gases.equivalent_gas import (
+    CALORIFIC_VALUE_KJ,
+    MOLAR_MASS_G,
+    at_reference,
+    equivalent_gas,
+)
 from meterd.training.graph import Value, constant, linear, op, placeholder, stack, to_onnx, where
 from meterd.training.networks import Network
 
@@ -29,11 +39,13 @@ UNCOVERED_U95_PCT = 20.0  # the least that is claimed out of range: what inert g
 _GAS_G_MOL = (15.0, 26.0)  # with room for instrument error
 _KJ_G = (28.0, 55.6)  # from the leanest gas covered to methane
 _KAPPA_SPREAD = 0.004  # of ln κ, among natural gases of one density
-_SURPRISE = (-100, 100)  # in such spreads; a backstop, since a network cannot judge far outside
-_HYDROGEN_G, _HYDROGEN_KJ = (float(x[INDEX["hydrogen"]]) for x in (MOLAR_MASS_G, HEAT_KJ))
+_DEVIATION = (-100, 100)  # in such spreads; a backstop, since a network cannot judge far outside
+_HYDROGEN_G, _HYDROGEN_KJ = (
+    float(x[INDEX["hydrogen"]]) for x in (MOLAR_MASS_G, CALORIFIC_VALUE_KJ)
+)
 
 
-class Readings:
+class DensityInputs:
     """The graph's input, and what follows from it with nothing fitted."""
 
     def __init__(self) -> None:
@@ -58,8 +70,8 @@ class Readings:
         self.monomials = cubic_monomials(self.state, 4)
 
         # A CO2 reading counts for less as its uncertainty nears the spread among gases.
-        doubt = self.uncertainties.row(4)
-        trust = where(absent.row(1), 0.0, 1e-4 / (1e-4 + doubt * doubt))
+        uncertainty = self.uncertainties.row(4)
+        trust = where(absent.row(1), 0.0, 1e-4 / (1e-4 + uncertainty * uncertainty))
         self.carbon_dioxide = stack(trust, trust * optional.row(1).astype(np.float32).clip(0, 0.25))
 
     def without_hydrogen(self, molar_mass_g: Value) -> Value:
@@ -73,7 +85,7 @@ class ZStage:
     in a thousand, which a network would not find unaided.
     """
 
-    def __init__(self, readings: Readings, typical_kappa: Floats, typical_z: Floats) -> None:
+    def __init__(self, readings: DensityInputs, typical_kappa: Floats, typical_z: Floats) -> None:
         self.readings = readings
         self.typical = polynomial(readings.monomials, typical_z)  # ln Z over density
         residual = readings.log_kappa - polynomial(readings.monomials, typical_kappa)
@@ -85,13 +97,13 @@ class ZStage:
             squares,
             np.square([_KAPPA_SPREAD, 1e-4, 5e-4, 5e-4, 5e-4]),
         )
-        self.surprise = residual / op("Sqrt", variances.row(0))
+        self.deviation = residual / op("Sqrt", variances.row(0))
         typical_mass = readings.mass_over_z * self._z(self.typical)
         self.features = stack(
             readings.state,
             op("Min", readings.pressure, 12e6),
             readings.without_hydrogen(typical_mass).clip(*_GAS_G_MOL),
-            op("Softsign", self.surprise * 0.2),
+            op("Softsign", self.deviation * 0.2),
             op("Log", variances),
             op("Log", linear([effects], squares, 1e-7)),
             readings.carbon_dioxide,
@@ -109,28 +121,28 @@ class ZStage:
         return op("Exp", (log_z_over_density * self.readings.density).clip(-1.2, 0.1))
 
 
-class HeatStage:
+class CalorificValueStage:
     """Molar mass from Z, then experts for the heat of a gram, which mainly inert gas moves."""
 
     def __init__(self, before: ZStage, z: Value) -> None:
-        self.readings, self.z, self.surprise = before.readings, z, before.surprise
+        self.readings, self.z, self.deviation = before.readings, z, before.deviation
         self.molar_mass_g = self.readings.mass_over_z * z
         self.gas_mass_g = self.readings.without_hydrogen(self.molar_mass_g)
         self.features = stack(before.features, z, self.gas_mass_g.clip(*_GAS_G_MOL))
-        self.share = second_share(HEAT_SWITCHES, z=z)
+        self.share = second_share(CALORIFIC_VALUE_SWITCHES, z=z)
 
     def kj_per_g(self, first: Network, second: Network) -> Value:
         """Of the gas without its hydrogen."""
         logarithm = blend(first(self.features), second(self.features), self.share)
         return op("Exp", logarithm).clip(*_KJ_G)
 
-    def heat_kj(self, kj_per_g: Value) -> Value:
+    def calorific_value_kj(self, kj_per_g: Value) -> Value:
         hydrogen = self.readings.hydrogen
         return (1 - hydrogen) * self.gas_mass_g * kj_per_g + hydrogen * _HYDROGEN_KJ
 
 
 def finish(
-    stage: HeatStage,
+    stage: CalorificValueStage,
     kj_per_g: Value,
     composition: Network,
     u95_pct: Value,
@@ -139,26 +151,26 @@ def finish(
 ) -> bytes:
     """The whole model. `plausibility` is negative where no covered gas gives such readings."""
     readings = stage.readings
-    lowest, highest = np.array([(i.lowest, i.highest) for i in valid] + [_GAS_G_MOL, _SURPRISE]).T
-    checked = stack(readings.checked, stack(stage.gas_mass_g, stage.surprise).astype(np.float64))
+    lowest, highest = np.array([(i.lowest, i.highest) for i in valid] + [_GAS_G_MOL, _DEVIATION]).T
+    checked = stack(readings.checked, stack(stage.gas_mass_g, stage.deviation).astype(np.float64))
     passed = (checked >= lowest[:, None]) & (checked <= highest[:, None])
     passes = linear(np.ones(len(lowest)), passed.astype(np.float32))
     in_range = (passes >= len(lowest)) & (plausibility >= 0.0)
 
     # NaN if a reading is not a positive number, and otherwise zero. Clipping would hide it.
     line = stack(readings.temperature, readings.pressure, readings.density, readings.sound_speed)
-    void = linear(np.ones(4), op("Log", line) * 0.0).astype(np.float64)
+    nan_mask = linear(np.ones(4), op("Log", line) * 0.0).astype(np.float64)
 
     gas_mass_g = stage.gas_mass_g.clip(*_GAS_G_MOL)
     wanted = stack(gas_mass_g, gas_mass_g * kj_per_g)
     fractions = equivalent_gas(
-        composition, wanted, readings.carbon_dioxide, readings.declared_hydrogen + void
+        composition, wanted, readings.carbon_dioxide, readings.declared_hydrogen + nan_mask
     )
     u95_pct = where(in_range, u95_pct, op("Max", u95_pct, UNCOVERED_U95_PCT))
     figures = stack(
         (stage.molar_mass_g * 1e-3).astype(np.float64),
-        at_reference(fractions, stage.heat_kj(kj_per_g).astype(np.float64)),
+        at_reference(fractions, stage.calorific_value_kj(kj_per_g).astype(np.float64)),
         stack(stage.z, u95_pct).astype(np.float64),
     )
-    outputs = (figures + void, op("Squeeze", in_range, constant([0], np.int64)), fractions)
+    outputs = (figures + nan_mask, op("Squeeze", in_range, constant([0], np.int64)), fractions)
     return to_onnx(dict(zip(OUTPUTS, outputs, strict=True)))

@@ -18,8 +18,8 @@ from meterd.inference.card import Scores
 from meterd.inference.instruments import Instruments
 from meterd.tables.analyses import read_analyses
 from meterd.training.density import graph
-from meterd.training.density.fitting import Course, draw_samples
-from meterd.training.estimators.switching import HEAT_SWITCHES, Z_SWITCHES
+from meterd.training.density.fitting import StageFitter, draw_samples
+from meterd.training.estimators.switching import CALORIFIC_VALUE_SWITCHES, Z_SWITCHES
 from meterd.training.evaluation import EXACT, LINE, score_analyser
 from meterd.training.gases.samples import Samples, join, with_hydrogen
 from meterd.training.job import Job, Trained
@@ -27,12 +27,12 @@ from meterd.training.prior import draw_gases, draw_like, shipped_prior, usable
 from meterd.training.report import Report
 
 _SITE_STATES, _GENERAL_STATES = 150_000, 300_000
-_EXPERT_EFFORT, _ASSURANCE_EFFORT = 0.2, 0.7
+_EXPERT_EFFORT, _U95_EFFORT = 0.2, 0.7
 # Too few to move the estimate for the site's gas, but they keep it sensible far from there.
 _GENERAL_SHARE = 0.05
 _TRACE_HYDROGEN = 0.002  # more is taken to be declared to the run
 _LOOKALIKE_KG_MOL = 1e-4
-_HEAT_ERROR = "mean_calorific_value_error_pct"
+_CALORIFIC_VALUE_ERROR = "mean_calorific_value_error_pct"
 
 
 def train_site(job: Job, path: Path) -> Trained:
@@ -48,7 +48,7 @@ def train_site(job: Job, path: Path) -> Trained:
         kind=KIND,
         files={GRAPH_FILE: _build(job, fitted)},
         inputs=graph.VALID,
-        switches=Z_SWITCHES + HEAT_SWITCHES,
+        switches=Z_SWITCHES + CALORIFIC_VALUE_SWITCHES,
         method=(
             f"The default method, for one site. Of its {len(analyses)} analyses, {len(fitted)} "
             f"made the prior, {len(tested)} were held out for the scores and {(~kept).sum()} were "
@@ -81,11 +81,11 @@ def _build(job: Job, history: Floats) -> bytes:
     own = draw_samples(job, partial(draw_like, history), _SITE_STATES)
     others = draw_samples(job, partial(draw_gases, shipped_prior()), _GENERAL_STATES)
     few = others.select(slice(int(_GENERAL_SHARE * len(own.z))))
-    site = Course(job, join([own, few]), _EXPERT_EFFORT)
-    general = Course(job, others, _ASSURANCE_EFFORT)
+    site = StageFitter(job, join([own, few]), _EXPERT_EFFORT)
+    general = StageFitter(job, others, _U95_EFFORT)
     stage, kj_per_g, composition = site.experts(general.typical_gas())
-    assurance = general.assurance(stage, kj_per_g, also_sound=site)
-    return graph.finish(stage, kj_per_g, composition, *assurance)
+    uncertainty = general.uncertainty(stage, kj_per_g, also_sound=site)
+    return graph.finish(stage, kj_per_g, composition, *uncertainty)
 
 
 def _score(job: Job, fitted: Floats, tested: Floats, folder: Path) -> Scores:
@@ -104,7 +104,7 @@ def _score(job: Job, fitted: Floats, tested: Floats, folder: Path) -> Scores:
     scores: Scores = {}
     for name, instruments in (("field", Instruments()), ("exact", EXACT)):
         before, after = (trial(models, instruments, own) for models in ("default", folder))
-        gain = round(before[_HEAT_ERROR] / after[_HEAT_ERROR], 2)
+        gain = round(before[_CALORIFIC_VALUE_ERROR] / after[_CALORIFIC_VALUE_ERROR], 2)
         scores |= {
             f"held out, {name}, default set": before,
             f"held out, {name}": after | {"gain": gain},

@@ -35,15 +35,19 @@ class LevenbergNetwork(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         x, targets = validate_data(self, X, y, multi_output=True, y_numeric=True, dtype=float)
         self._output_shape = targets.shape[1:]
-        given, wanted = StandardScaler(), StandardScaler()
+        input_scaler, target_scaler = StandardScaler(), StandardScaler()
         own = x.shape[1]
         inner, outer = self._descend(
-            _with_ones(given.fit_transform(x)), wanted.fit_transform(targets.reshape(len(x), -1))
+            _with_ones(input_scaler.fit_transform(x)),
+            target_scaler.fit_transform(targets.reshape(len(x), -1)),
         )
-        scaled = inner[:own] / given.scale_[:, None]
-        first = Layer(scaled, inner[own] - given.mean_ @ scaled)
+        scaled = inner[:own] / input_scaler.scale_[:, None]
+        first = Layer(scaled, inner[own] - input_scaler.mean_ @ scaled)
         self.feedback_ = inner[own + 1 :]
-        last = Layer(outer[:-1] * wanted.scale_, outer[-1] * wanted.scale_ + wanted.mean_)
+        last = Layer(
+            outer[:-1] * target_scaler.scale_,
+            outer[-1] * target_scaler.scale_ + target_scaler.mean_,
+        )
         self.network_ = Network((first, last))
         return self
 

@@ -15,7 +15,9 @@ Z_SWITCHES = (
     Switch("z", "density_kg_m3", 52.26, second_expert_above=True, band=4.0),
     Switch("z", "sound_speed_m_s", 400.54, second_expert_above=False, band=8.0),
 )
-HEAT_SWITCHES = (Switch("calorific_value", "z", 0.8542, second_expert_above=False, band=0.02),)
+CALORIFIC_VALUE_SWITCHES = (
+    Switch("calorific_value", "z", 0.8542, second_expert_above=False, band=0.02),
+)
 
 
 def second_share(switches: Sequence[Switch], **features: Value) -> Value:

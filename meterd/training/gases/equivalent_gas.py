@@ -11,7 +11,7 @@ from meterd.training.networks import Network
 
 # Models work in grams, kilojoules and moles, with combustion at 25 °C.
 _TERMS = component_terms(parse_reference("25/0"))
-MOLAR_MASS_G, HEAT_KJ = _TERMS[:, 0] * 1e3, _TERMS[:, 1] / 1e3
+MOLAR_MASS_G, CALORIFIC_VALUE_KJ = _TERMS[:, 0] * 1e3, _TERMS[:, 1] / 1e3
 
 # The components of the equivalent gas, hydrogen apart, and the others that each stands for.
 _LUMPS = {
@@ -36,32 +36,32 @@ def lumped(fractions: Floats) -> Floats:
     return shares
 
 
-def mass_and_heat(lumps: Floats) -> Floats:
-    return np.array([MOLAR_MASS_G[_KEPT], HEAT_KJ[_KEPT]]) @ lumps
+def mass_and_calorific_value(lumps: Floats) -> Floats:
+    return np.array([MOLAR_MASS_G[_KEPT], CALORIFIC_VALUE_KJ[_KEPT]]) @ lumps
 
 
-def equivalent_gas(network: Network, wanted: Value, clues: Value, hydrogen: Value) -> Value:
+def equivalent_gas(network: Network, wanted: Value, features: Value, hydrogen: Value) -> Value:
     """Mole fractions with one row a sample. `wanted` is molar mass and heat, hydrogen apart.
 
     The network proposes a typical gas. Methane, nitrogen and ethane then move to give it exactly
     the wanted sums, as far as they can without going negative.
     """
-    sums = np.vstack([np.ones(len(_KEPT)), mass_and_heat(np.eye(len(_KEPT)))])
+    sums = np.vstack([np.ones(len(_KEPT)), mass_and_calorific_value(np.eye(len(_KEPT)))])
     moves = np.linalg.pinv(sums * np.isin(list(_LUMPS), _ADJUSTED))
     closure = np.hstack([np.eye(len(_KEPT)) - moves @ sums, moves[:, 1:]])
-    proposed = op("Relu", network(stack(wanted, clues)))
+    proposed = op("Relu", network(stack(wanted, features)))
     shares = op("Relu", linear(closure, stack(proposed, wanted), moves[:, 0])).astype(np.float64)
     shares = shares * ((1 - hydrogen) / linear(np.ones(len(_KEPT)), shares))
     places = np.eye(len(COMPONENTS))[[*_KEPT, INDEX["hydrogen"]]]
     return op("Gemm", stack(shares, hydrogen), places, transA=1)
 
 
-def at_reference(fractions: Value, heat_kj: Value) -> Value:
+def at_reference(fractions: Value, calorific_value_kj: Value) -> Value:
     """Gross heat, net heat and summation factor, by the ISO 6976 terms that the graph is given.
 
     The equivalent gas only supplies the ratios of these heats to the estimated one.
     """
     terms = placeholder("terms", _TERMS.shape)
     sums = op("Gemm", terms, fractions, transA=1, transB=1)
-    own_heat_kj = op("Gemm", constant([HEAT_KJ], np.float64), fractions, transB=1)
-    return stack(sums.rows([1, 2]) * (heat_kj / own_heat_kj), sums.row(3))
+    own_kj = op("Gemm", constant([CALORIFIC_VALUE_KJ], np.float64), fractions, transB=1)
+    return stack(sums.rows([1, 2]) * (calorific_value_kj / own_kj), sums.row(3))

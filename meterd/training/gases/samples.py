@@ -41,7 +41,9 @@ def with_hydrogen(gases: Floats, share: Floats) -> Floats:
     return blends
 
 
-def misread(readings: Floats, uncertainties: Floats, rng: np.random.Generator) -> Floats:
+def add_instrument_error(
+    readings: Floats, uncertainties: Floats, rng: np.random.Generator
+) -> Floats:
     """As read by instruments with these rows of `analyser.UNCERTAINTIES`."""
     errors = uncertainties * rng.normal(size=(len(uncertainties), readings.shape[1]))
     result = readings.copy()

@@ -18,7 +18,7 @@ from meterd.tables.reader import Table, open_table
 from meterd.tables.shares import Entry, component_in, to_analysis
 
 MAX_POINTS = 50_000
-_WANTED = (
+_COLUMNS = (
     ColumnSpec("temperature", "temperature", "temperature_k", ("temp", "t")),
     ColumnSpec("pressure", "pressure", "pressure_mpa", ("p",)),
     ColumnSpec("study", None, "study", ("source",), required=False),
@@ -56,8 +56,8 @@ def read_equilibria(path: Path) -> Equilibria:
 
     Rows that name no `study` or `source` count as one study, named after the file.
     """
-    with open_table(path, partial(header_score, _WANTED)) as table:
-        columns = find_columns(_WANTED, table.header)
+    with open_table(path, partial(header_score, _COLUMNS)) as table:
+        columns = find_columns(_COLUMNS, table.header)
         inhibitors = _inhibitor_columns(table.header)
         rows, lines, gases = _read_rows(table, [*columns.values(), *inhibitors.values()])
         study = columns.pop("study", None)

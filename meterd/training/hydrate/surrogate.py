@@ -25,7 +25,7 @@ _LEAST_SLOPE = 1e-9
 _MOST_A_OVER_B = 4.3  # 4.93 is the critical point, near which the forces bend too sharply
 
 
-class Rows:
+class SurrogateInputs:
     """The graph's input, and the features that the network sees."""
 
     def __init__(self) -> None:
@@ -42,7 +42,7 @@ class Rows:
 
 def temperature_graph(network: Network) -> bytes:
     """`network` gives kelvin."""
-    rows = Rows()
+    rows = SurrogateInputs()
     guess = network(rows.features).clip(MIN_TEMPERATURE_K, MAX_TEMPERATURE_K).astype(np.float64)
     trials = _side_by_side(guess + _SPACING_K * np.array([[-1], [0], [1]]))
     kelvin = guess + _SPACING_K * _step(rows, trials, _thrice(rows.condition))
@@ -54,7 +54,7 @@ def temperature_graph(network: Network) -> bytes:
 
 def pressure_graph(network: Network) -> bytes:
     """`network` gives the logarithm of pascals."""
-    rows = Rows()
+    rows = SurrogateInputs()
     guess = network(rows.features).astype(np.float64)
     trials = _side_by_side(op("Exp", guess - _SPACING_LN_PA * np.array([[-1], [0], [1]])))
     step = _step(rows, _thrice(rows.condition), trials)
@@ -62,7 +62,7 @@ def pressure_graph(network: Network) -> bytes:
     return to_onnx({"pressure_pa": where(op("Abs", step) <= _REACH, pascal, np.nan)})
 
 
-def _step(rows: Rows, kelvin: Value, pascal: Value) -> Value:
+def _step(rows: SurrogateInputs, kelvin: Value, pascal: Value) -> Value:
     """From the middle trial to the curve, by Halley's method. Later trials favour hydrate less."""
     forces = _driving_forces(_thrice(rows.species), kelvin, pascal, _thrice(rows.ln_activity))
     forces = _reshaped(forces, 12)  # by branch, then by trial
@@ -74,8 +74,8 @@ def _step(rows: Rows, kelvin: Value, pascal: Value) -> Value:
     steps = middle / op("Max", fall - bend * newton, _LEAST_SLOPE)
     # Hydrate must beat both liquid and ice, and either structure will do.
     by_structure = op("Min", steps.rows([0, 1]), steps.rows([2, 3]))
-    void = linear(np.ones(12), forces) * 0.0  # keeps a NaN, which Min and Max may drop
-    return op("Max", by_structure.row(0), by_structure.row(1)) + void
+    nan_mask = linear(np.ones(12), forces) * 0.0  # keeps a NaN, which Min and Max may drop
+    return op("Max", by_structure.row(0), by_structure.row(1)) + nan_mask
 
 
 def _driving_forces(species: Value, kelvin: Value, pascal: Value, ln_activity: Value) -> Value:
@@ -94,8 +94,8 @@ def _driving_forces(species: Value, kelvin: Value, pascal: Value, ln_activity: V
     factors = np.r_[_MODEL.a_k_pa[structure, cage, guest], dissolving]
     gases = np.r_[guest, _MODEL.soluble]
     weights = np.hstack([np.array(exponents), np.eye(len(srk.SPECIES))[gases]])
-    clues = stack(state, _ln_fugacity_coefficients(species, kelvin, pa_per_k))
-    terms = op("Exp", linear(weights, clues, np.log(factors))) * species.rows(gases.tolist())
+    variables = stack(state, _ln_fugacity_coefficients(species, kelvin, pa_per_k))
+    terms = op("Exp", linear(weights, variables, np.log(factors))) * species.rows(gases.tolist())
     places = np.r_[2 * structure + cage, np.full(len(dissolving), 4)]
     logarithms = op("Log", linear(np.eye(5)[places].T, terms, np.ones(5)))
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from meterd.inference.analyser import GRAPH_FILE, KIND, Analyser
 from meterd.inference.card import Scores
-from meterd.training.density import graph as gas_graph
-from meterd.training.density.fitting import Course, draw_samples
+from meterd.training.density import graph
+from meterd.training.density.fitting import StageFitter, draw_samples
 from meterd.training.density.site_history import train_site
-from meterd.training.estimators.switching import HEAT_SWITCHES, Z_SWITCHES
+from meterd.training.estimators.switching import CALORIFIC_VALUE_SWITCHES, Z_SWITCHES
 from meterd.training.evaluation import EXACT, LINE, WHOLE_RANGE, States, score_analyser
 from meterd.training.export import to_json
 from meterd.training.gases.samples import Samples, with_hydrogen
@@ -24,14 +24,14 @@ def train(job: Job) -> Trained:
         return train_site(job, job.gases)
     prior = shipped_prior()
     samples = draw_samples(job, partial(draw_gases, prior), _STATES)
-    course = Course(job, samples)
-    stage, kj_per_g, composition = course.experts(course.typical_gas())
-    graph = gas_graph.finish(stage, kj_per_g, composition, *course.assurance(stage, kj_per_g))
+    fitter = StageFitter(job, samples)
+    stage, kj_per_g, composition = fitter.experts(fitter.typical_gas())
+    model = graph.finish(stage, kj_per_g, composition, *fitter.uncertainty(stage, kj_per_g))
     return Trained(
         kind=KIND,
-        files={GRAPH_FILE: graph, PRIOR_FILE: to_json(prior)},
-        inputs=gas_graph.VALID,
-        switches=Z_SWITCHES + HEAT_SWITCHES,
+        files={GRAPH_FILE: model, PRIOR_FILE: to_json(prior)},
+        inputs=graph.VALID,
+        switches=Z_SWITCHES + CALORIFIC_VALUE_SWITCHES,
         method=(
             f"Tanh networks (scikit-learn) on {len(samples.z):,} simulated states (GERG-2008, "
             "ISO 6976:2016) with simulated instrument error. Each state has its own gas, drawn "

@@ -19,9 +19,9 @@ from meterd.inference.card import Scores, ValidRange
 from meterd.inference.model_set import load_model_set
 from meterd.training.evaluation import error_figures, percent_true
 from meterd.training.graph import evaluate
-from meterd.training.hydrate.surrogate import Rows, pressure_graph, temperature_graph
+from meterd.training.hydrate.surrogate import SurrogateInputs, pressure_graph, temperature_graph
 from meterd.training.job import Job, Trained
-from meterd.training.networks import Lesson, fit_network
+from meterd.training.networks import TrainingTask, fit_network
 
 OPTIONS = ()
 _LEAST_METHANE = 0.5
@@ -52,16 +52,16 @@ def train(job: Job) -> Trained:
     gases, pascal, ln_activity = draw_states(int(share * _STATES), job.rng)
     kelvin = formation_temperature_k(gases, pascal, ln_activity)
 
-    def lesson(condition: Floats, answer: Floats, kept: np.ndarray) -> Lesson:
+    def task(condition: Floats, answer: Floats, kept: np.ndarray) -> TrainingTask:
         rows = hydrate.graph_rows(gases, condition, ln_activity)[:, kept]
-        (features,) = evaluate([Rows().features], **{hydrate.GRAPH_INPUT: rows})
-        return Lesson(features, answer[None, kept], _HIDDEN, int(share * _ROWS_SHOWN))
+        (features,) = evaluate([SurrogateInputs().features], **{hydrate.GRAPH_INPUT: rows})
+        return TrainingTask(features, answer[None, kept], _HIDDEN, int(share * _ROWS_SHOWN))
 
-    lessons = [
-        lesson(pascal, np.maximum(kelvin, MIN_TEMPERATURE_K), ~np.isnan(kelvin)),
-        lesson(kelvin, np.log(pascal), np.isfinite(kelvin)),
+    tasks = [
+        task(pascal, np.maximum(kelvin, MIN_TEMPERATURE_K), ~np.isnan(kelvin)),
+        task(kelvin, np.log(pascal), np.isfinite(kelvin)),
     ]
-    for_temperature, for_pressure = job.map("First guesses", fit_network, lessons)
+    for_temperature, for_pressure = job.map("First guesses", fit_network, tasks)
     return Trained(
         kind=hydrate.KIND,
         files={

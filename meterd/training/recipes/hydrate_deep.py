@@ -23,7 +23,7 @@ from meterd.training.hydrate.deep.points import (
     draw_points,
     usable,
 )
-from meterd.training.hydrate.deep.report import write_findings
+from meterd.training.hydrate.deep.report import build_report
 from meterd.training.hydrate.deep.validation import (
     GROUPED,
     UNGROUPED,
@@ -118,7 +118,7 @@ def _study(
         if method.start
     )
     (network,) = job.map("All points", fit_deep, [(exported, points)])
-    return network, write_findings(trials, curve, used), validated_k
+    return network, build_report(trials, curve, used), validated_k
 
 
 def _export(network: DeepNetwork) -> bytes:

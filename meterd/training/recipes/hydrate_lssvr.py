@@ -20,7 +20,7 @@ from meterd.training.hydrate.lssvr.models import (
     fit_lssvr,
     fit_network,
 )
-from meterd.training.hydrate.lssvr.report import write_findings
+from meterd.training.hydrate.lssvr.report import build_report
 from meterd.training.job import Job, Trained
 
 OPTIONS = ()
@@ -58,7 +58,7 @@ def train(job: Job) -> Trained:
             "adds that model's own to them, in quadrature."
         ),
         score=partial(_score, job, testing),
-        report=write_findings(runs, training, testing, job.rng),
+        report=build_report(runs, training, testing, job.rng),
     )
 
 

@@ -15,7 +15,7 @@ from meterd.training.graph import placeholder, to_onnx
 from meterd.training.job import Job, Trained
 from meterd.training.solubility.data import Solubilities, read_solubilities
 from meterd.training.solubility.methods import METHODS, Task, fit, physical, wrong_trends
-from meterd.training.solubility.report import Trial, figures, mean_test_error_pct, write_findings
+from meterd.training.solubility.report import SplitFit, build_report, figures, mean_test_error_pct
 
 OPTIONS = ("--data",)
 _MIN_POINTS = 30
@@ -34,7 +34,7 @@ def train(job: Job) -> Trained:
     for method in METHODS:
         tasks = [Task(method, points.take(training), job.quick) for training, _ in splits]
         models = job.map(method, fit, tasks)
-        trials[method] = [Trial(one, *split) for one, split in zip(models, splits, strict=True)]
+        trials[method] = [SplitFit(one, *split) for one, split in zip(models, splits, strict=True)]
     winner = _winner(trials, points)
     chosen = trials[winner][0]
     total = chosen.model.graph(placeholder(solubility.GRAPH_INPUT, (len(Conditions._fields), None)))
@@ -51,11 +51,11 @@ def train(job: Job) -> Trained:
             "flattered." + " The graph holds its training inputs." * winner.startswith("LSSVM")
         ),
         score=partial(_score, chosen, points),
-        report=write_findings(trials, winner, points),
+        report=build_report(trials, winner, points),
     )
 
 
-def _winner(trials: dict[str, list[Trial]], points: Solubilities) -> str:
+def _winner(trials: dict[str, list[SplitFit]], points: Solubilities) -> str:
     wrong = {n: wrong_trends(runs[0].model.predict, points.inputs) for n, runs in trials.items()}
     if all(wrong.values()):
         listed = "; ".join(f"{name} in {', '.join(inputs)}" for name, inputs in wrong.items())
@@ -67,7 +67,7 @@ def _winner(trials: dict[str, list[Trial]], points: Solubilities) -> str:
     return min(sound, key=lambda name: mean_test_error_pct(trials[name], points))
 
 
-def _score(chosen: Trial, points: Solubilities, folder: Path) -> Scores:
+def _score(chosen: SplitFit, points: Solubilities, folder: Path) -> Scores:
     model, testing = solubility.SolubilityModel(folder), points.take(chosen.testing)
 
     def written(inputs: Floats) -> Floats:

@@ -17,7 +17,7 @@ from meterd.tables.reader import open_table
 
 MAX_POINTS = 1000  # tuning an LSSVM takes thousands of solves, each cubic in this
 _MAX_MOL_KG = 2.0  # twice what dissolves anywhere in range, so the unit must be wrong
-_WANTED = (
+_COLUMNS = (
     *CONDITIONS,
     ColumnSpec("solubility", None, "solubility (mol/kg)"),
     ColumnSpec("study", None, "study", ("source",), required=False),
@@ -41,8 +41,8 @@ class Solubilities(NamedTuple):
 
 def read_solubilities(path: Path) -> Solubilities:
     """Every point must lie in the physical model's range."""
-    with open_table(path, partial(header_score, _WANTED)) as table:
-        columns, width = find_brine_columns(_WANTED, table.header), len(table.header)
+    with open_table(path, partial(header_score, _COLUMNS)) as table:
+        columns, width = find_brine_columns(_COLUMNS, table.header), len(table.header)
         rows: list[list[str]] = []
         lines = []
         for row in table.rows:

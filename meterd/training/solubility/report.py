@@ -15,7 +15,7 @@ from meterd.training.solubility import methods
 from meterd.training.solubility.data import Solubilities
 
 
-class Trial(NamedTuple):
+class SplitFit(NamedTuple):
     """One method on one split of the points."""
 
     model: methods.Fitted
@@ -28,13 +28,13 @@ def figures(predict: methods.Predict, points: Solubilities) -> dict[str, float]:
     return {"aare_pct": found.mape_pct, "mse": found.rmse**2, "r2": found.r2}
 
 
-def mean_test_error_pct(trials: Sequence[Trial], points: Solubilities) -> float:
+def mean_test_error_pct(trials: Sequence[SplitFit], points: Solubilities) -> float:
     scores = (figures(one.model.predict, points.take(one.testing)) for one in trials)
     return float(np.mean([score["aare_pct"] for score in scores]))
 
 
-def write_findings(
-    trials: Mapping[str, Sequence[Trial]], winner: str, points: Solubilities
+def build_report(
+    trials: Mapping[str, Sequence[SplitFit]], winner: str, points: Solubilities
 ) -> Report:
     report = Report("Solubility in brine by LSSVM and ANFIS")
     first = {name: runs[0] for name, runs in trials.items()}
@@ -52,7 +52,7 @@ def write_findings(
     return report
 
 
-def _data(report: Report, winner: Trial, points: Solubilities) -> None:
+def _data(report: Report, winner: SplitFit, points: Solubilities) -> None:
     predicted = winner.model.predict(points.inputs)
     found = methods.williams(points.inputs, predicted - points.total_mol_kg)
     numbers = ", ".join(map(str, np.flatnonzero(found.outliers) + 1)) or "none"
@@ -78,7 +78,7 @@ def _data(report: Report, winner: Trial, points: Solubilities) -> None:
     report.table(["Input", "Relevancy factor"], zip(Conditions._fields, factors, strict=True))
 
 
-def _choice(report: Report, trials: Mapping[str, Sequence[Trial]], points: Solubilities) -> None:
+def _choice(report: Report, trials: Mapping[str, Sequence[SplitFit]], points: Solubilities) -> None:
     rows: list[list[Cell]] = []
     for name, runs in trials.items():
         model = runs[0].model
@@ -92,7 +92,7 @@ def _choice(report: Report, trials: Mapping[str, Sequence[Trial]], points: Solub
     report.table(["Model", "Test AARE over all splits, %", "Wrong trends", "gamma", "sigma"], rows)
 
 
-def _trends(report: Report, first: Mapping[str, Trial], points: Solubilities) -> None:
+def _trends(report: Report, first: Mapping[str, SplitFit], points: Solubilities) -> None:
     figure, axes = panels(len(methods.TRENDS))
     for panel, name in zip(axes, methods.TRENDS, strict=True):
         states = methods.sweep(points.inputs, name)

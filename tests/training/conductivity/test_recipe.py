@@ -4,7 +4,7 @@ import pytest
 from meterd.errors import MeterdError
 from meterd.training.conductivity import cases, gate, pseudo_gas, study
 from meterd.training.estimators.levenberg import LevenbergNetwork, RecurrentNetwork
-from meterd.training.gases.equivalent_gas import HEAT_KJ, MOLAR_MASS_G
+from meterd.training.gases.equivalent_gas import CALORIFIC_VALUE_KJ, MOLAR_MASS_G
 from meterd.training.recipes import conductivity
 from meterd.training.runner import run_recipe
 
@@ -24,7 +24,7 @@ def test_a_pseudo_gas_keeps_mass_and_heat():
     gases = cases.paper_gases(20, np.random.default_rng(0))
     pseudo = pseudo_gas.reduced(gases, pseudo_gas.PROPANE) @ pseudo_gas.parts(pseudo_gas.PROPANE)
     assert np.count_nonzero(pseudo.any(axis=0)) == 4
-    for term in (MOLAR_MASS_G, HEAT_KJ):
+    for term in (MOLAR_MASS_G, CALORIFIC_VALUE_KJ):
         assert pseudo @ term == pytest.approx(gases @ term)
 
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from meterd.inference.analyser import Analyser
-from meterd.training.density.paper.models import HEAT_MODELS, Z_MODELS, Task, fit_model
+from meterd.training.density.paper.models import CALORIFIC_VALUE_MODELS, Z_MODELS, Task, fit_model
 from meterd.training.density.paper.study import switch_row
 from meterd.training.evaluation import EXACT
-from meterd.training.gases.samples import misread
+from meterd.training.gases.samples import add_instrument_error
 from meterd.training.graph import evaluate, placeholder
 from meterd.training.runner import run_recipe
 from tests.gases import GASES, WORKED_EXAMPLE, gas, heat_error_pct, truth
@@ -27,7 +27,7 @@ def test_u95_covers_the_error_between_the_states_of_the_grid(spread_pct):
     for name in GASES:
         exact, _ = truth(gas(name), rng.uniform(275, 333, 200), rng.uniform(1e5, 8e6, 200))
         exact = np.vstack([exact.T, np.zeros((2, 200))])
-        readings = misread(exact, np.array([[0, *stated.values(), 0]]).T, rng)
+        readings = add_instrument_error(exact, np.array([[0, *stated.values(), 0]]).T, rng)
         found = analyser.estimate(*readings[:4])
         assert found.in_range.mean() > 0.9
         covered.append(heat_error_pct(found, gas(name)) <= found.calorific_value_u95_pct)
@@ -51,7 +51,9 @@ def test_what_the_paper_does_not_cover_is_out_of_range():
     assert np.isnan(analyser.estimate(293.15, 4e5, np.nan, 428.08).z)
 
 
-@pytest.mark.parametrize("estimator", [Z_MODELS["SVR"], HEAT_MODELS["SVR"], Z_MODELS["MLP"]])
+@pytest.mark.parametrize(
+    "estimator", [Z_MODELS["SVR"], CALORIFIC_VALUE_MODELS["SVR"], Z_MODELS["MLP"]]
+)
 def test_the_graph_gives_what_scikit_learn_does(estimator):
     x = np.random.default_rng(0).uniform([250, 1e5], [330, 1e7], (200, 2)).T
     model = fit_model(Task(estimator, x, 30 + np.sin(x[0] / 20) * x[1] / 1e6), 0)

@@ -43,7 +43,7 @@ def split_rows(samples: Samples, rng: np.random.Generator) -> tuple[Samples, Sam
     return samples.select(training), samples.select(testing)
 
 
-def heat_mj_m3(samples: Samples) -> Floats:
+def calorific_value_mj_m3(samples: Samples) -> Floats:
     return properties(samples.fractions.T, REFERENCE).ideal_calorific_value_mj_m3
 
 

@@ -13,8 +13,8 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVR
 
 from meterd.gas.arrays import Floats
-from meterd.training.density.graph import Readings
-from meterd.training.estimators.switching import HEAT_SWITCHES, Z_SWITCHES
+from meterd.training.density.graph import DensityInputs
+from meterd.training.estimators.switching import CALORIFIC_VALUE_SWITCHES, Z_SWITCHES
 from meterd.training.graph import Value, linear, stack
 from meterd.training.kernels import radial_basis
 from meterd.training.networks import network_of
@@ -28,7 +28,7 @@ Z_MODELS = {
     ),
     "MLP": MLPRegressor(hidden_layer_sizes=(64, 32, 16), learning_rate_init=0.025, **_MLP),
 }
-HEAT_MODELS = {
+CALORIFIC_VALUE_MODELS = {
     "SVR": SVR(gamma="scale", C=20, epsilon=0.06),
     "GBR": GradientBoostingRegressor(
         n_estimators=250, max_depth=10, min_samples_split=3, max_features=4, learning_rate=0.04
@@ -38,7 +38,7 @@ HEAT_MODELS = {
 _SCALED_LIMITS = (-2, 3)  # far outside the data; keeps absurd readings from overflowing
 
 DENSITY, SOUND_SPEED = Z_SWITCHES
-(COMPRESSION,) = HEAT_SWITCHES
+(COMPRESSION,) = CALORIFIC_VALUE_SWITCHES
 
 
 class Task(NamedTuple):
@@ -84,22 +84,22 @@ def fit_model(task: Task, seed: int) -> Model:
     return Model(estimator, features, target)
 
 
-def z_features(readings: Readings) -> Value:
+def z_features(readings: DensityInputs) -> Value:
     density, speed = readings.density, readings.sound_speed
     kappa = density / readings.pressure * speed * speed
     return stack(readings.temperature, readings.pressure, speed, density, kappa)
 
 
-def heat_features(readings: Readings, z: Value) -> Value:
+def calorific_value_features(readings: DensityInputs, z: Value) -> Value:
     return stack(z_features(readings), z, readings.mass_over_z * z)
 
 
-def conventional_z(readings: Readings) -> Value:
+def conventional_z(readings: DensityInputs) -> Value:
     """Where SVR-Z1 answers."""
     thin = readings.density <= DENSITY.threshold
     return thin | (readings.sound_speed >= SOUND_SPEED.threshold)
 
 
-def conventional_heat(z: Value) -> Value:
+def conventional_calorific_value(z: Value) -> Value:
     """Where MLP-H answers."""
     return z >= COMPRESSION.threshold

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from meterd.gas.arrays import Floats
-from meterd.training.density.paper.data import heat_mj_m3
+from meterd.training.density.paper.data import calorific_value_mj_m3
 from meterd.training.density.paper.models import COMPRESSION, DENSITY, SOUND_SPEED
-from meterd.training.density.paper.study import Outcome, Study, beyond_rmse, run, switch_row
+from meterd.training.density.paper.study import Predictions, Study, beyond_rmse, run, switch_row
 from meterd.training.evaluation import Accuracy, accuracy
 from meterd.training.gases.samples import Samples
 from meterd.training.plots import errors_over_states
@@ -22,7 +22,7 @@ _PUBLISHED_Z = {
     "SVR-Z2": Accuracy(0.00431, 0.0070, 0.57, 0.9915),
     "Switched": Accuracy(0.00118, 0.0030, 0.14, 0.9987),
 }
-_PUBLISHED_HEAT = {
+_PUBLISHED_CALORIFIC_VALUE = {
     "SVR": Accuracy(0.2741, 0.385, 0.76, 0.9641),
     "GBR": Accuracy(0.2840, 0.570, 0.79, 0.9222),
     "MLP": Accuracy(0.2481, 0.415, 0.69, 0.9577),
@@ -46,16 +46,16 @@ on its own rows, since an unscaled ε of 0.01 in Z is 18 times SVR-Z1's publishe
 - **The grid search, the timings and the flow bench** were not repeated."""
 
 
-class Parts(NamedTuple):
+class DataSplit(NamedTuple):
     training: Samples
     testing: Samples
     unseen: Samples
 
 
-def write_findings(z: Study, heat: Study, parts: Parts, rng: np.random.Generator) -> Report:
-    heats = [heat_mj_m3(part) for part in parts]
-    z_fit, z_test, z_unseen = (z.outcomes(part, part.z) for part in parts)
-    heat_fit, heat_test, heat_unseen = map(heat.outcomes, parts, heats)
+def build_report(z: Study, calorific: Study, parts: DataSplit, rng: np.random.Generator) -> Report:
+    truths = [calorific_value_mj_m3(part) for part in parts]
+    z_fit, z_test, z_unseen = (z.predictions(part, part.z) for part in parts)
+    calorific_fit, calorific_test, calorific_unseen = map(calorific.predictions, parts, truths)
     report = Report("The density and sound speed paper, rebuilt")
     report.text(
         'From "A Natural Gas Energy Metering Method Based on Density-Sound Velocity Correlation". '
@@ -68,8 +68,8 @@ def write_findings(z: Study, heat: Study, parts: Parts, rng: np.random.Generator
     _compare(report, _PUBLISHED_Z, z_test, z_unseen)
     _plot(report, "z", "Z", z_unseen, parts.unseen)
     report.heading("Ideal calorific value at 20/20, MJ/m³")
-    _compare(report, _PUBLISHED_HEAT, heat_test, heat_unseen)
-    _plot(report, "calorific_value", "calorific value", heat_unseen, parts.unseen)
+    _compare(report, _PUBLISHED_CALORIFIC_VALUE, calorific_test, calorific_unseen)
+    _plot(report, "calorific_value", "calorific value", calorific_unseen, parts.unseen)
 
     report.heading("Switch thresholds")
     report.text(
@@ -80,25 +80,25 @@ def write_findings(z: Study, heat: Study, parts: Parts, rng: np.random.Generator
     _, pressure, density, speed = parts.testing.readings[:4]
     ((found_z,),) = run(parts.testing, z.switched)
     z_rows = _switch_rows(pressure, z_fit["SVR"], z_test["SVR"], rng)
-    heat_rows = _switch_rows(pressure, heat_fit["SVR"], heat_test["SVR"], rng)
+    calorific_rows = _switch_rows(pressure, calorific_fit["SVR"], calorific_test["SVR"], rng)
     report.table(
         ("Switch", "Feature", "Published", "Median", "5th to 95th percentile", "Shuffles with one"),
         [
             ("Z", "Density, kg/m³", DENSITY.threshold, *_spread(density[z_rows])),
             ("Z", "Sound speed, m/s", str(SOUND_SPEED.threshold), *_spread(speed[z_rows])),
-            ("Calorific value", "Z", COMPRESSION.threshold, *_spread(found_z[heat_rows])),
+            ("Calorific value", "Z", COMPRESSION.threshold, *_spread(found_z[calorific_rows])),
         ],
     )
     report.heading("Departures from the paper")
-    report.text(_DEPARTURES.format(mean=heats[0].mean(), spread=heats[0].std()))
+    report.text(_DEPARTURES.format(mean=truths[0].mean(), spread=truths[0].std()))
     return report
 
 
 def _compare(
     report: Report,
     published: dict[str, Accuracy],
-    testing: dict[str, Outcome],
-    unseen: dict[str, Outcome],
+    testing: dict[str, Predictions],
+    unseen: dict[str, Predictions],
 ) -> None:
     rows: list[tuple[Cell, ...]] = []
     for name, figures in published.items():
@@ -111,11 +111,11 @@ def _compare(
 
 
 def _plot(
-    report: Report, name: str, quantity: str, outcomes: dict[str, Outcome], samples: Samples
+    report: Report, name: str, quantity: str, predictions: dict[str, Predictions], samples: Samples
 ) -> None:
     errors_pct = {
         model: 100 * (found / truth - 1)
-        for model, (found, truth) in outcomes.items()
+        for model, (found, truth) in predictions.items()
         if len(truth) == len(samples.z)  # not the experts
     }
     temperature_k, pressure_pa = samples.readings[:2]
@@ -125,7 +125,7 @@ def _plot(
 
 
 def _switch_rows(
-    pressure_pa: Floats, training: Outcome, testing: Outcome, rng: np.random.Generator
+    pressure_pa: Floats, training: Predictions, testing: Predictions, rng: np.random.Generator
 ) -> list[int]:
     wrong = beyond_rmse(training, testing)
     rows = (switch_row(pressure_pa, wrong, rng) for _ in range(_ORDERINGS))

@@ -8,10 +8,16 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from meterd.gas.arrays import Bools, Floats
 from meterd.inference.analyser import UNCERTAINTIES
-from meterd.training.density.graph import Readings
+from meterd.training.density.graph import DensityInputs
 from meterd.training.density.paper import models
-from meterd.training.density.paper.data import heat_mj_m3
-from meterd.training.density.paper.models import HEAT_MODELS, Z_MODELS, Model, Task, fit_model
+from meterd.training.density.paper.data import calorific_value_mj_m3
+from meterd.training.density.paper.models import (
+    CALORIFIC_VALUE_MODELS,
+    Z_MODELS,
+    Model,
+    Task,
+    fit_model,
+)
 from meterd.training.evaluation import accuracy
 from meterd.training.gases.samples import Samples
 from meterd.training.graph import Value, evaluate, where
@@ -21,7 +27,7 @@ SWITCHED = "Switched"
 _RUN = 5  # errors in a row that mark the switch
 
 
-class Outcome(NamedTuple):
+class Predictions(NamedTuple):
     found: Floats
     truth: Floats
 
@@ -40,18 +46,18 @@ class Study:
         first, second = (expert(self.features) for expert in self.experts.values())
         return where(self.conventional, first, second)
 
-    def outcomes(self, samples: Samples, truth: Floats) -> dict[str, Outcome]:
+    def predictions(self, samples: Samples, truth: Floats) -> dict[str, Predictions]:
         """By model. An expert is judged on its own range, and the switched model by its graph."""
         features, (first,), (switched,) = run(
             samples, self.features, self.conventional, self.switched
         )
         return {
-            **{name: Outcome(m.predict(features), truth) for name, m in self.singles.items()},
+            **{name: Predictions(m.predict(features), truth) for name, m in self.singles.items()},
             **{
-                name: Outcome(expert.predict(features[:, rows]), truth[rows])
+                name: Predictions(expert.predict(features[:, rows]), truth[rows])
                 for (name, expert), rows in zip(self.experts.items(), (first, ~first), strict=True)
             },
-            SWITCHED: Outcome(switched, truth),
+            SWITCHED: Predictions(switched, truth),
         }
 
 
@@ -61,21 +67,21 @@ def run(samples: Samples, *values: Value) -> list[np.ndarray]:
     return evaluate(values, readings=table)
 
 
-def study_z(job: Job, readings: Readings, training: Samples) -> Study:
+def study_z(job: Job, readings: DensityInputs, training: Samples) -> Study:
     experts = {"SVR-Z1": Z_MODELS["SVR"], "SVR-Z2": Z_MODELS["SVR"]}
     values = models.z_features(readings), models.conventional_z(readings)
     return _fit(job, "Z", values, Z_MODELS, experts, training, training.z)
 
 
-def study_heat(job: Job, readings: Readings, z: Value, training: Samples) -> Study:
+def study_calorific_value(job: Job, readings: DensityInputs, z: Value, training: Samples) -> Study:
     """On the Z that the switched model gives, as in use, and not on the true one."""
-    experts = {"MLP-H": HEAT_MODELS["MLP"], "SVR-H": HEAT_MODELS["SVR"]}
-    values = models.heat_features(readings, z), models.conventional_heat(z)
-    truth = heat_mj_m3(training)
-    return _fit(job, "Calorific value", values, HEAT_MODELS, experts, training, truth)
+    experts = {"MLP-H": CALORIFIC_VALUE_MODELS["MLP"], "SVR-H": CALORIFIC_VALUE_MODELS["SVR"]}
+    values = models.calorific_value_features(readings, z), models.conventional_calorific_value(z)
+    truth = calorific_value_mj_m3(training)
+    return _fit(job, "Calorific value", values, CALORIFIC_VALUE_MODELS, experts, training, truth)
 
 
-def beyond_rmse(training: Outcome, testing: Outcome) -> Bools:
+def beyond_rmse(training: Predictions, testing: Predictions) -> Bools:
     """Which test rows are off by more than the training rows' RMSE."""
     return np.abs(testing.found - testing.truth) > accuracy(*training).rmse
 

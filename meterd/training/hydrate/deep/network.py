@@ -25,14 +25,14 @@ _SEARCHED_K = np.linspace(KELVIN[0] - 15, KELVIN[1] + 15, 13)
 @dataclass(frozen=True)
 class DeepNetwork:
     logarithms: bool  # of the pressure and of the shares
-    given: StandardScaler
-    wanted: StandardScaler
+    input_scaler: StandardScaler
+    target_scaler: StandardScaler
     mlp: MLPRegressor
 
     def pressure_pa(self, shares: Floats, kelvin: Floats) -> Floats:
-        x = self.given.transform(_features(shares, kelvin, self.logarithms))
-        found: Floats = self.mlp.predict(x.astype(np.float32)) * self.wanted.scale_
-        found += self.wanted.mean_
+        x = self.input_scaler.transform(_features(shares, kelvin, self.logarithms))
+        found: Floats = self.mlp.predict(x.astype(np.float32)) * self.target_scaler.scale_
+        found += self.target_scaler.mean_
         return np.exp(found) if self.logarithms else found
 
     def temperature_k(self, points: Points) -> Floats:
@@ -49,13 +49,15 @@ class DeepNetwork:
 
     def graph(self, kelvin: Value, shares: Value) -> Value:
         assert self.logarithms
-        x = stack(kelvin, op("Log", shares + _OFFSET)) - self.given.mean_[:, None]
-        x = op("Transpose", (x / self.given.scale_[:, None]).astype(np.float32))
+        x = stack(kelvin, op("Log", shares + _OFFSET)) - self.input_scaler.mean_[:, None]
+        x = op("Transpose", (x / self.input_scaler.scale_[:, None]).astype(np.float32))
         for weights, offsets in zip(self.mlp.coefs_[:-1], self.mlp.intercepts_, strict=False):
             # Half precision halves the file; ONNX Runtime widens it once, on loading.
             x = op("Relu", op("Gemm", x, constant(weights, np.float16).astype(np.float32), offsets))
         y = linear(self.mlp.coefs_[-1].T, op("Transpose", x), self.mlp.intercepts_[-1])
-        return op("Exp", y.astype(np.float64) * self.wanted.scale_ + self.wanted.mean_)
+        return op(
+            "Exp", y.astype(np.float64) * self.target_scaler.scale_ + self.target_scaler.mean_
+        )
 
 
 class Pretrained(NamedTuple):
@@ -82,8 +84,8 @@ def fit_deep(task: tuple[Method, Points], seed: int) -> DeepNetwork:
     ys = [(np.log(one.pressure_pa) if logarithms else one.pressure_pa)[:, None] for one in sources]
     each = min(_BATCH // len(sources), points.size)
     network = deepcopy(start.network) if start else _untrained(xs[0], ys[0], logarithms, seed)
-    x = network.given.transform(np.vstack(xs)).astype(np.float32)
-    y = network.wanted.transform(np.vstack(ys)).astype(np.float32).ravel()
+    x = network.input_scaler.transform(np.vstack(xs)).astype(np.float32)
+    y = network.target_scaler.transform(np.vstack(ys)).astype(np.float32).ravel()
     for done in range(_ROUNDS):
         rows = np.hstack(
             [

@@ -16,20 +16,20 @@ KELVIN = (273.15, 305.0)  # the paper's data, which have no ice
 LEAST_METHANE = 0.5
 
 
-class Group(NamedTuple):
+class InputGroup(NamedTuple):
     components: tuple[str, ...]  # draws use the first
     valid_to: float
     drawn_to: float  # further where the physical model, of one gas phase, is no longer trusted
 
 
 GROUPS = (  # beside methane
-    Group(("ethane",), 0.2, 0.25),
-    Group(("propane",), 0.1, 0.3),
-    Group(("isobutane",), 0.03, 0.05),
-    Group(("n_butane",), 0.03, 0.09),
-    Group(("n_pentane", "isopentane", "neopentane", *HEXANES_PLUS), 0.01, 0.03),
-    Group(("carbon_dioxide",), 0.2, 0.5),
-    Group(("nitrogen",), 0.15, 0.2),
+    InputGroup(("ethane",), 0.2, 0.25),
+    InputGroup(("propane",), 0.1, 0.3),
+    InputGroup(("isobutane",), 0.03, 0.05),
+    InputGroup(("n_butane",), 0.03, 0.09),
+    InputGroup(("n_pentane", "isopentane", "neopentane", *HEXANES_PLUS), 0.01, 0.03),
+    InputGroup(("carbon_dioxide",), 0.2, 0.5),
+    InputGroup(("nitrogen",), 0.15, 0.2),
 )
 MEMBERS = members([("methane",), *(group.components for group in GROUPS)])
 _PRESENT = 0.65  # the chance of each group in a draw, so that simple gases are drawn too

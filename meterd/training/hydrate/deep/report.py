@@ -30,7 +30,7 @@ _PUBLISHED_FOLD = (762, 7.019)  # training points, and MAPE
 _PUBLISHED_NAME = "Published, 1,209 points"
 
 
-def write_findings(trials: Trials, curve: list[list[Fold]], used: str) -> Report:
+def build_report(trials: Trials, curve: list[list[Fold]], used: str) -> Report:
     report = Report("Hydrate pressure by a deep network")
     report.text(
         'After Landgrebe and Nkazi (2019), "Toward a Robust, Universal Predictor of Gas Hydrate '

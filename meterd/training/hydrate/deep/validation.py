@@ -15,8 +15,8 @@ HOLDOUT, UNGROUPED, GROUPED = "holdout", "ungrouped", "grouped"
 _HOLD_ONE_IN, _TESTED = 10, 0.3
 _LEAST_STUDIES = 3
 
-Rows = NDArray[np.intp]
-Split = tuple[Rows, Rows]  # training and testing
+Indices = NDArray[np.intp]
+Split = tuple[Indices, Indices]  # training and testing
 
 
 class Fold(NamedTuple):

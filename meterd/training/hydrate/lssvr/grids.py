@@ -47,7 +47,7 @@ def draw_states(kelvin: Limits, methane: Limits, count: int, rng: np.random.Gene
     return labelled(rng.uniform(*kelvin, count), ethane, heavy - ethane)
 
 
-def misread(inputs: Floats, noise: float, rng: np.random.Generator) -> Floats:
+def add_instrument_error(inputs: Floats, noise: float, rng: np.random.Generator) -> Floats:
     """`noise` is the standard deviation in K, and in mol % of ethane and of propane."""
     kelvin, _, ethane, propane = rng.normal(inputs, noise * np.array([1, 0, 0.01, 0.01])).T
     return _inputs(kelvin, ethane.clip(0), propane.clip(0))

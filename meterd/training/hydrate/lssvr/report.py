@@ -38,7 +38,7 @@ _REGIONS = (
 _NOISE_REPEATS, _REGION_STATES = 100, 200
 
 
-def write_findings(runs: Runs, training: Grid, testing: Grid, rng: np.random.Generator) -> Report:
+def build_report(runs: Runs, training: Grid, testing: Grid, rng: np.random.Generator) -> Report:
     best = {scaling: methods["IPSO-LSSVR"][0] for scaling, methods in runs.items()}
     report = Report("Hydrate pressure by LSSVR")
     report.text(
@@ -97,7 +97,7 @@ def _noise(
 ) -> Iterator[list[Cell]]:
     inputs, pascal = (np.repeat(part, _NOISE_REPEATS, axis=0) for part in grid)
     for noise, published in _PUBLISHED_NOISE_PCT.items():
-        noisy = Grid(grids.misread(inputs, noise, rng), pascal)
+        noisy = Grid(grids.add_instrument_error(inputs, noise, rng), pascal)
         yield [noise, published, *(_mape_pct(model, noisy) for model in best.values())]
 
 
