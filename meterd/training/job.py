@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+import msgspec
 import numpy as np
 from joblib import Parallel, delayed, parallel_config
 from rich.progress import Progress
@@ -50,3 +51,7 @@ class Trained:
     score: Callable[[Path], Scores]
     switches: tuple[Switch, ...] = ()
     report: Report | None = None  # the method and the scores are added at its end
+
+
+def to_json(record: msgspec.Struct) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(record)) + b"\n"

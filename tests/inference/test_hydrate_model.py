@@ -10,7 +10,7 @@ from meterd.inference import hydrate
 from meterd.inference.card import CARD_FILE, ValidRange
 from meterd.inference.hydrate import HydrateModel
 from meterd.inference.model_set import find_model_set, read_card
-from meterd.training.export import to_json
+from meterd.training.job import to_json
 from meterd.training.recipes.hydrate import draw_states
 
 pytestmark = pytest.mark.filterwarnings("error")

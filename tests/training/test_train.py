@@ -8,10 +8,9 @@ from meterd.cli.train import train
 from meterd.errors import InputError, MeterdError
 from meterd.inference.analyser import Analyser
 from meterd.inference.card import Provenance
-from meterd.training.export import replacing, write_set
 from meterd.training.job import Trained
 from meterd.training.report import Report
-from meterd.training.runner import recipe_names, run_recipe
+from meterd.training.runner import recipe_names, replacing, run_recipe, write_set
 
 
 def run(*arguments):

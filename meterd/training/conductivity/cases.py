@@ -1,4 +1,4 @@
-"""Gases in a cell, and what its instruments read."""
+"""Samples to train a cell on: gases, their readings, and the pseudo-gas that stands for each."""
 
 from typing import NamedTuple
 
@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meterd.gas.arrays import Floats
-from meterd.gas.composition import to_fractions
+from meterd.gas.composition import INDEX, Composition, to_fractions
 from meterd.gas.units import ATMOSPHERE_PA
 from meterd.inference.conductivity import MIXING_RATIO_SHARE, READINGS, cell_readings
+from meterd.training.gases.equivalent_gas import CALORIFIC_VALUE_KJ, MOLAR_MASS_G
 
 PAPER_STATE = (293.15, ATMOSPHERE_PA)
 KELVIN, PASCAL = (272.0, 324.5), (78e3, 205e3)  # 0 to 50 °C and 80 to 200 kPa, with room for error
@@ -21,6 +22,10 @@ _PAPER_HIGHEST = {
     "n_pentane": 0.005,
     "hexane": 0.002,
 }
+
+PROPANE = {"propane": 1.0}
+# Nearer to real gases than propane alone, which matters to Z at the line.
+TYPICAL = {"ethane": 0.7, "propane": 0.2, "n_butane": 0.1}
 
 
 class CellSamples(NamedTuple):
@@ -74,3 +79,19 @@ def add_instrument_error(
     """`uncertainties` has a column for each case, or one for all."""
     draws = rng.normal(size=(len(SIZED_BY), readings.shape[1]))
     return with_errors(readings, EFFECTS @ (uncertainties[SIZED_BY] * draws))
+
+
+def parts(heavy: Composition) -> Floats:
+    """A row of mole fractions each for methane, nitrogen, the heavy part and CO2."""
+    gases = ({"methane": 1.0}, {"nitrogen": 1.0}, heavy, {"carbon_dioxide": 1.0})
+    return np.array([to_fractions(gas) for gas in gases])
+
+
+def reduced(fractions: Floats, heavy: Composition) -> Floats:
+    """The shares of `parts` that have each gas's molar mass, heat and CO2. A row a gas."""
+    ones = np.ones_like(CALORIFIC_VALUE_KJ)
+    kept = np.column_stack(
+        [ones, MOLAR_MASS_G, CALORIFIC_VALUE_KJ, np.eye(len(ones))[INDEX["carbon_dioxide"]]]
+    )
+    shares: Floats = fractions @ kept @ np.linalg.inv(parts(heavy) @ kept)
+    return shares

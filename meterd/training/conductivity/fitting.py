@@ -7,7 +7,7 @@ from meterd.inference.conductivity import MIXING_RULE_PCT, uncertainties
 from meterd.inference.correction import UNSTEADY_SHARE
 from meterd.inference.instruments import Instruments
 from meterd.training.conductivity import cases
-from meterd.training.conductivity.cases import CellSamples
+from meterd.training.conductivity.cases import TYPICAL, CellSamples, reduced
 from meterd.training.conductivity.graph import (
     MAX_UNCERTAINTY,
     UNCERTAINTY_ROWS,
@@ -16,7 +16,6 @@ from meterd.training.conductivity.graph import (
     Scatter,
     Shrinkage,
 )
-from meterd.training.conductivity.pseudo_gas import TYPICAL, reduced
 from meterd.training.estimators.levenberg import LevenbergNetwork
 from meterd.training.gases.equivalent_gas import CALORIFIC_VALUE_KJ, MOLAR_MASS_G
 from meterd.training.graph import Value, evaluate

@@ -13,8 +13,7 @@ import numpy as np
 from meterd.gas.arrays import Floats
 from meterd.inference.card import ValidRange
 from meterd.inference.conductivity import OUTPUTS, READINGS, UNCERTAINTIES
-from meterd.training.conductivity.cases import KELVIN, PASCAL
-from meterd.training.conductivity.pseudo_gas import TYPICAL, parts
+from meterd.training.conductivity.cases import KELVIN, PASCAL, TYPICAL, parts
 from meterd.training.density.graph import UNCOVERED_U95_PCT
 from meterd.training.estimators.polynomial import cubic_monomials
 from meterd.training.gases.equivalent_gas import CALORIFIC_VALUE_KJ, MOLAR_MASS_G

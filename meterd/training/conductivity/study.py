@@ -16,12 +16,13 @@ from meterd.gas.gerg2008 import line_state
 from meterd.gas.iso6976 import properties
 from meterd.gas.reference import parse_reference
 from meterd.training.conductivity import cases
-from meterd.training.conductivity.gate import GATED_GASES, LIMIT_MJ_M3
-from meterd.training.conductivity.pseudo_gas import PROPANE, parts, reduced
+from meterd.training.conductivity.cases import PROPANE, parts, reduced
 from meterd.training.estimators.levenberg import LevenbergNetwork, RecurrentNetwork
 from meterd.training.job import Job
 from meterd.training.report import Cell, Report
 
+# The paper's allowable error, for calorific value and Wobbe index on 200 gases.
+LIMIT_MJ_M3, GATED_GASES = 0.1, 200
 _MODELS = ("Linear", "Ridge", "Gaussian process", "Network", "Recurrent network")
 _HIDDEN = 11
 _PROCESS_ROWS = 400  # a Gaussian process costs their cube

@@ -3,20 +3,18 @@
 Training runs each stage to get the inputs of the next, so nothing here is written twice.
 """
 
+from collections.abc import Sequence
+from functools import reduce
+from operator import mul
+
 import numpy as np
 
 from meterd.gas.arrays import Floats
 from meterd.gas.composition import INDEX
 from meterd.gas.units import GAS_CONSTANT_J_MOL_K
 from meterd.inference.analyser import OUTPUTS, READINGS, UNCERTAINTIES
-from meterd.inference.card import ValidRange
+from meterd.inference.card import Switch, ValidRange
 from meterd.training.estimators.polynomial import cubic_monomials, polynomial
-from meterd.training.estimators.switching import (
-    CALORIFIC_VALUE_SWITCHES,
-    Z_SWITCHES,
-    blend,
-    second_share,
-)
 from meterd.training.gases.equivalent_gas import (
     CALORIFIC_VALUE_KJ,
     MOLAR_MASS_G,
@@ -42,6 +40,16 @@ _KAPPA_SPREAD = 0.004  # of ln κ, among natural gases of one density
 _DEVIATION = (-100, 100)  # in such spreads; a backstop, since a network cannot judge far outside
 _HYDROGEN_G, _HYDROGEN_KJ = (
     float(x[INDEX["hydrogen"]]) for x in (MOLAR_MASS_G, CALORIFIC_VALUE_KJ)
+)
+
+# Model switching by feature range (MSM-FR). The thresholds are those of table 7 in "A Natural Gas
+# Energy Metering Method Based on Density-Sound Velocity Correlation".
+Z_SWITCHES = (
+    Switch("z", "density_kg_m3", 52.26, second_expert_above=True, band=4.0),
+    Switch("z", "sound_speed_m_s", 400.54, second_expert_above=False, band=8.0),
+)
+CALORIFIC_VALUE_SWITCHES = (
+    Switch("calorific_value", "z", 0.8542, second_expert_above=False, band=0.02),
 )
 
 
@@ -174,3 +182,23 @@ def finish(
     )
     outputs = (figures + nan_mask, op("Squeeze", in_range, constant([0], np.int64)), fractions)
     return to_onnx(dict(zip(OUTPUTS, outputs, strict=True)))
+
+
+def second_share(switches: Sequence[Switch], **features: Value) -> Value:
+    """How much of the answer is the second expert's, from 0 to 1."""
+
+    def ramp(switch: Switch) -> Value:
+        slope = (1 if switch.second_expert_above else -1) / switch.band
+        # ONNX's name for clip(alpha x + beta, 0, 1).
+        return op(
+            "HardSigmoid",
+            features[switch.feature],
+            alpha=slope,
+            beta=0.5 - slope * switch.threshold,
+        )
+
+    return reduce(mul, map(ramp, switches))
+
+
+def blend(first: Value, second: Value, share: Value) -> Value:
+    return first + share * (second - first)

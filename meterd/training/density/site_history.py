@@ -19,7 +19,7 @@ from meterd.inference.instruments import Instruments
 from meterd.tables.analyses import read_analyses
 from meterd.training.density import graph
 from meterd.training.density.fitting import StageFitter, draw_samples
-from meterd.training.estimators.switching import CALORIFIC_VALUE_SWITCHES, Z_SWITCHES
+from meterd.training.density.graph import CALORIFIC_VALUE_SWITCHES, Z_SWITCHES
 from meterd.training.evaluation import EXACT, LINE, score_analyser
 from meterd.training.gases.samples import Samples, join, with_hydrogen
 from meterd.training.job import Job, Trained

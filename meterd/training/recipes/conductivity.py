@@ -3,17 +3,31 @@
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
+from meterd.errors import MeterdError
+from meterd.gas.iso6976 import properties
 from meterd.inference.card import Scores
-from meterd.inference.conductivity import GRAPH_FILE, KIND
-from meterd.training.conductivity import gate, study
+from meterd.inference.conductivity import GRAPH_FILE, KIND, ConductivityAnalyser, uncertainties
+from meterd.inference.instruments import Instruments
+from meterd.training.conductivity import cases, study
+from meterd.training.conductivity.cases import CellSamples
 from meterd.training.conductivity.fitting import fit_graph
 from meterd.training.conductivity.graph import VALID
+from meterd.training.conductivity.study import GATED_GASES, LIMIT_MJ_M3
 from meterd.training.job import Job, Trained
-from meterd.training.prior import Prior, shipped_prior
+from meterd.training.prior import Prior, draw_gases, shipped_prior
 
 OPTIONS = ()
 # A quick run only proves that the recipe works, so its gate is wider.
 QUICK_LIMITS = (1.0, 70.0)
+
+EXACT = Instruments(**dict.fromkeys(Instruments.model_fields, 0.0))
+GATED = "paper's gases, exact, two"
+LEAST_COVERAGE_PCT = 90.0
+# At a known density an error is some 1.35 times as large in Wobbe index. The readings themselves
+# leave it near the paper's limit, so that limit would pass or fail by the luck of the draw.
+_WORST = {"calorific value": ("worst_mj_m3", 1.0), "Wobbe index": ("worst_wobbe", 1.35)}
 
 
 def train(job: Job) -> Trained:
@@ -34,7 +48,58 @@ def train(job: Job) -> Trained:
 
 
 def _gated_scores(job: Job, prior: Prior, folder: Path) -> Scores:
-    scores = gate.score_set(folder, prior, 200 if job.quick else 3000, job.rng)
-    limits = QUICK_LIMITS if job.quick else (gate.LIMIT_MJ_M3, gate.LEAST_COVERAGE_PCT)
-    gate.check(scores, *limits)
+    scores = score_set(folder, prior, 200 if job.quick else 3000, job.rng)
+    limits = QUICK_LIMITS if job.quick else (LIMIT_MJ_M3, LEAST_COVERAGE_PCT)
+    check(scores, *limits)
     return scores
+
+
+def score_set(folder: Path, prior: Prior, count: int, rng: np.random.Generator) -> Scores:
+    trials = {
+        "paper's gases": cases.in_paper_cell(cases.paper_gases(GATED_GASES, rng)),
+        "pipeline gases": cases.in_any_cell(draw_gases(prior, count, rng), rng),
+    }
+    return {
+        f"{gases}, {grade}, {conductivities}": _score(
+            ConductivityAnalyser(folder, instruments=instruments), known, rng, hot=hot
+        )
+        for gases, known in trials.items()
+        for grade, instruments in (("exact", EXACT), ("field", Instruments()))
+        for conductivities, hot in (("one", False), ("two", True))
+    }
+
+
+def check(scores: Scores, limit_mj_m3: float, least_coverage_pct: float) -> None:
+    misses = [
+        f"the worst error in {name} is {scores[GATED][figure]:.3f} MJ/m³, "
+        f"and the limit is {limit_mj_m3 * factor:.3g}"
+        for name, (figure, factor) in _WORST.items()
+        if not scores[GATED][figure] <= limit_mj_m3 * factor
+    ]
+    misses += [
+        f"U95 covers {trial['covered_pct']:.0f} % of {name}, and must cover {least_coverage_pct:g}"
+        for name, trial in scores.items()
+        if not trial["covered_pct"] >= least_coverage_pct
+    ]
+    if misses:
+        raise MeterdError(f"the model was not written: {'; '.join(misses)}. Try another --seed")
+
+
+def _score(
+    analyser: ConductivityAnalyser, known: CellSamples, rng: np.random.Generator, *, hot: bool
+) -> dict[str, float]:
+    stated = np.array(uncertainties(analyser.instruments))[:, None]
+    readings = cases.add_instrument_error(known.readings, stated, rng)
+    gas = analyser.estimate(*(readings if hot else readings[:-1]))
+    true = properties(known.fractions, analyser.reference)
+    errors = np.abs(gas.calorific_value_mj_m3 - true.calorific_value_mj_m3)
+    errors_pct = 100 * errors / true.calorific_value_mj_m3
+    figures = {
+        "mean_mj_m3": errors.mean(),
+        "worst_mj_m3": errors.max(),
+        "worst_wobbe": np.abs(gas.wobbe_index_mj_m3 - true.wobbe_index_mj_m3).max(),
+        "median_u95_pct": np.median(gas.calorific_value_u95_pct),
+        "covered_pct": 100 * np.mean(errors_pct <= gas.calorific_value_u95_pct),
+        "in_range_pct": 100 * np.mean(gas.in_range),
+    }
+    return {name: round(float(value), 4) for name, value in figures.items()}

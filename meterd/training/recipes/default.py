@@ -7,12 +7,11 @@ from meterd.inference.analyser import GRAPH_FILE, KIND, Analyser
 from meterd.inference.card import Scores
 from meterd.training.density import graph
 from meterd.training.density.fitting import StageFitter, draw_samples
+from meterd.training.density.graph import CALORIFIC_VALUE_SWITCHES, Z_SWITCHES
 from meterd.training.density.site_history import train_site
-from meterd.training.estimators.switching import CALORIFIC_VALUE_SWITCHES, Z_SWITCHES
 from meterd.training.evaluation import EXACT, LINE, WHOLE_RANGE, States, score_analyser
-from meterd.training.export import to_json
 from meterd.training.gases.samples import Samples, with_hydrogen
-from meterd.training.job import Job, Trained
+from meterd.training.job import Job, Trained, to_json
 from meterd.training.prior import PRIOR_FILE, Prior, draw_gases, shipped_prior
 
 OPTIONS = ("--gases",)

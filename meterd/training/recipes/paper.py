@@ -11,10 +11,10 @@ from meterd.inference.analyser import GRAPH_FILE, KIND, Analyser
 from meterd.inference.card import Scores, ValidRange
 from meterd.training.density import graph
 from meterd.training.density.fitting import StageFitter, draw_samples
+from meterd.training.density.graph import CALORIFIC_VALUE_SWITCHES, Z_SWITCHES
 from meterd.training.density.paper.data import REFERENCE, draw_grid, split_rows
 from meterd.training.density.paper.report import DataSplit, build_report
 from meterd.training.density.paper.study import study_calorific_value, study_z
-from meterd.training.estimators.switching import CALORIFIC_VALUE_SWITCHES, Z_SWITCHES
 from meterd.training.evaluation import EXACT, LINE, WHOLE_RANGE, score_analyser
 from meterd.training.gases.equivalent_gas import CALORIFIC_VALUE_KJ
 from meterd.training.job import Job, Trained

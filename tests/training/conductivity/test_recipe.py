@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from meterd.errors import MeterdError
-from meterd.training.conductivity import cases, gate, pseudo_gas, study
+from meterd.training.conductivity import cases, study
 from meterd.training.estimators.levenberg import LevenbergNetwork, RecurrentNetwork
 from meterd.training.gases.equivalent_gas import CALORIFIC_VALUE_KJ, MOLAR_MASS_G
 from meterd.training.recipes import conductivity
@@ -14,7 +14,7 @@ def test_the_gate_refuses_a_model_and_keeps_the_last(tmp_path, monkeypatch):
     run_recipe("conductivity", out, quick=True)
     assert "Recurrent network" in (out / "report.md").read_text()
     before = (out / "card.json").read_bytes()
-    monkeypatch.setattr(conductivity, "QUICK_LIMITS", (0.01, gate.LEAST_COVERAGE_PCT))
+    monkeypatch.setattr(conductivity, "QUICK_LIMITS", (0.01, conductivity.LEAST_COVERAGE_PCT))
     with pytest.raises(MeterdError, match="not written: the worst error in calorific value"):
         run_recipe("conductivity", out, quick=True, seed=1)
     assert (out / "card.json").read_bytes() == before
@@ -22,7 +22,7 @@ def test_the_gate_refuses_a_model_and_keeps_the_last(tmp_path, monkeypatch):
 
 def test_a_pseudo_gas_keeps_mass_and_heat():
     gases = cases.paper_gases(20, np.random.default_rng(0))
-    pseudo = pseudo_gas.reduced(gases, pseudo_gas.PROPANE) @ pseudo_gas.parts(pseudo_gas.PROPANE)
+    pseudo = cases.reduced(gases, cases.PROPANE) @ cases.parts(cases.PROPANE)
     assert np.count_nonzero(pseudo.any(axis=0)) == 4
     for term in (MOLAR_MASS_G, CALORIFIC_VALUE_KJ):
         assert pseudo @ term == pytest.approx(gases @ term)

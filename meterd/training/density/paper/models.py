@@ -13,8 +13,7 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVR
 
 from meterd.gas.arrays import Floats
-from meterd.training.density.graph import DensityInputs
-from meterd.training.estimators.switching import CALORIFIC_VALUE_SWITCHES, Z_SWITCHES
+from meterd.training.density.graph import CALORIFIC_VALUE_SWITCHES, Z_SWITCHES, DensityInputs
 from meterd.training.graph import Value, linear, stack
 from meterd.training.kernels import radial_basis
 from meterd.training.networks import network_of
