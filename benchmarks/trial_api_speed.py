@@ -5,16 +5,9 @@ import pytest
 
 import meterd
 from benchmarks.stopwatch import call_s
+from meterd.training.density.graph import COMPRESSION, DENSITY, SOUND_SPEED
 from meterd.training.density.paper.data import calorific_value_mj_m3, draw_grid, split_rows
-from meterd.training.density.paper.models import (
-    CALORIFIC_VALUE_MODELS,
-    COMPRESSION,
-    DENSITY,
-    SOUND_SPEED,
-    Z_MODELS,
-    Task,
-    fit_model,
-)
+from meterd.training.density.paper.models import CALORIFIC_VALUE_MODELS, Z_MODELS, fit_model
 from tests.support import LEAN, RICH
 
 pytestmark = pytest.mark.timeout(0)
@@ -28,7 +21,7 @@ class Switched:
 
     def __init__(self, estimators, features, conventional, truth):
         self.experts = [
-            fit_model(Task(estimator, features[:, rows], truth[rows]), seed=0)
+            fit_model(estimator, features[:, rows], truth[rows], seed=0)
             for estimator, rows in zip(estimators, (conventional, ~conventional), strict=True)
         ]
 

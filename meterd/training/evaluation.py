@@ -11,7 +11,7 @@ from meterd.inference.analyser import UNCERTAINTIES, Analyser
 from meterd.inference.instruments import Instruments
 from meterd.training.gases.samples import Samples, add_instrument_error, simulate
 
-EXACT = Instruments(**dict.fromkeys(UNCERTAINTIES, 0.0))
+EXACT = Instruments(**dict.fromkeys(Instruments.model_fields, 0.0))
 
 
 class Accuracy(NamedTuple):

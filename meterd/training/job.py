@@ -29,12 +29,18 @@ class Job:
     def map(
         self, stage: str, function: Callable[[Any, int], Result], items: Sequence[Any]
     ) -> list[Result]:
-        """`function(item, seed)` for each item, with results that do not depend on `workers`."""
+        """Calls `function(item, seed)` for each item. The results do not depend on `workers`."""
+        return self.starmap(stage, function, [(item,) for item in items])
+
+    def starmap(
+        self, stage: str, function: Callable[..., Result], items: Sequence[tuple[Any, ...]]
+    ) -> list[Result]:
+        """Like `map`, but calls `function(*item, seed)`."""
         seeds = self.rng.integers(2**31, size=len(items)).tolist()
+        calls = (delayed(function)(*item, seed) for item, seed in zip(items, seeds, strict=True))
         task = self.progress.add_task(stage, total=len(items))
         results = []
         with parallel_config("loky", inner_max_num_threads=1):
-            calls = map(delayed(function), items, seeds)
             for result in Parallel(self.workers, return_as="generator", batch_size=1)(calls):
                 results.append(result)
                 self.progress.advance(task)

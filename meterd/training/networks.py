@@ -2,18 +2,21 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.preprocessing import StandardScaler
 
+from meterd.gas.arrays import Number
 from meterd.training.graph import Value, op
 
 _ROWS_A_ROUND = 250_000
 _BATCH = 500
 _PEAK_RATE = 4e-3
+# Makes each call of an MLP's `fit` one more pass over the rows as given, with no weight decay.
+ONE_PASS = {"alpha": 0, "max_iter": 1, "shuffle": False, "warm_start": True}
 
 
 class Layer(NamedTuple):
@@ -33,6 +36,13 @@ class Network:
         for index, layer in enumerate(hidden):
             inputs = op("Tanh", op("Gemm", inputs, *layer, transA=int(index == 0)))
         return op("Gemm", last.weights.T, inputs, last.offsets[:, None], transB=1)
+
+    def unscaled(self, inputs: StandardScaler, mean: Number, scale: Number) -> "Network":
+        """Folds in the scaling of the inputs, and the `mean` and `scale` of the targets."""
+        first, *middle, last = self.layers
+        weights = first.weights / inputs.scale_[:, None]
+        first = Layer(weights, first.offsets - inputs.mean_ @ weights)
+        return Network((first, *middle, Layer(last.weights * scale, last.offsets * scale + mean)))
 
 
 @dataclass(frozen=True)
@@ -60,16 +70,8 @@ def fit_network(task: TrainingTask, seed: int) -> Network:
     mean, scale = (0.0, 1.0) if classes else (target_scaler.mean_, target_scaler.scale_)
     targets = ((task.targets.T - mean) / scale).astype(np.float32).squeeze()
     weights = np.ones(len(inputs)) if task.weights is None else task.weights.ravel()
-    model = (MLPClassifier if classes else MLPRegressor)(
-        hidden_layer_sizes=task.hidden,
-        activation="tanh",
-        alpha=0,
-        batch_size=_BATCH,
-        max_iter=1,
-        shuffle=False,
-        warm_start=True,
-        random_state=seed,
-    )
+    model = (MLPClassifier if classes else MLPRegressor)(activation="tanh", **ONE_PASS)
+    model.set_params(hidden_layer_sizes=task.hidden, batch_size=_BATCH, random_state=seed)
     rounds = max(20, task.rows_shown // _ROWS_A_ROUND)
     for done in range(rounds):
         rows = rng.integers(len(inputs), size=task.rows_shown // rounds)
@@ -77,12 +79,14 @@ def fit_network(task: TrainingTask, seed: int) -> Network:
         if task.loss == "quantile" and done:
             weight = weight * _quantile_weights(task, (y - model.predict(x)) * scale)
         model.set_params(learning_rate_init=_PEAK_RATE * np.cos(np.pi / 2 * done / rounds) ** 2)
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            model.fit(x, y, sample_weight=(weight / weight.mean()).astype(np.float32))
-    first, *middle, last = network_of(model).layers
-    scaled = first.weights / input_scaler.scale_[:, None]
-    first = Layer(scaled, first.offsets - input_scaler.mean_ @ scaled)
-    return Network((first, *middle, Layer(last.weights * scale, last.offsets * scale + mean)))
+        fit_quietly(model, x, y, sample_weight=(weight / weight.mean()).astype(np.float32))
+    return network_of(model).unscaled(input_scaler, mean, scale)
+
+
+def fit_quietly(model: Any, x: np.ndarray, y: np.ndarray, **options: Any) -> None:
+    """Fits a scikit-learn model that is meant to stop before it converges, without the warning."""
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model.fit(x, y, **options)
 
 
 def network_of(model: MLPRegressor | MLPClassifier) -> Network:

@@ -63,7 +63,7 @@ def _pseudo_gas(
     features = _exactly(shrinkage.features, readings).T
     mass, nitrogen = fractions @ MOLAR_MASS_G, reduced(fractions, TYPICAL)[:, 1]
     tasks = [(features, mass, 8, steps), (features, nitrogen, 20, steps)]
-    return PseudoGas(shrinkage, *job.map("Pseudo-gas", _fit_levenberg, tasks))
+    return PseudoGas(shrinkage, *job.starmap("Pseudo-gas", _fit_levenberg, tasks))
 
 
 def _errors_pct(gas: PseudoGas, fractions: Floats, table: Floats) -> Floats:
@@ -72,8 +72,7 @@ def _errors_pct(gas: PseudoGas, fractions: Floats, table: Floats) -> Floats:
     return errors_pct
 
 
-def _fit_levenberg(task: tuple[Floats, Floats, int, int], seed: int) -> Network:
-    inputs, targets, hidden, steps = task
+def _fit_levenberg(inputs: Floats, targets: Floats, hidden: int, steps: int, seed: int) -> Network:
     return LevenbergNetwork(hidden, steps, 1e-8, seed).fit(inputs, targets).network_
 
 

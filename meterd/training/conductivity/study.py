@@ -1,10 +1,9 @@
 """The published procedure on the paper's gases: screening, then a comparison of five models."""
 
-import warnings
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 from sklearn.linear_model import LinearRegression, RidgeCV
@@ -19,6 +18,7 @@ from meterd.training.conductivity import cases
 from meterd.training.conductivity.cases import PROPANE, parts, reduced
 from meterd.training.estimators.levenberg import LevenbergNetwork, RecurrentNetwork
 from meterd.training.job import Job
+from meterd.training.networks import fit_quietly
 from meterd.training.report import Cell, Report
 
 # The paper's allowable error, for calorific value and Wobbe index on 200 gases.
@@ -28,13 +28,6 @@ _HIDDEN = 11
 _PROCESS_ROWS = 400  # a Gaussian process costs their cube
 _READINGS = ("sound speed", "conductivity", "CO2", "hot conductivity")
 _COLLINEAR = 0.95
-
-
-class _Task(NamedTuple):
-    model: str
-    inputs: Floats  # a row a gas; the first `GATED_GASES` are for testing
-    shares: Floats
-    steps: int
 
 
 def compare(job: Job) -> Report:
@@ -56,7 +49,7 @@ def compare(job: Job) -> Report:
         "Two conductivities": readings,
     }
     for title, inputs in trials.items():
-        found = job.map(title, _predict, [_Task(name, inputs, shares, steps) for name in _MODELS])
+        found = job.map(title, partial(_predict, inputs, shares, steps), _MODELS)
         report.heading(title)
         headings = ["Model", "Shares, MAE, mol %", "Shares, worst", "Calorific value, MAE, MJ/m³"]
         headings += ["Worst", "MAPE, %", "Worst, %", "Wobbe, worst, MJ/m³", f"Within {LIMIT_MJ_M3}"]
@@ -92,25 +85,22 @@ def _screen(report: Report, gases: Floats, readings: Floats, shares: Floats) -> 
     )
 
 
-def _predict(task: _Task, seed: int) -> Floats:
-    """The test gases' shares. CO2 is an input, so three are fitted."""
+def _predict(inputs: Floats, shares: Floats, steps: int, name: str, seed: int) -> Floats:
+    """Predicts the shares of the first `GATED_GASES` from the rest. CO2 is read, not fitted."""
     kernel = ConstantKernel() * RBF(3.0) + WhiteKernel(1e-3, (1e-9, 1))
     models: list[Any] = [
         LinearRegression(),
         RidgeCV(np.logspace(-8, 2, 21)),
         GaussianProcessRegressor(kernel, normalize_y=True),
-        LevenbergNetwork(_HIDDEN, task.steps, random_state=seed),
-        RecurrentNetwork(_HIDDEN, task.steps, random_state=seed),
+        LevenbergNetwork(_HIDDEN, steps, random_state=seed),
+        RecurrentNetwork(_HIDDEN, steps, random_state=seed),
     ]
-    model = models[_MODELS.index(task.model)]
+    model = models[_MODELS.index(name)]
     few = isinstance(model, GaussianProcessRegressor)
     training = slice(GATED_GASES, GATED_GASES + _PROCESS_ROWS if few else None)
     pipeline = make_pipeline(StandardScaler(), model)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        pipeline.fit(task.inputs[training], task.shares[training, :3])
-    return np.column_stack(
-        [pipeline.predict(task.inputs[:GATED_GASES]), task.shares[:GATED_GASES, 3]]
-    )
+    fit_quietly(pipeline, inputs[training], shares[training, :3])
+    return np.column_stack([pipeline.predict(inputs[:GATED_GASES]), shares[:GATED_GASES, 3]])
 
 
 def _pseudo_gas(shares: Floats) -> Floats:

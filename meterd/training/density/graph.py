@@ -3,10 +3,6 @@
 Training runs each stage to get the inputs of the next, so nothing here is written twice.
 """
 
-from collections.abc import Sequence
-from functools import reduce
-from operator import mul
-
 import numpy as np
 
 from meterd.gas.arrays import Floats
@@ -44,13 +40,10 @@ _HYDROGEN_G, _HYDROGEN_KJ = (
 
 # Model switching by feature range (MSM-FR). The thresholds are those of table 7 in "A Natural Gas
 # Energy Metering Method Based on Density-Sound Velocity Correlation".
-Z_SWITCHES = (
-    Switch("z", "density_kg_m3", 52.26, second_expert_above=True, band=4.0),
-    Switch("z", "sound_speed_m_s", 400.54, second_expert_above=False, band=8.0),
-)
-CALORIFIC_VALUE_SWITCHES = (
-    Switch("calorific_value", "z", 0.8542, second_expert_above=False, band=0.02),
-)
+DENSITY = Switch("z", "density_kg_m3", 52.26, second_expert_above=True, band=4.0)
+SOUND_SPEED = Switch("z", "sound_speed_m_s", 400.54, second_expert_above=False, band=8.0)
+COMPRESSION = Switch("calorific_value", "z", 0.8542, second_expert_above=False, band=0.02)
+SWITCHES = (DENSITY, SOUND_SPEED, COMPRESSION)
 
 
 class DensityInputs:
@@ -116,14 +109,11 @@ class ZStage:
             op("Log", linear([effects], squares, 1e-7)),
             readings.carbon_dioxide,
         )
-        self.share = second_share(
-            Z_SWITCHES, density_kg_m3=readings.density, sound_speed_m_s=readings.sound_speed
-        )
+        dense = _second_share(DENSITY, readings.density)
+        self.share = dense * _second_share(SOUND_SPEED, readings.sound_speed)
 
     def z(self, first: Network, second: Network) -> Value:
-        return self._z(
-            self.typical + blend(first(self.features), second(self.features), self.share)
-        )
+        return self._z(self.typical + _blend(first, second, self))
 
     def _z(self, log_z_over_density: Value) -> Value:
         return op("Exp", (log_z_over_density * self.readings.density).clip(-1.2, 0.1))
@@ -137,12 +127,11 @@ class CalorificValueStage:
         self.molar_mass_g = self.readings.mass_over_z * z
         self.gas_mass_g = self.readings.without_hydrogen(self.molar_mass_g)
         self.features = stack(before.features, z, self.gas_mass_g.clip(*_GAS_G_MOL))
-        self.share = second_share(CALORIFIC_VALUE_SWITCHES, z=z)
+        self.share = _second_share(COMPRESSION, z)
 
     def kj_per_g(self, first: Network, second: Network) -> Value:
         """Of the gas without its hydrogen."""
-        logarithm = blend(first(self.features), second(self.features), self.share)
-        return op("Exp", logarithm).clip(*_KJ_G)
+        return op("Exp", _blend(first, second, self)).clip(*_KJ_G)
 
     def calorific_value_kj(self, kj_per_g: Value) -> Value:
         hydrogen = self.readings.hydrogen
@@ -184,21 +173,13 @@ def finish(
     return to_onnx(dict(zip(OUTPUTS, outputs, strict=True)))
 
 
-def second_share(switches: Sequence[Switch], **features: Value) -> Value:
-    """How much of the answer is the second expert's, from 0 to 1."""
-
-    def ramp(switch: Switch) -> Value:
-        slope = (1 if switch.second_expert_above else -1) / switch.band
-        # ONNX's name for clip(alpha x + beta, 0, 1).
-        return op(
-            "HardSigmoid",
-            features[switch.feature],
-            alpha=slope,
-            beta=0.5 - slope * switch.threshold,
-        )
-
-    return reduce(mul, map(ramp, switches))
+def _second_share(switch: Switch, feature: Value) -> Value:
+    """The second expert's share by one switch. It ramps from 0 to 1, so no output has a step."""
+    slope = (1 if switch.second_expert_above else -1) / switch.band
+    # ONNX's name for clip(alpha x + beta, 0, 1).
+    return op("HardSigmoid", feature, alpha=slope, beta=0.5 - slope * switch.threshold)
 
 
-def blend(first: Value, second: Value, share: Value) -> Value:
-    return first + share * (second - first)
+def _blend(first: Network, second: Network, stage: ZStage | CalorificValueStage) -> Value:
+    usual = first(stage.features)
+    return usual + stage.share * (second(stage.features) - usual)

@@ -19,7 +19,6 @@ from meterd.inference.instruments import Instruments
 from meterd.tables.analyses import read_analyses
 from meterd.training.density import graph
 from meterd.training.density.fitting import StageFitter, draw_samples
-from meterd.training.density.graph import CALORIFIC_VALUE_SWITCHES, Z_SWITCHES
 from meterd.training.evaluation import EXACT, LINE, score_analyser
 from meterd.training.gases.samples import Samples, join, with_hydrogen
 from meterd.training.job import Job, Trained
@@ -48,7 +47,7 @@ def train_site(job: Job, path: Path) -> Trained:
         kind=KIND,
         files={GRAPH_FILE: _build(job, fitted)},
         inputs=graph.VALID,
-        switches=Z_SWITCHES + CALORIFIC_VALUE_SWITCHES,
+        switches=graph.SWITCHES,
         method=(
             f"The default method, for one site. Of its {len(analyses)} analyses, {len(fitted)} "
             f"made the prior, {len(tested)} were held out for the scores and {(~kept).sum()} were "

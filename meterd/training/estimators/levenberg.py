@@ -1,5 +1,6 @@
 """Networks with one hidden tanh layer and linear outputs, fitted by Levenberg-Marquardt."""
 
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -14,41 +15,28 @@ from meterd.training.networks import Layer, Network
 _FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 1e-2, 1e-9, 1e10
 
 
+@dataclass(eq=False)
 class LevenbergNetwork(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """Scales inputs and outputs itself. Once fitted, `network_` writes it into a graph.
 
     `alpha` weighs the squared weights against the mean squared error, in scaled units.
     """
 
-    def __init__(
-        self,
-        hidden: int = 9,
-        max_iter: int = 300,
-        alpha: float = 0.0,
-        random_state: int | None = None,
-    ) -> None:
-        self.hidden = hidden
-        self.max_iter = max_iter
-        self.alpha = alpha
-        self.random_state = random_state
+    hidden: int = 9
+    max_iter: int = 300
+    alpha: float = 0.0
+    random_state: int | None = None
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         x, targets = validate_data(self, X, y, multi_output=True, y_numeric=True, dtype=float)
         self._output_shape = targets.shape[1:]
         input_scaler, target_scaler = StandardScaler(), StandardScaler()
         own = x.shape[1]
-        inner, outer = self._descend(
-            _with_ones(input_scaler.fit_transform(x)),
-            target_scaler.fit_transform(targets.reshape(len(x), -1)),
-        )
-        scaled = inner[:own] / input_scaler.scale_[:, None]
-        first = Layer(scaled, inner[own] - input_scaler.mean_ @ scaled)
+        x = _with_ones(input_scaler.fit_transform(x))
+        inner, outer = self._descend(x, target_scaler.fit_transform(targets.reshape(len(x), -1)))
         self.feedback_ = inner[own + 1 :]
-        last = Layer(
-            outer[:-1] * target_scaler.scale_,
-            outer[-1] * target_scaler.scale_ + target_scaler.mean_,
-        )
-        self.network_ = Network((first, last))
+        scaled = Network((Layer(inner[:own], inner[own]), Layer(outer[:-1], outer[-1])))
+        self.network_ = scaled.unscaled(input_scaler, target_scaler.mean_, target_scaler.scale_)
         return self
 
     def predict(self, X: ArrayLike) -> Floats:

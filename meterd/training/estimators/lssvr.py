@@ -1,22 +1,23 @@
 """Least-squares support vector regression (LSSVR, or LSSVM) with a Gaussian kernel."""
 
+from collections.abc import Iterable
 from functools import cache
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy.linalg import cho_factor, cho_solve, cholesky, lapack
 from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-from sklearn.model_selection import KFold, check_cv
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from meterd.gas.arrays import Floats
-from meterd.training.estimators.tuners import ImprovedSwarm, Tuner
+from meterd.training.estimators.tuners import Optimum, Tuner
 from meterd.training.graph import Value, stack
 from meterd.training.kernels import radial_basis
 
-Bounds = tuple[float, float]
+Split = tuple[NDArray[np.intp], NDArray[np.intp]]  # the rows to train on, and those to test on
+_BOUNDS = ((1e-3, 1e6), (1e-3, 100.0))  # of the regularisation and the width
 _LEAST_EXPONENT = -50.0  # below this a term is nothing, and subnormal numbers are slow
 
 
@@ -55,66 +56,37 @@ class LSSVR(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[mi
         )
 
 
-class TunedLSSVR(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
-    """An LSSVR whose two settings minimise the mean RMSE over one fixed set of folds.
+def tune_lssvr(
+    x: Floats,
+    y: Floats,
+    splits: Iterable[Split],
+    tuner: Tuner,
+    seed: int,
+    linear_bounds: ArrayLike | None = None,
+) -> tuple[LSSVR, Optimum]:
+    """Fits the LSSVR whose two settings minimise the mean RMSE over the splits.
 
-    `cv` is a number of shuffled folds, or a splitter that trains on all that it does not test on.
-    With `logarithmic`, the tuner moves through the settings' logarithms.
+    The tuner moves through the settings' logarithms or, given `linear_bounds`, through themselves.
     """
+    trainings, folds = zip(*splits, strict=True)
+    if any(len(rows) + len(fold) != len(x) for rows, fold in zip(trainings, folds, strict=True)):
+        raise ValueError("each split must train on all the rows that it does not test on")
+    distances = _distances(x, x)
 
-    def __init__(
-        self,
-        tuner: Tuner | None = None,
-        regularisation: Bounds = (1e-3, 1e6),
-        width: Bounds = (1e-3, 100.0),
-        logarithmic: bool = True,
-        cv: Any = 5,
-        random_state: int | None = None,
-    ) -> None:
-        self.tuner = tuner
-        self.regularisation = regularisation
-        self.width = width
-        self.logarithmic = logarithmic
-        self.cv = cv
-        self.random_state = random_state
+    @cache  # tuners come back to the bounds, and to their elite
+    def rmse(regularisation: float, width: float) -> float:
+        errors = _held_out_errors(_system(distances, regularisation, width), y, folds)
+        return float(np.mean([np.sqrt(np.square(fold).mean()) for fold in errors]))
 
-    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        x, targets = validate_data(self, X, y, multi_output=True, y_numeric=True, dtype=float)
-        folds = self._folds(x, groups)
-        distances = _distances(x, x)
+    def settings(point: Floats) -> list[float]:
+        return list(map(float, np.exp(point) if linear_bounds is None else point))
 
-        @cache  # tuners come back to the bounds, and to their elite
-        def rmse(regularisation: float, width: float) -> float:
-            errors = _held_out_errors(_system(distances, regularisation, width), targets, folds)
-            return float(np.mean([np.sqrt(np.square(fold).mean()) for fold in errors]))
-
-        def settings(point: Floats) -> list[float]:
-            return list(map(float, np.exp(point) if self.logarithmic else point))
-
-        bounds = np.array([self.regularisation, self.width])
-        self.optimum_ = (self.tuner or ImprovedSwarm()).minimise(
-            lambda point: rmse(*settings(point)),
-            np.log(bounds) if self.logarithmic else bounds,
-            np.random.default_rng(self.random_state),
-        )
-        self.best_estimator_ = LSSVR(*settings(self.optimum_.point)).fit(x, targets)
-        return self
-
-    def predict(self, X: ArrayLike) -> Floats:
-        check_is_fitted(self)
-        return self.best_estimator_.predict(validate_data(self, X, reset=False))
-
-    def _folds(self, x: Floats, groups: ArrayLike | None) -> list[np.ndarray]:
-        cv = self.cv
-        if isinstance(cv, int):
-            cv = KFold(cv, shuffle=True, random_state=self.random_state)
-        splits = list(check_cv(cv).split(x, groups=groups))
-        if any(len(training) + len(testing) != len(x) for training, testing in splits):
-            raise ValueError("each split must train on all the rows that it does not test on")
-        return [testing for _, testing in splits]
+    bounds = np.log(_BOUNDS) if linear_bounds is None else linear_bounds
+    best = tuner.minimise(lambda point: rmse(*settings(point)), bounds, np.random.default_rng(seed))
+    return LSSVR(*settings(best.point)).fit(x, y), best
 
 
-def _held_out_errors(system: Floats, targets: Floats, folds: list[np.ndarray]) -> list[Floats]:
+def _held_out_errors(system: Floats, targets: Floats, folds: Iterable[np.ndarray]) -> list[Floats]:
     """Exactly those of a refit without each fold, from one inverse."""
     lower, _ = lapack.dpotri(cholesky(system, lower=True, check_finite=False), lower=True)
     inverse = lower + np.tril(lower, -1).T

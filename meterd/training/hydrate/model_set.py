@@ -7,7 +7,9 @@ import numpy as np
 from meterd.gas.arrays import Floats
 from meterd.gas.composition import INDEX
 from meterd.gas.hydrate.equilibrium import MAX_PRESSURE_PA
-from meterd.inference.card import ValidRange
+from meterd.gas.hydrate.parameters import UNCERTAINTY_K
+from meterd.inference import hydrate
+from meterd.inference.card import Scores, ValidRange
 from meterd.inference.hydrate import ACTIVITY_ROW, CONDITION_ROW, GRAPH_INPUT, HydrateModel
 from meterd.training.evaluation import error_figures
 from meterd.training.graph import Value, linear, placeholder
@@ -45,3 +47,9 @@ def score_set(
         "rms_error_k": round(rms(errors_k[answered]), 3),
         "worst_error_k": round(float(np.abs(errors_k[answered]).max()), 3),
     }
+
+
+def uncertainty_scores(distance: dict[str, float], least_k: float = 0.0) -> Scores:
+    """The card's uncertainty: the physical model's and the `distance` from it, in quadrature."""
+    kelvin = max(least_k, float(np.hypot(UNCERTAINTY_K, distance["rms_error_k"])))
+    return {hydrate.UNCERTAINTY_TRIAL: {hydrate.UNCERTAINTY_FIGURE: round(kelvin, 3)}}

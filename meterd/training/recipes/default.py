@@ -7,7 +7,6 @@ from meterd.inference.analyser import GRAPH_FILE, KIND, Analyser
 from meterd.inference.card import Scores
 from meterd.training.density import graph
 from meterd.training.density.fitting import StageFitter, draw_samples
-from meterd.training.density.graph import CALORIFIC_VALUE_SWITCHES, Z_SWITCHES
 from meterd.training.density.site_history import train_site
 from meterd.training.evaluation import EXACT, LINE, WHOLE_RANGE, States, score_analyser
 from meterd.training.gases.samples import Samples, with_hydrogen
@@ -30,7 +29,7 @@ def train(job: Job) -> Trained:
         kind=KIND,
         files={GRAPH_FILE: model, PRIOR_FILE: to_json(prior)},
         inputs=graph.VALID,
-        switches=Z_SWITCHES + CALORIFIC_VALUE_SWITCHES,
+        switches=graph.SWITCHES,
         method=(
             f"Tanh networks (scikit-learn) on {len(samples.z):,} simulated states (GERG-2008, "
             "ISO 6976:2016) with simulated instrument error. Each state has its own gas, drawn "

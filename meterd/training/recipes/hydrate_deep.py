@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meterd.errors import InputError
-from meterd.gas.hydrate.parameters import FITTED, MUNCK, UNCERTAINTY_K, Parameters
+from meterd.gas.hydrate.parameters import FITTED, MUNCK, Parameters
 from meterd.inference import hydrate
 from meterd.inference.card import Scores, ValidRange
 from meterd.training.graph import to_onnx, where
@@ -28,9 +28,10 @@ from meterd.training.hydrate.deep.validation import (
     GROUPED,
     UNGROUPED,
     plan_splits,
-    pooled_errors_k,
+    pooled_rms_k,
     validate,
 )
+from meterd.training.hydrate.model_set import uncertainty_scores
 from meterd.training.job import Job, Trained
 from meterd.training.report import Report
 
@@ -53,7 +54,7 @@ _VALID = (
 def train(job: Job) -> Trained:
     method = "Three ReLU layers of 352, on logarithms, pretrained on the physical model"
     if job.data is None:
-        (start,) = job.map("Pretraining", _pretrain, [(FITTED, job.quick)])
+        (start,) = job.map("Pretraining", partial(_pretrain, job.quick), [FITTED])
         network, report, validated_k = start.network, None, 0.0
         method += ". No measurements were given, so nothing was validated against them."
     else:
@@ -83,11 +84,10 @@ def _read(path: Path) -> tuple[Points, NDArray[np.str_], str]:
     return points, kept.study, f"{counts}. Studies: {len(set(kept.study))}."
 
 
-def _pretrain(task: tuple[Parameters, bool], seed: int) -> Pretrained:
-    parameters, quick = task
+def _pretrain(quick: bool, parameters: Parameters, seed: int) -> Pretrained:
     count, steps = (1500, 100) if quick else (_SIMULATED, _PRETRAINING_STEPS)
     simulated = draw_points(count, np.random.default_rng(seed), parameters)
-    return Pretrained(fit_deep((Method(steps), simulated), seed), simulated)
+    return Pretrained(fit_deep(Method(steps), simulated, seed), simulated)
 
 
 def _study(
@@ -95,7 +95,7 @@ def _study(
 ) -> tuple[DeepNetwork, Report, float]:
     """The network to export, the report, and the cross-validated error in kelvin."""
     folds, steps, tuning = (1, 10, 10) if job.quick else (_FOLDS, _STEPS, _TUNING_STEPS)
-    munck, fitted = job.map("Pretraining", _pretrain, [(MUNCK, job.quick), (FITTED, job.quick)])
+    munck, fitted = job.map("Pretraining", partial(_pretrain, job.quick), [MUNCK, FITTED])
     paper, exported = Method(steps, logarithms=False), Method(tuning, start=fitted)
     methods = {
         "Paper's": paper,
@@ -112,12 +112,9 @@ def _study(
     curve = [*validate(job, "Fewer points", paper, points, fewer).values()]
     curve.append(trials["Paper's"][UNGROUPED])
     strictest = GROUPED if GROUPED in splits else UNGROUPED
-    validated_k = max(
-        model_set.rms(pooled_errors_k(trials[name][strictest]))
-        for name, method in methods.items()
-        if method.start
-    )
-    (network,) = job.map("All points", fit_deep, [(exported, points)])
+    pretrained = [name for name, method in methods.items() if method.start]
+    validated_k = max(pooled_rms_k(trials[name][strictest]) for name in pretrained)
+    (network,) = job.starmap("All points", fit_deep, [(exported, points)])
     return network, build_report(trials, curve, used), validated_k
 
 
@@ -133,8 +130,4 @@ def _export(network: DeepNetwork) -> bytes:
 def _score(job: Job, validated_k: float, folder: Path) -> Scores:
     simulated = draw_points(100 if job.quick else 3000, job.rng, valid=True)
     distance = model_set.score_set(hydrate.HydrateModel(folder), *simulated)
-    uncertainty = max(validated_k, float(np.hypot(UNCERTAINTY_K, distance["rms_error_k"])))
-    return {
-        "against the physical model": distance,
-        hydrate.UNCERTAINTY_TRIAL: {hydrate.UNCERTAINTY_FIGURE: round(uncertainty, 3)},
-    }
+    return {"against the physical model": distance, **uncertainty_scores(distance, validated_k)}

@@ -3,9 +3,6 @@
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
-from meterd.gas.hydrate.parameters import UNCERTAINTY_K
 from meterd.inference import hydrate
 from meterd.inference.card import Scores, ValidRange
 from meterd.training.estimators.tuners import ImprovedSwarm, Swarm
@@ -13,14 +10,9 @@ from meterd.training.graph import to_onnx
 from meterd.training.hydrate import model_set
 from meterd.training.hydrate.lssvr import grids
 from meterd.training.hydrate.lssvr.grids import GASES, KELVIN, METHANE, Grid
-from meterd.training.hydrate.lssvr.models import (
-    PressureModel,
-    Scaling,
-    Task,
-    fit_lssvr,
-    fit_network,
-)
+from meterd.training.hydrate.lssvr.models import PressureModel, Scaling, fit_lssvr, fit_shallow
 from meterd.training.hydrate.lssvr.report import build_report
+from meterd.training.hydrate.model_set import uncertainty_scores
 from meterd.training.job import Job, Trained
 
 OPTIONS = ()
@@ -63,15 +55,16 @@ def train(job: Job) -> Trained:
 
 
 def _fit_methods(job: Job, name: str, grid: Grid) -> dict[str, list[PressureModel]]:
-    task, count = Task(grid, _SCALINGS[name], None), 1 if job.quick else _RUNS
-    size, rounds = (8, 4) if job.quick else (20, 50)
+    scaling = _SCALINGS[name]
+    runs, size, rounds = (1, 8, 4) if job.quick else (_RUNS, 20, 50)
     models = {}
-    if not task.scaling.by_gas:  # which is about tuning, and these have none
-        models["4-9-1 network"] = job.map(f"{name}: network", fit_network, [task] * count)
-        models["LSSVR"] = [fit_lssvr(task, job.seed)]
+    if not scaling.by_gas:  # which is about tuning, and these have none
+        tasks = [(grid, scaling)] * runs
+        models["4-9-1 network"] = job.starmap(f"{name}: network", fit_shallow, tasks)
+        models["LSSVR"] = [fit_lssvr(grid, scaling, None, job.seed)]
     for method, swarm in (("PSO-LSSVR", Swarm), ("IPSO-LSSVR", ImprovedSwarm)):
-        tuned = task._replace(tuner=swarm(size, rounds, max_speed=_MAX_SPEED))
-        models[method] = job.map(f"{name}: {method}", fit_lssvr, [tuned] * count)
+        tuners = [swarm(size, rounds, max_speed=_MAX_SPEED)] * runs
+        models[method] = job.map(f"{name}: {method}", partial(fit_lssvr, grid, scaling), tuners)
     return models
 
 
@@ -84,9 +77,4 @@ def _score(job: Job, testing: Grid, folder: Path) -> Scores:
         return model_set.score_set(model, grid.fractions[rows], kelvin, grid.pressure_pa[rows])
 
     anywhere = score(grids.draw_states(KELVIN, METHANE, 300 if job.quick else 5000, job.rng))
-    uncertainty = round(float(np.hypot(UNCERTAINTY_K, anywhere["rms_error_k"])), 3)
-    return {
-        "test grid": score(testing),
-        "random states": anywhere,
-        hydrate.UNCERTAINTY_TRIAL: {hydrate.UNCERTAINTY_FIGURE: uncertainty},
-    }
+    return {"test grid": score(testing), "random states": anywhere, **uncertainty_scores(anywhere)}

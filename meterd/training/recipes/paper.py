@@ -11,7 +11,6 @@ from meterd.inference.analyser import GRAPH_FILE, KIND, Analyser
 from meterd.inference.card import Scores, ValidRange
 from meterd.training.density import graph
 from meterd.training.density.fitting import StageFitter, draw_samples
-from meterd.training.density.graph import CALORIFIC_VALUE_SWITCHES, Z_SWITCHES
 from meterd.training.density.paper.data import REFERENCE, draw_grid, split_rows
 from meterd.training.density.paper.report import DataSplit, build_report
 from meterd.training.density.paper.study import study_calorific_value, study_z
@@ -57,9 +56,7 @@ def train(job: Job) -> Trained:
         kind=KIND,
         files={GRAPH_FILE: graph.finish(stage, kj_per_g, composition, *uncertainty, _VALID)},
         inputs=_VALID,
-        switches=tuple(
-            replace(switch, band=0.0) for switch in Z_SWITCHES + CALORIFIC_VALUE_SWITCHES
-        ),
+        switches=tuple(replace(switch, band=0.0) for switch in graph.SWITCHES),
         method=(
             f"SVR-Z1, SVR-Z2, MLP-H and SVR-H with the paper's settings, on {count} gases at 50 "
             "states (GERG-2008, ISO 6976:2016). U95 and the range check are networks, fitted to "

@@ -11,11 +11,12 @@ from meterd.gas.arrays import Floats
 from meterd.gas.solubility import Conditions
 from meterd.inference import solubility
 from meterd.inference.card import Scores, ValidRange
+from meterd.training.estimators.lssvr import Split
 from meterd.training.graph import placeholder, to_onnx
 from meterd.training.job import Job, Trained
 from meterd.training.solubility.data import Solubilities, read_solubilities
-from meterd.training.solubility.methods import METHODS, Task, fit, physical, wrong_trends
-from meterd.training.solubility.report import SplitFit, build_report, figures, mean_test_error_pct
+from meterd.training.solubility.methods import METHODS, fit, physical, wrong_trends
+from meterd.training.solubility.report import Candidate, build_report, figures
 
 OPTIONS = ("--data",)
 _MIN_POINTS = 30
@@ -30,14 +31,12 @@ def train(job: Job) -> Trained:
         raise InputError(f"{job.data}: {count} points are too few; give at least {_MIN_POINTS}")
     folds = KFold(_FOLDS, shuffle=True, random_state=job.seed).split(points.inputs)
     splits = list(folds)[: 1 if job.quick else None]
-    trials = {}
-    for method in METHODS:
-        tasks = [Task(method, points.take(training), job.quick) for training, _ in splits]
-        models = job.map(method, fit, tasks)
-        trials[method] = [SplitFit(one, *split) for one, split in zip(models, splits, strict=True)]
-    winner = _winner(trials, points)
-    chosen = trials[winner][0]
-    total = chosen.model.graph(placeholder(solubility.GRAPH_INPUT, (len(Conditions._fields), None)))
+    candidates = {method: _candidate(job, method, points, splits) for method in METHODS}
+    winner = _winner(candidates)
+    rows = placeholder(solubility.GRAPH_INPUT, (len(Conditions._fields), None))
+    total = candidates[winner].model.graph(rows)
+    training, testing = map(points.take, splits[0])
+    caveat = " The graph holds its training inputs." if winner.startswith("LSSVM") else ""
     return Trained(
         kind=solubility.KIND,
         files={solubility.GRAPH_FILE: to_onnx({"total_mol_kg": total})},
@@ -46,35 +45,42 @@ def train(job: Job) -> Trained:
             for name, values in points.conditions._asdict().items()
         ),
         method=(
-            f"{winner}, trained on {len(chosen.training)} of {count} measured points. Of the "
+            f"{winner}, trained on {len(training.inputs)} of {count} measured points. Of the "
             "models with the right trends it has the least test error, so that figure is a little "
-            "flattered." + " The graph holds its training inputs." * winner.startswith("LSSVM")
+            f"flattered.{caveat}"
         ),
-        score=partial(_score, chosen, points),
-        report=build_report(trials, winner, points),
+        score=partial(_score, training, testing),
+        report=build_report(candidates, winner, points, splits[0]),
     )
 
 
-def _winner(trials: dict[str, list[SplitFit]], points: Solubilities) -> str:
-    wrong = {n: wrong_trends(runs[0].model.predict, points.inputs) for n, runs in trials.items()}
-    if all(wrong.values()):
-        listed = "; ".join(f"{name} in {', '.join(inputs)}" for name, inputs in wrong.items())
+def _candidate(job: Job, method: str, points: Solubilities, splits: list[Split]) -> Candidate:
+    trainings, tests = zip(*(map(points.take, split) for split in splits), strict=True)
+    models = job.starmap(method, fit, [(method, training, job.quick) for training in trainings])
+    scores = [figures(model.predict, test) for model, test in zip(models, tests, strict=True)]
+    error_pct = float(np.mean([score["aare_pct"] for score in scores]))
+    return Candidate(models[0], wrong_trends(models[0].predict, points.inputs), error_pct)
+
+
+def _winner(candidates: dict[str, Candidate]) -> str:
+    sound = [name for name, one in candidates.items() if not one.wrong_trends]
+    if not sound:
+        wrong = (f"{name} in {', '.join(one.wrong_trends)}" for name, one in candidates.items())
         raise InputError(
-            f"every model has a wrong trend, so none is written: {listed}. Check the measurements, "
-            "or keep to a range that they cover evenly"
+            f"every model has a wrong trend, so none is written: {'; '.join(wrong)}. Check the "
+            "measurements, or keep to a range that they cover evenly"
         )
-    sound = (name for name in trials if not wrong[name])
-    return min(sound, key=lambda name: mean_test_error_pct(trials[name], points))
+    return min(sound, key=lambda name: candidates[name].mean_test_error_pct)
 
 
-def _score(chosen: SplitFit, points: Solubilities, folder: Path) -> Scores:
-    model, testing = solubility.SolubilityModel(folder), points.take(chosen.testing)
+def _score(training: Solubilities, testing: Solubilities, folder: Path) -> Scores:
+    model = solubility.SolubilityModel(folder)
 
     def written(inputs: Floats) -> Floats:
         return model.dissolved(*np.transpose(inputs)).total_mol_kg
 
     return {
-        "training": figures(written, points.take(chosen.training)),
+        "training": figures(written, training),
         "test": figures(written, testing),
         "physical model, test": figures(physical, testing),
     }

@@ -9,7 +9,7 @@ from sklearn.model_selection import KFold
 from meterd.gas.arrays import Bools, Floats
 from meterd.gas.solubility import Conditions, equilibrium
 from meterd.training.estimators.anfis import Anfis, fit_anfis
-from meterd.training.estimators.lssvr import LSSVR, TunedLSSVR
+from meterd.training.estimators.lssvr import LSSVR, tune_lssvr
 from meterd.training.estimators.tuners import CoupledAnnealing, Genetic, Swarm
 from meterd.training.graph import Value
 from meterd.training.solubility.data import Solubilities
@@ -55,22 +55,15 @@ class Fitted(NamedTuple):
         return self.core.graph(scaled) * self.output.span + self.output.lowest
 
 
-class Task(NamedTuple):
-    method: str
-    training: Solubilities
-    quick: bool
-
-
-def fit(task: Task, seed: int) -> Fitted:
-    family, search = task.method.split("-")
-    inputs, output = Scale.of(task.training.inputs), Scale.of(task.training.total_mol_kg)
-    x, y = inputs(task.training.inputs), output(task.training.total_mol_kg)
-    tuner = _TUNERS[search](8, 4) if task.quick else _TUNERS[search](rounds=_ROUNDS[family])
+def fit(method: str, training: Solubilities, quick: bool, seed: int) -> Fitted:
+    family, search = method.split("-")
+    inputs, output = Scale.of(training.inputs), Scale.of(training.total_mol_kg)
+    x, y = inputs(training.inputs), output(training.total_mol_kg)
+    tuner = _TUNERS[search](8, 4) if quick else _TUNERS[search](rounds=_ROUNDS[family])
     if family == "ANFIS":
         return Fitted(inputs, output, fit_anfis(x, y, _RULES, tuner, np.random.default_rng(seed)))
     folds = KFold(_FOLDS, shuffle=True, random_state=0)  # so that the tuners face the same cost
-    tuned = TunedLSSVR(tuner, cv=folds, random_state=seed).fit(x, y)
-    return Fitted(inputs, output, tuned.best_estimator_)
+    return Fitted(inputs, output, tune_lssvr(x, y, folds.split(x), tuner, seed)[0])
 
 
 def physical(inputs: Floats) -> Floats:

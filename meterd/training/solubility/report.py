@@ -1,13 +1,11 @@
 """The report of the solubility recipe."""
 
-from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from meterd.gas.solubility import Conditions
-from meterd.training.estimators.lssvr import LSSVR
+from meterd.training.estimators.lssvr import LSSVR, Split
 from meterd.training.evaluation import accuracy
 from meterd.training.plots import panels
 from meterd.training.report import Cell, Report
@@ -15,12 +13,12 @@ from meterd.training.solubility import methods
 from meterd.training.solubility.data import Solubilities
 
 
-class SplitFit(NamedTuple):
-    """One method on one split of the points."""
+class Candidate(NamedTuple):
+    """A method's model on the first split, and what it is chosen by."""
 
     model: methods.Fitted
-    training: NDArray[np.intp]
-    testing: NDArray[np.intp]
+    wrong_trends: list[str]
+    mean_test_error_pct: float  # over all the splits
 
 
 def figures(predict: methods.Predict, points: Solubilities) -> dict[str, float]:
@@ -28,32 +26,26 @@ def figures(predict: methods.Predict, points: Solubilities) -> dict[str, float]:
     return {"aare_pct": found.mape_pct, "mse": found.rmse**2, "r2": found.r2}
 
 
-def mean_test_error_pct(trials: Sequence[SplitFit], points: Solubilities) -> float:
-    scores = (figures(one.model.predict, points.take(one.testing)) for one in trials)
-    return float(np.mean([score["aare_pct"] for score in scores]))
-
-
 def build_report(
-    trials: Mapping[str, Sequence[SplitFit]], winner: str, points: Solubilities
+    candidates: dict[str, Candidate], winner: str, points: Solubilities, split: Split
 ) -> Report:
     report = Report("Solubility in brine by LSSVM and ANFIS")
-    first = {name: runs[0] for name, runs in trials.items()}
-    _data(report, first[winner], points)
+    _data(report, candidates[winner].model, points, split)
     report.heading("Accuracy")
     report.text("On the first split. AARE is the mean absolute relative error; MSE is in mol²/kg².")
+    parts = {"training": points.take(split[0]), "test": points.take(split[1]), "all": points}
     rows: list[list[Cell]] = []
-    for name, (model, training, testing) in first.items():
-        parts = {"training": points.take(training), "test": points.take(testing), "all": points}
+    for name, (model, _, _) in candidates.items():
         rows += [[name, part, *figures(model.predict, of).values()] for part, of in parts.items()]
     rows.append(["Physical", "all", *figures(methods.physical, points).values()])
     report.table(["Model", "Points", "AARE, %", "MSE", "R²"], rows)
-    _choice(report, trials, points)
-    _trends(report, first, points)
+    _choice(report, candidates)
+    _trends(report, candidates, points)
     return report
 
 
-def _data(report: Report, winner: SplitFit, points: Solubilities) -> None:
-    predicted = winner.model.predict(points.inputs)
+def _data(report: Report, winner: methods.Fitted, points: Solubilities, split: Split) -> None:
+    predicted = winner.predict(points.inputs)
     found = methods.williams(points.inputs, predicted - points.total_mol_kg)
     numbers = ", ".join(map(str, np.flatnonzero(found.outliers) + 1)) or "none"
     report.heading("The data")
@@ -68,7 +60,7 @@ def _data(report: Report, winner: SplitFit, points: Solubilities) -> None:
     for limit in (-methods.MAX_RESIDUAL, methods.MAX_RESIDUAL):
         left.axhline(limit, color="grey")
     left.set(xlabel="Leverage", ylabel="Standardised residual")
-    for label, rows in (("training", winner.training), ("test", winner.testing)):
+    for label, rows in zip(("training", "test"), split, strict=True):
         right.plot(points.total_mol_kg[rows], predicted[rows], ".", label=label)
     right.axline((predicted.mean(), predicted.mean()), slope=1, color="grey")
     right.set(xlabel="Measured, mol/kg", ylabel="The winner, mol/kg")
@@ -78,27 +70,25 @@ def _data(report: Report, winner: SplitFit, points: Solubilities) -> None:
     report.table(["Input", "Relevancy factor"], zip(Conditions._fields, factors, strict=True))
 
 
-def _choice(report: Report, trials: Mapping[str, Sequence[SplitFit]], points: Solubilities) -> None:
+def _choice(report: Report, candidates: dict[str, Candidate]) -> None:
     rows: list[list[Cell]] = []
-    for name, runs in trials.items():
-        model = runs[0].model
+    for name, (model, wrong_trends, error_pct) in candidates.items():
         settings: list[Cell] = [None, None]
         if isinstance(model.core, LSSVR):
             settings = [model.core.regularisation, 2 * model.core.width]
-        wrong = ", ".join(methods.wrong_trends(model.predict, points.inputs)) or "none"
-        rows.append([name, mean_test_error_pct(runs, points), wrong, *settings])
+        rows.append([name, error_pct, ", ".join(wrong_trends) or "none", *settings])
     report.heading("The choice")
     report.text("The kernel is exp(-d²/sigma). Trends and settings are those of the first split.")
     report.table(["Model", "Test AARE over all splits, %", "Wrong trends", "gamma", "sigma"], rows)
 
 
-def _trends(report: Report, first: Mapping[str, SplitFit], points: Solubilities) -> None:
+def _trends(report: Report, candidates: dict[str, Candidate], points: Solubilities) -> None:
     figure, axes = panels(len(methods.TRENDS))
     for panel, name in zip(axes, methods.TRENDS, strict=True):
         states = methods.sweep(points.inputs, name)
         along = states[:, Conditions._fields.index(name)]
-        for method, trial in first.items():
-            panel.plot(along, trial.model.predict(states), label=method)
+        for method, candidate in candidates.items():
+            panel.plot(along, candidate.model.predict(states), label=method)
         panel.plot(along, methods.physical(states), "k--", label="Physical")
         panel.set(xlabel=name, ylabel="Dissolved, mol/kg")
     axes[1].legend(fontsize="small")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from meterd.inference.analyser import Analyser
-from meterd.training.density.paper.models import CALORIFIC_VALUE_MODELS, Z_MODELS, Task, fit_model
+from meterd.training.density.paper.models import CALORIFIC_VALUE_MODELS, Z_MODELS, fit_model
 from meterd.training.density.paper.study import switch_row
 from meterd.training.evaluation import EXACT
 from meterd.training.gases.samples import add_instrument_error
@@ -56,7 +56,7 @@ def test_what_the_paper_does_not_cover_is_out_of_range():
 )
 def test_the_graph_gives_what_scikit_learn_does(estimator):
     x = np.random.default_rng(0).uniform([250, 1e5], [330, 1e7], (200, 2)).T
-    model = fit_model(Task(estimator, x, 30 + np.sin(x[0] / 20) * x[1] / 1e6), 0)
+    model = fit_model(estimator, x, 30 + np.sin(x[0] / 20) * x[1] / 1e6, seed=0)
     (found,) = evaluate([model(placeholder("x", (2, None)).astype(np.float32))], x=x)
     assert found[0] == pytest.approx(model.predict(x), abs=1e-4)
 

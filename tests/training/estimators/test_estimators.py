@@ -4,7 +4,7 @@ from sklearn.model_selection import GroupKFold, ShuffleSplit, cross_val_score
 from sklearn.utils.estimator_checks import check_estimator
 
 from meterd.training.estimators.levenberg import LevenbergNetwork
-from meterd.training.estimators.lssvr import LSSVR, TunedLSSVR
+from meterd.training.estimators.lssvr import LSSVR, tune_lssvr
 from meterd.training.estimators.tuners import CoupledAnnealing, Genetic, ImprovedSwarm, Swarm
 from meterd.training.graph import evaluate, placeholder
 
@@ -17,9 +17,7 @@ def surfaces(x):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-@pytest.mark.parametrize(
-    "estimator", [LSSVR(), TunedLSSVR(Swarm(6, 2), cv=3), LevenbergNetwork(3, max_iter=15)]
-)
+@pytest.mark.parametrize("estimator", [LSSVR(), LevenbergNetwork(3, max_iter=15)])
 def test_scikit_learn_accepts_the_estimators(estimator):
     check_estimator(estimator)
 
@@ -34,13 +32,13 @@ def test_lssvr_solves_the_papers_equation_7():
 
 def test_the_tuned_cost_is_that_of_refitting_without_each_fold():
     y, groups, cv = surfaces(X)[:, 0], np.arange(len(X)) // 7, GroupKFold(4)
-    tuned = TunedLSSVR(Swarm(5, 3), cv=cv, random_state=0).fit(X, y, groups)
+    best, optimum = tune_lssvr(X, y, cv.split(X, groups=groups), Swarm(5, 3), seed=0)
     scores = cross_val_score(
-        tuned.best_estimator_, X, y, groups=groups, cv=cv, scoring="neg_root_mean_squared_error"
+        best, X, y, groups=groups, cv=cv, scoring="neg_root_mean_squared_error"
     )
-    assert tuned.optimum_.cost == pytest.approx(-scores.mean(), rel=1e-4)
+    assert optimum.cost == pytest.approx(-scores.mean(), rel=1e-4)
     with pytest.raises(ValueError, match="must train on all the rows"):
-        TunedLSSVR(cv=ShuffleSplit(train_size=0.5, test_size=0.2)).fit(X, y)
+        tune_lssvr(X, y, ShuffleSplit(train_size=0.5, test_size=0.2).split(X), Swarm(), seed=0)
 
 
 def test_two_outputs_are_learnt_and_written_into_a_graph():

@@ -11,7 +11,7 @@ from meterd.training.hydrate.data import read_equilibria
 from meterd.training.hydrate.deep.points import draw_points, usable
 from meterd.training.hydrate.deep.validation import plan_splits
 from meterd.training.hydrate.lssvr import grids
-from meterd.training.hydrate.lssvr.models import Scaling, Task, fit_lssvr
+from meterd.training.hydrate.lssvr.models import Scaling, fit_lssvr
 from meterd.training.hydrate.model_set import rms
 from meterd.training.runner import run_recipe
 
@@ -42,9 +42,10 @@ def test_grey_grades_are_near_the_papers_table_4():
 
 
 def test_ipso_lssvr_halves_the_published_error():
-    task = Task(grids.training_grid(), Scaling(logarithms=True, by_gas=True), ImprovedSwarm(8, 8))
+    scaling = Scaling(logarithms=True, by_gas=True)
+    model = fit_lssvr(grids.training_grid(), scaling, ImprovedSwarm(8, 8), seed=1)
     inputs, pascal = grids.testing_grid()
-    assert accuracy(fit_lssvr(task, 1)(inputs), pascal).mape_pct < 6.695 / 2
+    assert accuracy(model(inputs), pascal).mape_pct < 6.695 / 2
 
 
 @pytest.mark.parametrize("name", SETS)

@@ -49,7 +49,7 @@ def test_data_that_fall_with_pressure_give_no_set(tmp_path):
 
 @pytest.mark.parametrize("method", methods.METHODS)
 def test_each_graph_agrees_with_its_model(method):
-    model = methods.fit(methods.Task(method, points(), quick=True), 0)
+    model = methods.fit(method, points(), quick=True, seed=0)
     (found,) = evaluate([model.graph(placeholder("rows", (5, None)))], rows=INPUTS.T)
     assert found[0] == pytest.approx(model.predict(INPUTS), rel=1e-6)
 

@@ -1,22 +1,19 @@
-"""The regressors of tables 3 and 5, and the switch of table 7."""
+"""The regressors of tables 3 and 5."""
 
-import warnings
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.ensemble import GradientBoostingRegressor
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPRegressor
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVR
 
 from meterd.gas.arrays import Floats
-from meterd.training.density.graph import CALORIFIC_VALUE_SWITCHES, Z_SWITCHES, DensityInputs
-from meterd.training.graph import Value, linear, stack
+from meterd.training.graph import Value, linear
 from meterd.training.kernels import radial_basis
-from meterd.training.networks import network_of
+from meterd.training.networks import fit_quietly, network_of
 
 # Every epoch is run: the paper has no early stop.
 _MLP = {"activation": "tanh", "batch_size": 64, "max_iter": 50, "n_iter_no_change": 50, "alpha": 0}
@@ -35,15 +32,6 @@ CALORIFIC_VALUE_MODELS = {
     "MLP": MLPRegressor(hidden_layer_sizes=(256, 128, 64, 16), learning_rate_init=0.001, **_MLP),
 }
 _SCALED_LIMITS = (-2, 3)  # far outside the data; keeps absurd readings from overflowing
-
-DENSITY, SOUND_SPEED = Z_SWITCHES
-(COMPRESSION,) = CALORIFIC_VALUE_SWITCHES
-
-
-class Task(NamedTuple):
-    estimator: Any
-    features: Floats  # one column a sample
-    targets: Floats
 
 
 @dataclass(frozen=True)
@@ -71,34 +59,11 @@ class Model:
         return linear(self.target.data_range_, scaled, self.target.data_min_)
 
 
-def fit_model(task: Task, seed: int) -> Model:
-    estimator, features, target = clone(task.estimator), MinMaxScaler(), MinMaxScaler()
+def fit_model(estimator: Any, features: Floats, targets: Floats, seed: int) -> Model:
+    """Fits a copy of the estimator. `features` has one column a sample."""
+    model = Model(clone(estimator), MinMaxScaler(), MinMaxScaler())
     if "random_state" in estimator.get_params():
-        estimator.set_params(random_state=seed)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        estimator.fit(
-            features.fit_transform(task.features.T),
-            target.fit_transform(task.targets[:, None])[:, 0],
-        )
-    return Model(estimator, features, target)
-
-
-def z_features(readings: DensityInputs) -> Value:
-    density, speed = readings.density, readings.sound_speed
-    kappa = density / readings.pressure * speed * speed
-    return stack(readings.temperature, readings.pressure, speed, density, kappa)
-
-
-def calorific_value_features(readings: DensityInputs, z: Value) -> Value:
-    return stack(z_features(readings), z, readings.mass_over_z * z)
-
-
-def conventional_z(readings: DensityInputs) -> Value:
-    """Where SVR-Z1 answers."""
-    thin = readings.density <= DENSITY.threshold
-    return thin | (readings.sound_speed >= SOUND_SPEED.threshold)
-
-
-def conventional_calorific_value(z: Value) -> Value:
-    """Where MLP-H answers."""
-    return z >= COMPRESSION.threshold
+        model.estimator.set_params(random_state=seed)
+    scaled = model.target.fit_transform(targets[:, None])[:, 0]
+    fit_quietly(model.estimator, model.features.fit_transform(features.T), scaled)
+    return model

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from meterd.gas.arrays import Floats
+from meterd.training.density.graph import COMPRESSION, DENSITY, SOUND_SPEED
 from meterd.training.density.paper.data import calorific_value_mj_m3
-from meterd.training.density.paper.models import COMPRESSION, DENSITY, SOUND_SPEED
-from meterd.training.density.paper.study import Predictions, Study, beyond_rmse, run, switch_row
+from meterd.training.density.paper.study import Predictions, Study, run, switch_row
 from meterd.training.evaluation import Accuracy, accuracy
 from meterd.training.gases.samples import Samples
 from meterd.training.plots import errors_over_states
@@ -127,7 +127,7 @@ def _plot(
 def _switch_rows(
     pressure_pa: Floats, training: Predictions, testing: Predictions, rng: np.random.Generator
 ) -> list[int]:
-    wrong = beyond_rmse(training, testing)
+    wrong = np.abs(testing.found - testing.truth) > accuracy(*training).rmse
     rows = (switch_row(pressure_pa, wrong, rng) for _ in range(_ORDERINGS))
     return [row for row in rows if row is not None]
 

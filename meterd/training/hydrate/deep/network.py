@@ -1,12 +1,10 @@
 """The deep-learning paper's network: nine inputs, and three ReLU layers of 352."""
 
-import warnings
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPRegressor
 from sklearn.preprocessing import StandardScaler
 
@@ -14,6 +12,7 @@ from meterd.gas.arrays import Floats
 from meterd.gas.hydrate.roots import first_crossing
 from meterd.training.graph import Value, constant, linear, op, stack
 from meterd.training.hydrate.deep.points import KELVIN, Points
+from meterd.training.networks import ONE_PASS, fit_quietly
 
 HIDDEN = (352, 352, 352)
 _BATCH, _ROUNDS = 256, 10
@@ -71,13 +70,13 @@ class Method(NamedTuple):
     start: Pretrained | None = None
 
 
-def fit_deep(task: tuple[Method, Points], seed: int) -> DeepNetwork:
+def fit_deep(method: Method, points: Points, seed: int) -> DeepNetwork:
     """Adam on the squared error, with a learning rate that falls along a cosine.
 
     After pretraining, half of each batch is still simulated, lest the network forget the gases
     and states that were not measured.
     """
-    (steps, logarithms, start), points = task
+    steps, logarithms, start = method
     rng = np.random.default_rng(seed)
     sources = [points, start.simulated] if start else [points]
     xs = [_features(one.shares, one.temperature_k, logarithms) for one in sources]
@@ -87,28 +86,16 @@ def fit_deep(task: tuple[Method, Points], seed: int) -> DeepNetwork:
     x = network.input_scaler.transform(np.vstack(xs)).astype(np.float32)
     y = network.target_scaler.transform(np.vstack(ys)).astype(np.float32).ravel()
     for done in range(_ROUNDS):
-        rows = np.hstack(
-            [
-                first + np.resize(rng.permutation(one.size), (steps // _ROUNDS, each))
-                for first, one in zip((0, points.size), sources, strict=False)
-            ]
-        )
+        orders = [np.resize(rng.permutation(one.size), (steps // _ROUNDS, each)) for one in sources]
+        rows = np.hstack([order + index * points.size for index, order in enumerate(orders)])
         rate = (_TUNING_RATE if start else _RATE) * np.cos(np.pi / 2 * done / _ROUNDS) ** 2
         network.mlp.set_params(learning_rate_init=rate, batch_size=rows.shape[1])
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            network.mlp.fit(x[rows.ravel()], y[rows.ravel()])
+        fit_quietly(network.mlp, x[rows.ravel()], y[rows.ravel()])
     return network
 
 
 def _untrained(x: Floats, y: Floats, logarithms: bool, seed: int) -> DeepNetwork:
-    mlp = MLPRegressor(
-        hidden_layer_sizes=HIDDEN,
-        alpha=0,
-        max_iter=1,
-        shuffle=False,
-        warm_start=True,
-        random_state=seed,
-    )
+    mlp = MLPRegressor(hidden_layer_sizes=HIDDEN, random_state=seed, **ONE_PASS)
     return DeepNetwork(logarithms, StandardScaler().fit(x), StandardScaler().fit(y), mlp)
 
 

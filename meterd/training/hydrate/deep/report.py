@@ -6,15 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from meterd.gas.arrays import Floats
-from meterd.training.evaluation import accuracy
-from meterd.training.hydrate.deep.validation import (
-    GROUPED,
-    HOLDOUT,
-    UNGROUPED,
-    Fold,
-    pooled_errors_k,
-)
-from meterd.training.hydrate.model_set import rms
+from meterd.training.hydrate.deep.validation import GROUPED, HOLDOUT, UNGROUPED, Fold, pooled_rms_k
 from meterd.training.plots import panels
 from meterd.training.report import Cell, Report
 
@@ -59,15 +51,8 @@ def build_report(trials: Trials, curve: list[list[Fold]], used: str) -> Report:
     return report
 
 
-def _figures(fold: Fold) -> tuple[float, ...]:
-    found, truth = fold.found_pa / 1e6, fold.measured_pa / 1e6
-    smape = float(200 * np.mean(np.abs(found - truth) / (np.abs(found) + truth)))
-    fit = accuracy(found, truth)
-    return fit.rmse, fit.mape_pct, smape, fit.r2
-
-
 def _mapes_pct(folds: list[Fold]) -> Floats:
-    return np.array([accuracy(fold.found_pa, fold.measured_pa).mape_pct for fold in folds])
+    return np.array([fold.accuracy.mape_pct for fold in folds])
 
 
 def _comparison(trials: Trials) -> Iterator[list[Cell]]:
@@ -75,9 +60,10 @@ def _comparison(trials: Trials) -> Iterator[list[Cell]]:
         yield [split, _PUBLISHED_NAME, *_PUBLISHED[split], None, None]
         for method, results in trials.items():
             folds = results[split]
-            means = np.mean([_figures(fold) for fold in folds], axis=0)
+            _, rmse, mape, r2 = np.mean([fold.accuracy for fold in folds], axis=0)
+            smape = float(np.mean([fold.smape_pct for fold in folds]))
             spread = float(_mapes_pct(folds).std(ddof=1)) if len(folds) > 1 else None
-            yield [split, method, *means, spread, rms(pooled_errors_k(folds))]
+            yield [split, method, rmse, mape, smape, r2, spread, pooled_rms_k(folds)]
 
 
 def _plot(trials: Trials, sizes: list[tuple[int, float]]) -> Figure:

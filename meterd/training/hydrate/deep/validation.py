@@ -7,22 +7,22 @@ from numpy.typing import NDArray
 from sklearn.model_selection import GroupShuffleSplit, ShuffleSplit
 
 from meterd.gas.arrays import Floats
+from meterd.training.estimators.lssvr import Split
+from meterd.training.evaluation import Accuracy, accuracy
 from meterd.training.hydrate.deep.network import Method, fit_deep
 from meterd.training.hydrate.deep.points import Points
+from meterd.training.hydrate.model_set import rms
 from meterd.training.job import Job
 
 HOLDOUT, UNGROUPED, GROUPED = "holdout", "ungrouped", "grouped"
 _HOLD_ONE_IN, _TESTED = 10, 0.3
 _LEAST_STUDIES = 3
 
-Indices = NDArray[np.intp]
-Split = tuple[Indices, Indices]  # training and testing
-
 
 class Fold(NamedTuple):
     trained_on: int
-    measured_pa: Floats
-    found_pa: Floats
+    accuracy: Accuracy  # of the pressure, in MPa
+    smape_pct: float
     errors_k: Floats
 
 
@@ -50,17 +50,18 @@ def validate(
     job: Job, name: str, method: Method, points: Points, splits: dict[str, list[Split]]
 ) -> dict[str, list[Fold]]:
     tasks = [(method, *map(points.take, split)) for trial in splits.values() for split in trial]
-    folds = iter(job.map(name, _run_fold, tasks))
+    folds = iter(job.starmap(name, _run_fold, tasks))
     return {trial: [next(folds) for _ in pairs] for trial, pairs in splits.items()}
 
 
-def pooled_errors_k(folds: list[Fold]) -> Floats:
-    return np.concatenate([fold.errors_k for fold in folds])
+def pooled_rms_k(folds: list[Fold]) -> float:
+    return rms(np.concatenate([fold.errors_k for fold in folds]))
 
 
-def _run_fold(task: tuple[Method, Points, Points], seed: int) -> Fold:
-    method, training, testing = task
-    network = fit_deep((method, training), seed)
-    found = network.pressure_pa(testing.shares, testing.temperature_k)
+def _run_fold(method: Method, training: Points, testing: Points, seed: int) -> Fold:
+    network = fit_deep(method, training, seed)
+    found = network.pressure_pa(testing.shares, testing.temperature_k) / 1e6
+    truth = testing.pressure_pa / 1e6
+    smape_pct = float(200 * np.mean(np.abs(found - truth) / (np.abs(found) + truth)))
     errors_k = network.temperature_k(testing) - testing.temperature_k
-    return Fold(training.size, testing.pressure_pa, found, errors_k)
+    return Fold(training.size, accuracy(found, truth), smape_pct, errors_k)

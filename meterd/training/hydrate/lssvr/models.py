@@ -1,15 +1,16 @@
 """The LSSVR paper's models: each a way to scale the grid, and a way to choose the two settings."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.model_selection import LeaveOneGroupOut
+from sklearn.model_selection import KFold, LeaveOneGroupOut
 from sklearn.preprocessing import MinMaxScaler
 
 from meterd.gas.arrays import Floats
 from meterd.training.estimators.levenberg import LevenbergNetwork
-from meterd.training.estimators.lssvr import LSSVR, TunedLSSVR
+from meterd.training.estimators.lssvr import LSSVR, tune_lssvr
 from meterd.training.estimators.tuners import Tuner
 from meterd.training.graph import Value, linear, op, stack
 from meterd.training.hydrate.lssvr.grids import Grid
@@ -34,24 +35,18 @@ class Scaling(NamedTuple):
         return np.hstack([inputs[:, :2], np.log(inputs[:, 2:] + _OFFSETS)])
 
 
-class Task(NamedTuple):
-    grid: Grid
-    scaling: Scaling
-    tuner: Tuner | None  # None takes the paper's settings for plain LSSVR
-
-
 @dataclass(frozen=True)
 class PressureModel:
     scaling: Scaling
     gains: Floats
     offsets: Floats
     estimator: LSSVR | LevenbergNetwork
-    logarithmic: bool
     history: Floats | None = None  # of the tuner
 
     def __call__(self, inputs: Floats) -> Floats:
         found = self.estimator.predict(self.scaling.features(inputs) * self.gains + self.offsets)
-        return np.exp(found) if self.logarithmic else found
+        logarithmic = self.scaling.logarithms or isinstance(self.estimator, LevenbergNetwork)
+        return np.exp(found) if logarithmic else found
 
     def graph(self, kelvin: Value, shares: Value) -> Value:
         assert isinstance(self.estimator, LSSVR)
@@ -60,29 +55,28 @@ class PressureModel:
         return op("Exp", self.estimator.graph(linear(np.diag(self.gains), x, self.offsets)))
 
 
-def fit_lssvr(task: Task, seed: int) -> PressureModel:
-    """LSSVR is linear in its target, so the paper's scaling of pressure would change nothing."""
-    grid, scaling, tuner = task
+def fit_lssvr(grid: Grid, scaling: Scaling, tuner: Tuner | None, seed: int) -> PressureModel:
+    """Fits an LSSVR, with the paper's settings if there is no tuner."""
     features = scaling.features(grid.inputs)
     scaler = MinMaxScaler().fit(features)
     stretch = np.array([_STRETCH if scaling.by_gas else 1, 1, 1, 1])
     x = scaler.transform(features) * stretch
+    # LSSVR is linear in its target, so the paper's scaling of pressure would change nothing.
     y = np.log(grid.pressure_pa) if scaling.logarithms else grid.pressure_pa
-    affine = scaler.scale_ * stretch, scaler.min_ * stretch
+    model = partial(PressureModel, scaling, scaler.scale_ * stretch, scaler.min_ * stretch)
     if tuner is None:
-        plain = LSSVR(*_PUBLISHED_SETTINGS).fit(x, y)
-        return PressureModel(scaling, *affine, plain, scaling.logarithms)
+        return model(LSSVR(*_PUBLISHED_SETTINGS).fit(x, y))
     if scaling.by_gas:
         gases = np.unique(grid.inputs[:, 1:], axis=0, return_inverse=True)[1]
-        tuned = TunedLSSVR(tuner, cv=LeaveOneGroupOut(), random_state=seed).fit(x, y, gases)
+        best, optimum = tune_lssvr(x, y, LeaveOneGroupOut().split(x, groups=gases), tuner, seed)
     else:
-        tuned = TunedLSSVR(tuner, *_PUBLISHED_BOUNDS, False, random_state=seed).fit(x, y)
-    best, history = tuned.best_estimator_, tuned.optimum_.history
-    return PressureModel(scaling, *affine, best, scaling.logarithms, history)
+        splits = KFold(5, shuffle=True, random_state=seed).split(x)
+        best, optimum = tune_lssvr(x, y, splits, tuner, seed, _PUBLISHED_BOUNDS)
+    return model(best, optimum.history)
 
 
-def fit_network(task: Task, seed: int) -> PressureModel:
-    """The 4-9-1 network, which the paper too fits to the logarithm of pressure."""
-    features = task.scaling.features(task.grid.inputs)
-    network = LevenbergNetwork(9, random_state=seed).fit(features, np.log(task.grid.pressure_pa))
-    return PressureModel(task.scaling, np.ones(4), np.zeros(4), network, logarithmic=True)
+def fit_shallow(grid: Grid, scaling: Scaling, seed: int) -> PressureModel:
+    """Fits the 4-9-1 network to the logarithm of pressure, as the paper does."""
+    network = LevenbergNetwork(9, random_state=seed)
+    network.fit(scaling.features(grid.inputs), np.log(grid.pressure_pa))
+    return PressureModel(scaling, np.ones(4), np.zeros(4), network)
