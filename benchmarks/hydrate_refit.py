@@ -13,7 +13,7 @@ from meterd.gas.arrays import Floats
 from meterd.gas.hydrate.equilibrium import formation_pressure_pa, formation_temperature_k
 from meterd.gas.hydrate.inhibitors import ln_water_activity
 from meterd.gas.hydrate.parameters import Refit, refitted
-from meterd.training.hydrate.data import Equilibria, read_equilibria
+from meterd.training.measurements import Equilibria, read_equilibria
 
 # How far each constant is expected to move: a Gaussian prior about the published value.
 _PRIOR = np.array(

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from meterd.gas.solubility import Constants, Solute, equilibrium
-from meterd.training.solubility.data import Solubilities, read_solubilities
+from meterd.training.measurements import Solubilities, read_solubilities
 
 NOT_FITTED = "Tawil 2024"  # it lies far above the other studies
 START = [-5, 0, 0, 20, 0, -5, 0, 0, 40, 0, 0.2, 0]

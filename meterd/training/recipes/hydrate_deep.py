@@ -12,7 +12,6 @@ from meterd.inference import hydrate
 from meterd.inference.card import Scores, ValidRange
 from meterd.training.graph import to_onnx, where
 from meterd.training.hydrate import model_set
-from meterd.training.hydrate.data import read_equilibria
 from meterd.training.hydrate.deep.network import DeepNetwork, Method, Pretrained, fit_deep
 from meterd.training.hydrate.deep.points import (
     GROUPS,
@@ -33,6 +32,7 @@ from meterd.training.hydrate.deep.validation import (
 )
 from meterd.training.hydrate.model_set import uncertainty_scores
 from meterd.training.job import Job, Trained
+from meterd.training.measurements import read_equilibria
 from meterd.training.report import Report
 
 OPTIONS = ("--data",)

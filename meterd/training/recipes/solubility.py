@@ -14,7 +14,7 @@ from meterd.inference.card import Scores, ValidRange
 from meterd.training.estimators.lssvr import Split
 from meterd.training.graph import placeholder, to_onnx
 from meterd.training.job import Job, Trained
-from meterd.training.solubility.data import Solubilities, read_solubilities
+from meterd.training.measurements import Solubilities, read_solubilities
 from meterd.training.solubility.methods import METHODS, fit, physical, wrong_trends
 from meterd.training.solubility.report import Candidate, build_report, figures
 

@@ -12,7 +12,7 @@ from meterd.training.estimators.anfis import Anfis, fit_anfis
 from meterd.training.estimators.lssvr import LSSVR, tune_lssvr
 from meterd.training.estimators.tuners import CoupledAnnealing, Genetic, Swarm
 from meterd.training.graph import Value
-from meterd.training.solubility.data import Solubilities
+from meterd.training.measurements import Solubilities
 
 METHODS = ("LSSVM-GA", "LSSVM-PSO", "LSSVM-CSA", "ANFIS-GA", "ANFIS-PSO")
 TRENDS = ("temperature_k", "pressure_pa", "hydrogen_fraction")

@@ -5,7 +5,7 @@ from benchmarks.hydrate_refit import errors_k, fit, refits_without
 from meterd.errors import InputError
 from meterd.gas.composition import INDEX
 from meterd.gas.hydrate.parameters import REFIT, UNCERTAINTY_K, Refit
-from meterd.training.hydrate.data import read_equilibria
+from meterd.training.measurements import read_equilibria
 from meterd.training.runner import run_recipe
 
 HEADER = "temperature_k,pressure_mpa,methane,propane,meg_wt\n"

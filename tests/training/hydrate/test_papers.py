@@ -7,12 +7,12 @@ from meterd.gas.hydrate.equilibrium import formation_pressure_pa, formation_temp
 from meterd.inference.hydrate import HydrateModel
 from meterd.training.estimators.tuners import ImprovedSwarm
 from meterd.training.evaluation import accuracy
-from meterd.training.hydrate.data import read_equilibria
 from meterd.training.hydrate.deep.points import draw_points, usable
 from meterd.training.hydrate.deep.validation import plan_splits
 from meterd.training.hydrate.lssvr import grids
 from meterd.training.hydrate.lssvr.models import Scaling, fit_lssvr
 from meterd.training.hydrate.model_set import rms
+from meterd.training.measurements import read_equilibria
 from meterd.training.runner import run_recipe
 
 SETS = ["hydrate-lssvr", "hydrate-deep"]

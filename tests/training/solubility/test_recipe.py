@@ -4,9 +4,9 @@ import pytest
 from meterd.errors import InputError
 from meterd.inference.solubility import SolubilityModel
 from meterd.training.graph import evaluate, placeholder
+from meterd.training.measurements import Solubilities, read_solubilities
 from meterd.training.runner import run_recipe
 from meterd.training.solubility import methods
-from meterd.training.solubility.data import Solubilities, read_solubilities
 
 HEADER = "temperature_k,pressure_pa,hydrogen_fraction,NaCl (mol/kg),cacl2_molal,solubility (mol/kg)"
 INPUTS = np.random.default_rng(0).uniform([290, 6e6, 0, 0, 0], [320, 2e7, 1, 1, 0], (120, 5))

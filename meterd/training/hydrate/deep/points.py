@@ -9,8 +9,8 @@ from meterd.gas.arrays import Bools, Floats
 from meterd.gas.composition import HEXANES_PLUS, to_fractions
 from meterd.gas.hydrate.equilibrium import MAX_PRESSURE_PA, formation_pressure_pa
 from meterd.gas.hydrate.parameters import FITTED, Parameters
-from meterd.training.hydrate.data import Equilibria
 from meterd.training.hydrate.model_set import members
+from meterd.training.measurements import Equilibria
 
 KELVIN = (273.15, 305.0)  # the paper's data, which have no ice
 LEAST_METHANE = 0.5

@@ -1,0 +1,177 @@
+"""Reads a user's measurements: hydrate equilibria, and solubilities of gas in brine.
+
+Rows that name no `study` or `source` count as one study, named after the file.
+"""
+
+import re
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meterd.errors import InputError
+from meterd.gas.arrays import Bools, Floats
+from meterd.gas.hydrate.inhibitors import INHIBITORS, ln_water_activity
+from meterd.gas.solubility import Conditions
+from meterd.tables.brine import CONDITIONS, find_brine_columns, in_si
+from meterd.tables.columns import Column, ColumnSpec, find_columns, header_score
+from meterd.tables.numbers import NumberColumns
+from meterd.tables.reader import Table, open_table
+from meterd.tables.shares import Entry, component_in, to_analysis
+
+MAX_EQUILIBRIA = 50_000
+_STUDY = ColumnSpec("study", None, "study", ("source",), required=False)
+_EQUILIBRIUM_COLUMNS = (
+    ColumnSpec("temperature", "temperature", "temperature_k", ("temp", "t")),
+    ColumnSpec("pressure", "pressure", "pressure_mpa", ("p",)),
+    _STUDY,
+)
+_STATE = {"temperature": (150, 350), "pressure": (1e3, 2e9)}  # beyond, the unit must be wrong
+_WEIGHT_PERCENT = re.compile(r"(wt|weight|mass)(%|pct|percent)?")
+
+MAX_SOLUBILITIES = 1000  # tuning an LSSVM takes thousands of solves, each cubic in this
+_MAX_MOL_KG = 2.0  # twice what dissolves anywhere in range, so the unit must be wrong
+_SOLUBILITY_COLUMNS = (*CONDITIONS, ColumnSpec("solubility", None, "solubility (mol/kg)"), _STUDY)
+
+
+class Equilibria(NamedTuple):
+    """A row a measured point."""
+
+    study: NDArray[np.str_]
+    fractions: Floats  # `COMPONENTS` along the last axis
+    temperature_k: Floats
+    pressure_pa: Floats
+    inhibitors: dict[str, Floats]  # mass fractions of the water phase, for all of `INHIBITORS`
+
+    @property
+    def ln_water_activity(self) -> Floats:
+        return ln_water_activity(self.inhibitors)
+
+    @property
+    def fresh(self) -> Bools:
+        fresh: Bools = self.ln_water_activity == 0
+        return fresh
+
+    def take(self, rows: Bools | NDArray[np.intp]) -> "Equilibria":
+        inhibitors = {name: shares[rows] for name, shares in self.inhibitors.items()}
+        state = self.temperature_k[rows], self.pressure_pa[rows]
+        return Equilibria(self.study[rows], self.fractions[rows], *state, inhibitors)
+
+
+def read_equilibria(path: Path) -> Equilibria:
+    """Reads temperature, pressure, components, and inhibitors in weight percent, as `meg_wt`."""
+    with open_table(path, partial(header_score, _EQUILIBRIUM_COLUMNS)) as table:
+        columns = find_columns(_EQUILIBRIUM_COLUMNS, table.header)
+        columns |= _inhibitor_columns(table.header)
+        components = _component_columns(table.header, columns)
+        rows = _read_rows(table, MAX_EQUILIBRIA)
+        gases = np.array([_gas(line, row, components) for line, row in rows.items()])
+        studies, cells = _studies_and_cells(path, rows, columns)
+        for name in cells.keys() & INHIBITORS:
+            cells[name] = [cell.strip() or "0" for cell in cells[name]]
+        numbers = NumberColumns(table.separator).read(dict(cells))
+
+        def checked(name: str, values: Floats, lowest: float, highest: float) -> Floats:
+            if (wrong := np.flatnonzero(~((values >= lowest) & (values <= highest)))).size:
+                raise InputError(
+                    f"line {list(rows)[wrong[0]]}: {name} is {cells[name][wrong[0]]!r}, which is "
+                    "not a number in range; check it and the unit in the header"
+                )
+            return values
+
+        shares = {name: numbers.get(name, np.zeros(len(rows))) / 100 for name in INHIBITORS}
+        for name, inhibitor in INHIBITORS.items():
+            checked(name, shares[name], 0, inhibitor.max_mass_fraction)
+        ln_water_activity(shares)  # refuses a mixture that is too strong
+        kelvin, pascal = (checked(n, in_si(numbers[n], columns[n]), *_STATE[n]) for n in _STATE)
+        return Equilibria(studies, gases, kelvin, pascal, shares)
+
+
+class Solubilities(NamedTuple):
+    """A row a measured point."""
+
+    study: NDArray[np.str_]
+    inputs: Floats  # a column for each field of `Conditions`
+    total_mol_kg: Floats
+
+    @property
+    def conditions(self) -> Conditions:
+        return Conditions(*self.inputs.T)
+
+    def take(self, rows: Bools | NDArray[np.intp]) -> "Solubilities":
+        return Solubilities(self.study[rows], self.inputs[rows], self.total_mol_kg[rows])
+
+
+def read_solubilities(path: Path) -> Solubilities:
+    """Every point must lie in the physical model's range."""
+    with open_table(path, partial(header_score, _SOLUBILITY_COLUMNS)) as table:
+        columns = find_brine_columns(_SOLUBILITY_COLUMNS, table.header)
+        rows = _read_rows(table, MAX_SOLUBILITIES)
+        studies, cells = _studies_and_cells(path, rows, columns)
+        numbers = NumberColumns(table.separator).read(dict(cells))
+        values = {name: in_si(written, columns[name]) for name, written in numbers.items()}
+        conditions = Conditions.of(*(values.get(one.name, 0.0) for one in CONDITIONS))
+        total = values["solubility"]
+        rules = {f"{name}: not a number": ~np.isnan(column) for name, column in values.items()}
+        rules |= conditions.requirements()
+        possible = (total > 0) & (total <= _MAX_MOL_KG)
+        rules[f"solubility: must be above 0 and at most {_MAX_MOL_KG:g} mol/kg"] = possible
+        for rule, met in rules.items():
+            if not met.all():
+                raise InputError(f"line {list(rows)[met.argmin()]}: {rule}")
+        return Solubilities(studies, np.column_stack(conditions), total)
+
+
+def _inhibitor_columns(header: list[str]) -> dict[str, Column]:
+    """One that is passed over would make inhibited points look like fresh water."""
+    columns = {}
+    for index, heading in enumerate(header):
+        name, *rest = re.findall(r"[a-z0-9]+|%", heading.lower()) or [""]
+        in_weight_percent = _WEIGHT_PERCENT.fullmatch("".join(rest))
+        if name in INHIBITORS and in_weight_percent and name not in columns:
+            columns[name] = Column(index, heading)
+        elif name in INHIBITORS or in_weight_percent:
+            known = ", ".join(f"{name}_wt" for name in INHIBITORS)
+            raise InputError(f"column {heading!r}: give each inhibitor once, in weight %: {known}")
+    return columns
+
+
+def _component_columns(header: list[str], used: dict[str, Column]) -> dict[int, str]:
+    others = sorted(set(range(len(header))) - {column.index for column in used.values()})
+    # Tables of equilibria lump the heavy end, which forms no hydrate.
+    names = {at: re.sub(r"(?i)^c5[ _]?(plus|\+)", "n_pentane", header[at]) for at in others}
+    if not any(map(component_in, names.values())):
+        raise InputError("no components, such as methane or CH4, are named in the header")
+    return names
+
+
+def _gas(line: int, row: list[str], components: dict[int, str]) -> Floats:
+    try:
+        return to_analysis(Entry(name, row[at]) for at, name in components.items())
+    except InputError as error:
+        raise InputError(f"line {line}: {error}") from None
+
+
+def _read_rows(table: Table, most: int) -> dict[int, list[str]]:
+    """Returns each point's cells, padded to the header's width, by line number."""
+    rows: dict[int, list[str]] = {}
+    width = len(table.header)
+    for row in table.rows:
+        if len(rows) == most:
+            raise InputError(f"line {table.line}: more than the limit of {most:,} points")
+        if any(map(str.strip, row[width:])):
+            raise InputError(f"line {table.line}: more cells than the header has")
+        rows[table.line] = row + [""] * (width - len(row))
+    if not rows:
+        raise InputError("no points below the header")
+    return rows
+
+
+def _studies_and_cells(
+    path: Path, rows: dict[int, list[str]], columns: dict[str, Column]
+) -> tuple[NDArray[np.str_], dict[str, list[str]]]:
+    cells = {name: [row[one.index] for row in rows.values()] for name, one in columns.items()}
+    studies = [" ".join(name.split()) or path.stem for name in cells.pop("study", [""] * len(rows))]
+    return np.array(studies), cells
