@@ -89,6 +89,13 @@ def linear(weights: ArrayLike, value: Value, offsets: ArrayLike | None = None) -
     return op("Gemm", np.atleast_2d(weights), value, *bias)
 
 
+def within(value: Value, limits: Sequence[tuple[float, float]]) -> Value:
+    """Whether every row of a sample lies within its limits."""
+    lowest, highest = np.array(limits).T[:, :, None]
+    passed = (value >= lowest) & (value <= highest)
+    return linear(np.ones(len(limits)), passed.astype(np.float32)) >= len(limits)
+
+
 def to_onnx(outputs: Mapping[str, Value]) -> bytes:
     """A model of these outputs, with only the inputs and operators that they need."""
     graph = helper.make_graph([], "meterd", [], [])

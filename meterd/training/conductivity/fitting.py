@@ -1,6 +1,7 @@
 """Fits each stage of a sensor cell's graph."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from meterd.gas.arrays import Floats
 from meterd.inference.conductivity import MIXING_RULE_PCT, uncertainties
@@ -13,7 +14,6 @@ from meterd.training.conductivity.graph import (
     UNCERTAINTY_ROWS,
     CellInputs,
     PseudoGas,
-    Scatter,
     Shrinkage,
 )
 from meterd.training.estimators.levenberg import LevenbergNetwork
@@ -33,42 +33,33 @@ def fit_graph(job: Job, prior: Prior) -> bytes:
     lean = cases.in_any_cell(cases.paper_gases(count, rng), rng)
     shrinkage = _fit_shrinkage(real, job.seed)
     # The paper's gases are the majority here, so that they set the fit where the two overlap.
-    first = _pseudo_gas(
-        job, shrinkage, [lean.take(slice(count // 3)), real.take(slice(count // 15))], steps // 2
-    )
+    training = cases.join(lean.take(slice(count // 3)), real.take(slice(count // 15)))
+    first = _pseudo_gas(job, shrinkage, training, steps // 2)
     # The gate is on the worst error, so the paper's hardest gases are then shown more often.
     # Helium and hydrogen give pipeline gases errors that no fit removes, so theirs are shown less.
-    lean_pct, real_pct = (
-        _errors_pct(first, c.fractions, _as_exact(c.readings)) for c in (lean, real)
-    )
+    lean_pct, real_pct = (_errors_pct(first, *gases, stated=0) for gases in (lean, real))
     often, seldom = lean_pct + lean_pct.mean() / 5, 1 / np.hypot(real_pct, np.median(real_pct))
-    training = [
+    training = cases.join(
         lean.take(rng.choice(count, count * 2 // 3, p=often / often.sum())),
         real.take(rng.choice(count, count // 6, p=seldom / seldom.sum(), replace=False)),
-    ]
-    gas = _pseudo_gas(job, shrinkage, training, steps)
-    task = _u95_task(
-        gas,
-        cases.join(real, lean.take(slice(count // 10))),
-        rng,
-        400_000 if job.quick else 25_000_000,
     )
+    gas = _pseudo_gas(job, shrinkage, training, steps)
+    known = cases.join(real, lean.take(slice(count // 10)))
+    task = _u95_task(gas, known, rng, rows=400_000 if job.quick else 25_000_000)
     return gas.finish(*job.map("Uncertainty", fit_network, [task]))
 
 
-def _pseudo_gas(
-    job: Job, shrinkage: Shrinkage, training: list[CellSamples], steps: int
-) -> PseudoGas:
-    fractions, readings = cases.join(*training)
-    features = _exactly(shrinkage.features, readings).T
+def _pseudo_gas(job: Job, shrinkage: Shrinkage, training: CellSamples, steps: int) -> PseudoGas:
+    fractions, readings = training
+    features = _run(shrinkage.features, readings).T
     mass, nitrogen = fractions @ MOLAR_MASS_G, reduced(fractions, TYPICAL)[:, 1]
     tasks = [(features, mass, 8, steps), (features, nitrogen, 20, steps)]
     return PseudoGas(shrinkage, *job.starmap("Pseudo-gas", _fit_levenberg, tasks))
 
 
-def _errors_pct(gas: PseudoGas, fractions: Floats, table: Floats) -> Floats:
-    (calorific_value_kj,) = evaluate([gas.calorific_value_kj], readings=table)[0]
-    errors_pct: Floats = 100 * np.abs(calorific_value_kj / (fractions @ CALORIFIC_VALUE_KJ) - 1)
+def _errors_pct(gas: PseudoGas, fractions: Floats, readings: Floats, stated: ArrayLike) -> Floats:
+    (found_kj,) = _run(gas.calorific_value_kj, readings, stated)
+    errors_pct: Floats = 100 * np.abs(found_kj / (fractions @ CALORIFIC_VALUE_KJ) - 1)
     return errors_pct
 
 
@@ -76,31 +67,27 @@ def _fit_levenberg(inputs: Floats, targets: Floats, hidden: int, steps: int, see
     return LevenbergNetwork(hidden, steps, 1e-8, seed).fit(inputs, targets).network_
 
 
-def _as_exact(readings: Floats) -> Floats:
-    return np.vstack([readings, np.zeros((UNCERTAINTY_ROWS, readings.shape[1]))])
-
-
-def _exactly(value: Value, readings: Floats) -> Floats:
-    return evaluate([value], readings=_as_exact(readings))[0]
+def _run(value: Value, readings: Floats, stated: ArrayLike = 0) -> Floats:
+    """Evaluates part of the graph, for instruments with the `stated` uncertainties."""
+    rows = np.broadcast_to(stated, (UNCERTAINTY_ROWS, readings.shape[1]))
+    return evaluate([value], readings=np.vstack([readings, rows]))[0]
 
 
 def _fit_shrinkage(real: CellSamples, seed: int) -> Shrinkage:
     graph, exact = CellInputs(), real.readings[:, :10_000]
-    monomials, conduction = (_exactly(v, exact).T for v in (graph.monomials, graph.conduction))
+    monomials, conduction = (_run(v, exact).T for v in (graph.monomials, graph.conduction))
     typical = np.linalg.lstsq(monomials, conduction)[0].T.astype(np.float64)
-    residuals = _exactly(graph.residuals(typical), exact)
+    residuals = _run(graph.residuals(typical), exact)
     sizes = np.abs(residuals.T) * np.sqrt(np.pi / 2)
-    state = _exactly(graph.state, exact).T
+    state = _run(graph.state, exact).T
     spread = LevenbergNetwork(3, 30, 1e-4, seed).fit(state, sizes)
     correlation = np.corrcoef(residuals / spread.predict(state).T.clip(min=1e-4))[0, 1]
     noise = np.zeros((3, UNCERTAINTY_ROWS))
     for row, effect in zip(cases.SIZED_BY, cases.EFFECTS.T, strict=True):
-        nudged = _exactly(
-            graph.residuals(typical), cases.with_errors(exact, 1e-4 * effect[:, None])
-        )
+        nudged = _run(graph.residuals(typical), cases.with_errors(exact, 1e-4 * effect[:, None]))
         first, second = (nudged - residuals) / 1e-4
         noise[:, row] += np.mean([first * first, second * second, first * second], axis=1)
-    return Shrinkage(graph, typical, Scatter(spread.network_, float(correlation), noise))
+    return Shrinkage(graph, typical, spread.network_, float(correlation), noise)
 
 
 def _u95_task(
@@ -111,10 +98,11 @@ def _u95_task(
     stated = _draw_uncertainties(count, rng)
     readings = cases.add_instrument_error(known.readings, stated, rng)
     readings[-1, rng.random(count) < 0.4] = np.nan
-    table = np.vstack([readings, stated])
-    (features,) = evaluate([gas.features], readings=table)
-    targets = np.log(_errors_pct(gas, known.fractions, table) + _LEAST_ERROR_PCT)[None]
-    return TrainingTask(features, targets, (32, 32), rows, "quantile", _COVERAGE, tolerance=0.05)
+    features = _run(gas.features, readings, stated)
+    targets = np.log(_errors_pct(gas, known.fractions, readings, stated) + _LEAST_ERROR_PCT)[None]
+    return TrainingTask(
+        features, targets, (32, 32), rows, loss="quantile", quantile=_COVERAGE, tolerance=0.05
+    )
 
 
 def _draw_uncertainties(count: int, rng: np.random.Generator) -> Floats:

@@ -6,8 +6,6 @@ These two residuals are shrunk by as much as error could explain them. A network
 to exact readings then turns them into a pseudo-gas, so one model serves any instruments.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from meterd.gas.arrays import Floats
@@ -17,7 +15,7 @@ from meterd.training.conductivity.cases import KELVIN, PASCAL, TYPICAL, parts
 from meterd.training.density.graph import UNCOVERED_U95_PCT
 from meterd.training.estimators.polynomial import cubic_monomials
 from meterd.training.gases.equivalent_gas import CALORIFIC_VALUE_KJ, MOLAR_MASS_G
-from meterd.training.graph import Value, linear, op, placeholder, stack, to_onnx, where
+from meterd.training.graph import Value, linear, op, placeholder, stack, to_onnx, where, within
 from meterd.training.networks import Network
 
 VALID = (
@@ -64,24 +62,22 @@ class CellInputs:
         return self.conduction - linear(typical, self.monomials)
 
 
-class Scatter(NamedTuple):
-    """Of the two residuals."""
-
-    spread: Network  # among gases: standard deviations, from the state
-    correlation: float
-    noise: Floats  # from squared uncertainties to two variances and the covariance
-
-
 class Shrinkage:
-    """The Gaussian posterior mean of the residuals, and how surprising those read are."""
+    """The Gaussian posterior mean of the residuals, and their Mahalanobis distance as read.
 
-    def __init__(self, readings: CellInputs, typical: Floats, scatter: Scatter) -> None:
+    `sizes` gives their standard deviations among gases from the state, and `rho` their correlation.
+    `noise` takes squared uncertainties to the two variances and the covariance.
+    """
+
+    def __init__(
+        self, readings: CellInputs, typical: Floats, sizes: Network, rho: float, noise: Floats
+    ) -> None:
         self.readings = readings
         residuals = readings.residuals(typical)
-        spread = op("Max", scatter.spread(readings.state), _LEAST_SPREAD)
+        spread = op("Max", sizes(readings.state), _LEAST_SPREAD)
         one, two = spread.row(0), spread.row(1)
-        gases = stack(one * one, two * two, one * two * scatter.correlation)
-        total = gases + linear(scatter.noise, readings.uncertainties * readings.uncertainties)
+        gases = stack(one * one, two * two, one * two * rho)
+        total = gases + linear(noise, readings.uncertainties * readings.uncertainties)
         a, b, c = total.row(0), where(readings.no_hot, _NO_READING, total.row(1)), total.row(2)
         first, second = residuals.row(0), residuals.row(1)
         weights = stack(b * first - c * second, a * second - c * first) / (a * b - c * c)
@@ -90,6 +86,7 @@ class Shrinkage:
         limit = spread * _MAX_DEVIATION
         shrunk = op("Max", op("Min", shrunk, limit), limit * -1.0)
         self.features = stack(readings.state, shrunk)
+        stated = op("Min", readings.uncertainties, MAX_UNCERTAINTY[:, None])
         self.u95_features = stack(
             readings.state,
             op("Softsign", (shrunk / spread * 0.5).astype(np.float32)).astype(np.float64),
@@ -97,10 +94,7 @@ class Shrinkage:
             _log(spread),
             _log(stack(a, op("Min", b, 1e-2)) / gases.rows([0, 1])),
             readings.no_hot.astype(np.float64),
-            _log(
-                op("Min", readings.uncertainties, MAX_UNCERTAINTY[:, None])
-                + _MIN_UNCERTAINTY[:, None]
-            ),
+            _log(stated + _MIN_UNCERTAINTY[:, None]),
         )
 
 
@@ -124,14 +118,10 @@ class PseudoGas:
         self.features = stack(before.u95_features, inert, heavy).astype(np.float32)
 
     def finish(self, log_u95: Network) -> bytes:
-        readings = self.before.readings
+        readings, deviation = self.before.readings, self.before.deviation
         limits = [(i.lowest, i.highest) for i in VALID] + [(0, most) for most in MAX_UNCERTAINTY]
-        lowest, highest = np.array([*limits, _GAS_G_MOL, (0, _MAX_DEVIATION)]).T
-        checked = stack(
-            readings.checked, readings.uncertainties, self.molar_mass_g, self.before.deviation
-        )
-        passed = (checked >= lowest[:, None]) & (checked <= highest[:, None])
-        in_range = linear(np.ones(len(lowest)), passed.astype(np.float32)) >= len(lowest)
+        checked = stack(readings.checked, readings.uncertainties, self.molar_mass_g, deviation)
+        in_range = within(checked, [*limits, _GAS_G_MOL, (0, _MAX_DEVIATION)])
         u95_pct = op("Exp", log_u95(self.features))
         u95_pct = where(in_range, u95_pct, op("Max", u95_pct, UNCOVERED_U95_PCT))
         outputs = (self.fractions, u95_pct.astype(np.float64) + readings.nan_mask, in_range)

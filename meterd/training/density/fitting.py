@@ -1,8 +1,8 @@
 """Fits the networks of a density and sound speed set: experts, range check and uncertainty."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,13 @@ from meterd.gas.arrays import Floats
 from meterd.gas.composition import INDEX
 from meterd.inference.analyser import UNCERTAINTIES
 from meterd.inference.instruments import Instruments
-from meterd.training.density.graph import CalorificValueStage, DensityInputs, ZStage
+from meterd.training.density.graph import (
+    HYDROGEN_KJ,
+    CalorificValueStage,
+    DensityInputs,
+    UncertaintyOutputs,
+    ZStage,
+)
 from meterd.training.estimators.polynomial import fit_polynomial
 from meterd.training.gases.equivalent_gas import (
     CALORIFIC_VALUE_KJ,
@@ -33,11 +39,9 @@ GasDraw = Callable[[int, np.random.Generator], Floats]
 _QUICK_STATES, _BATCHES = 12_000, 30
 _QUICK_EFFORT = 0.008
 _FALSE_ALARMS = 0.002  # the share of sound readings that is called implausible
-
-
-class UncertaintyOutputs(NamedTuple):
-    u95_pct: Value
-    plausibility: Value  # negative where no covered gas gives such readings
+# The hidden layers and the rows shown, of the networks. The two Z experts are alike.
+_Z_SIZE, _U95_SIZE = ((48, 32, 32), 60_000_000), ((32, 32), 30_000_000)
+_CALORIFIC_VALUE_SIZES = [((64, 48, 48), 110_000_000), ((48, 48, 32), 80_000_000)]
 
 
 def draw_samples(job: Job, gases: GasDraw, count: int, *, blends: float = 0.25) -> Samples:
@@ -91,6 +95,7 @@ class StageFitter:
     def __init__(self, job: Job, samples: Samples, effort: float = 1.0) -> None:
         self.job, self.samples = job, samples
         self.effort = _QUICK_EFFORT if job.quick else effort
+        self.true_kj = CALORIFIC_VALUE_KJ @ samples.fractions
         self.table = _draw_table(samples.readings, job.rng)
 
     def experts(self, z_stage: ZStage) -> tuple[CalorificValueStage, Value, Network]:
@@ -111,13 +116,18 @@ class StageFitter:
         """The U95 of any experts on this course's gases, whichever gases they were fitted to."""
         features = stack(stage.features, kj_per_g)
         sound = np.hstack([self.table, also_sound.table]) if also_sound else self.table
-        errors_pct = self._errors_pct(stage.calorific_value_kj(kj_per_g))
-        tasks = [self._plausibility_task(features, sound), self._u95_task(features, errors_pct)]
+        (found_kj,) = self._run(stage.calorific_value_kj(kj_per_g))
+        log_errors = np.log(np.maximum(100 * np.abs(found_kj / self.true_kj - 1), 1e-3))
+        (inputs,) = self._run(features)
+        u95 = TrainingTask(
+            inputs, log_errors, *_U95_SIZE, loss="quantile", quantile=0.95, tolerance=0.1
+        )
+        tasks = [self._plausibility_task(features, sound), u95]
         plausible, spread = (net(features) for net in self._fit("Range and uncertainty", tasks))
         # Offsets that make the false alarms and the coverage come out as stated.
         log_odds, log_spread = self._run(plausible, spread)
         plausible -= np.quantile(log_odds, _FALSE_ALARMS)
-        spread += np.quantile(np.log(errors_pct) - log_spread, 0.95)
+        spread += np.quantile(log_errors - log_spread, 0.95)
         return UncertaintyOutputs(op("Exp", spread), plausible)
 
     def typical_gas(self) -> ZStage:
@@ -136,76 +146,39 @@ class StageFitter:
         features, typical, share = self._run(stage.features, stage.typical, stage.share)
         density = self.table[2]
         targets = np.log(self.samples.z) / density - typical
+        task = partial(TrainingTask, loss="quantile", tolerance=1e-5)
         return [
-            TrainingTask(
-                features[:, rows],
-                targets[:, rows],
-                (48, 32, 32),
-                self._rows(60e6),
-                loss="quantile",
-                tolerance=1e-5,
-                weights=density[rows] + 10,
-            )
+            task(features[:, rows], targets[:, rows], *_Z_SIZE, weights=density[rows] + 10)
             for rows in (share[0] < 1, share[0] > 0)
         ]
 
     def _calorific_value_tasks(self, stage: CalorificValueStage) -> list[TrainingTask]:
         features, gas_mass_g, share = self._run(stage.features, stage.gas_mass_g, stage.share)
         hydrogen = self.samples.fractions[INDEX["hydrogen"]]
-        calorific_value_kj = (
-            CALORIFIC_VALUE_KJ @ self.samples.fractions
-            - hydrogen * CALORIFIC_VALUE_KJ[INDEX["hydrogen"]]
-        )
+        gas_kj = (self.true_kj - hydrogen * HYDROGEN_KJ) / (1 - hydrogen)
         # Over the estimated mass rather than the true one, so that its error is allowed for.
-        targets = np.log(calorific_value_kj / (1 - hydrogen) / gas_mass_g)
+        targets = np.log(gas_kj / gas_mass_g)
+        task = partial(TrainingTask, loss="quantile", tolerance=2e-3)
         return [
-            TrainingTask(
-                features[:, rows],
-                targets[:, rows],
-                hidden,
-                self._rows(shown),
-                loss="quantile",
-                tolerance=2e-3,
-            )
-            for rows, hidden, shown in (
-                (share[0] < 1, (64, 48, 48), 110e6),
-                (share[0] > 0, (48, 48, 32), 80e6),
-            )
+            task(features[:, rows], targets[:, rows], *size)
+            for rows, size in zip((share[0] < 1, share[0] > 0), _CALORIFIC_VALUE_SIZES, strict=True)
         ]
 
     def _composition_task(self, readings: DensityInputs) -> TrainingTask:
         lumps = lumped(self.samples.fractions)
         inputs = np.vstack([mass_and_calorific_value(lumps), *self._run(readings.carbon_dioxide)])
-        return TrainingTask(inputs, lumps, (24, 16), self._rows(20e6))
-
-    def _errors_pct(self, calorific_value_kj: Value) -> Floats:
-        (found,) = self._run(calorific_value_kj)
-        errors: Floats = 100 * np.abs(found / (CALORIFIC_VALUE_KJ @ self.samples.fractions) - 1)
-        return np.maximum(errors, 1e-3)
-
-    def _u95_task(self, features: Value, errors_pct: Floats) -> TrainingTask:
-        return TrainingTask(
-            self._run(features)[0],
-            np.log(errors_pct),
-            hidden=(32, 32),
-            rows_shown=self._rows(30e6),
-            loss="quantile",
-            quantile=0.95,
-            tolerance=0.1,
-        )
+        return TrainingTask(inputs, lumps, hidden=(24, 16), rows_shown=20_000_000)
 
     def _plausibility_task(self, features: Value, sound: Floats) -> TrainingTask:
         """Telling sound readings from spoilt ones finds where the prior runs out."""
         tables = (sound, _add_faults(sound, self.job.rng))
         inputs = np.hstack([evaluate([features], readings=table)[0] for table in tables])
         classes = np.repeat([[1.0, 0.0]], sound.shape[1], axis=1)
-        return TrainingTask(inputs, classes, (32, 32), self._rows(40e6), loss="classes")
+        return TrainingTask(inputs, classes, hidden=(32, 32), rows_shown=40_000_000, loss="classes")
 
     def _run(self, *values: Value) -> list[np.ndarray]:
         return evaluate(values, readings=self.table)
 
     def _fit(self, stage: str, tasks: list[TrainingTask]) -> list[Network]:
-        return self.job.map(stage, fit_network, tasks)
-
-    def _rows(self, full: float) -> int:
-        return int(full * self.effort)
+        scaled = [replace(task, rows_shown=int(task.rows_shown * self.effort)) for task in tasks]
+        return self.job.map(stage, fit_network, scaled)

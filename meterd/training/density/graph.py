@@ -3,6 +3,8 @@
 Training runs each stage to get the inputs of the next, so nothing here is written twice.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from meterd.gas.arrays import Floats
@@ -17,7 +19,17 @@ from meterd.training.gases.equivalent_gas import (
     at_reference,
     equivalent_gas,
 )
-from meterd.training.graph import Value, constant, linear, op, placeholder, stack, to_onnx, where
+from meterd.training.graph import (
+    Value,
+    constant,
+    linear,
+    op,
+    placeholder,
+    stack,
+    to_onnx,
+    where,
+    within,
+)
 from meterd.training.networks import Network
 
 # 250 to 335 K, 0.1 to 10 MPa and 20 % of hydrogen, with room for instrument error at the ends.
@@ -34,9 +46,8 @@ _GAS_G_MOL = (15.0, 26.0)  # with room for instrument error
 _KJ_G = (28.0, 55.6)  # from the leanest gas covered to methane
 _KAPPA_SPREAD = 0.004  # of ln κ, among natural gases of one density
 _DEVIATION = (-100, 100)  # in such spreads; a backstop, since a network cannot judge far outside
-_HYDROGEN_G, _HYDROGEN_KJ = (
-    float(x[INDEX["hydrogen"]]) for x in (MOLAR_MASS_G, CALORIFIC_VALUE_KJ)
-)
+_HYDROGEN_G = float(MOLAR_MASS_G[INDEX["hydrogen"]])
+HYDROGEN_KJ = float(CALORIFIC_VALUE_KJ[INDEX["hydrogen"]])
 
 # Model switching by feature range (MSM-FR). The thresholds are those of table 7 in "A Natural Gas
 # Energy Metering Method Based on Density-Sound Velocity Correlation".
@@ -135,24 +146,26 @@ class CalorificValueStage:
 
     def calorific_value_kj(self, kj_per_g: Value) -> Value:
         hydrogen = self.readings.hydrogen
-        return (1 - hydrogen) * self.gas_mass_g * kj_per_g + hydrogen * _HYDROGEN_KJ
+        return (1 - hydrogen) * self.gas_mass_g * kj_per_g + hydrogen * HYDROGEN_KJ
+
+
+class UncertaintyOutputs(NamedTuple):
+    u95_pct: Value
+    plausibility: Value  # negative where no covered gas gives such readings
 
 
 def finish(
     stage: CalorificValueStage,
     kj_per_g: Value,
     composition: Network,
-    u95_pct: Value,
-    plausibility: Value,
+    uncertainty: UncertaintyOutputs,
     valid: tuple[ValidRange, ...] = VALID,
 ) -> bytes:
-    """The whole model. `plausibility` is negative where no covered gas gives such readings."""
-    readings = stage.readings
-    lowest, highest = np.array([(i.lowest, i.highest) for i in valid] + [_GAS_G_MOL, _DEVIATION]).T
+    """Writes the whole model."""
+    readings, (u95_pct, plausibility) = stage.readings, uncertainty
+    limits = [(i.lowest, i.highest) for i in valid] + [_GAS_G_MOL, _DEVIATION]
     checked = stack(readings.checked, stack(stage.gas_mass_g, stage.deviation).astype(np.float64))
-    passed = (checked >= lowest[:, None]) & (checked <= highest[:, None])
-    passes = linear(np.ones(len(lowest)), passed.astype(np.float32))
-    in_range = (passes >= len(lowest)) & (plausibility >= 0.0)
+    in_range = within(checked, limits) & (plausibility >= 0.0)
 
     # NaN if a reading is not a positive number, and otherwise zero. Clipping would hide it.
     line = stack(readings.temperature, readings.pressure, readings.density, readings.sound_speed)

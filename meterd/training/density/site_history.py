@@ -84,7 +84,7 @@ def _build(job: Job, history: Floats) -> bytes:
     general = StageFitter(job, others, _U95_EFFORT)
     stage, kj_per_g, composition = site.experts(general.typical_gas())
     uncertainty = general.uncertainty(stage, kj_per_g, also_sound=site)
-    return graph.finish(stage, kj_per_g, composition, *uncertainty)
+    return graph.finish(stage, kj_per_g, composition, uncertainty)
 
 
 def _score(job: Job, fitted: Floats, tested: Floats, folder: Path) -> Scores:

@@ -21,6 +21,7 @@ _MODEL = stability(FITTED)
 _TYPICAL_K = 280.0
 # The spacing of the three trial states, and the longest step that is trusted, in spacings.
 _SPACING_K, _SPACING_LN_PA, _REACH = 0.5, 0.02, 6.0
+_TRIALS = np.array([[-1], [0], [1]])  # in spacings; the graph runs them side by side
 _LEAST_SLOPE = 1e-9
 _MOST_A_OVER_B = 4.3  # 4.93 is the critical point, near which the forces bend too sharply
 
@@ -44,7 +45,7 @@ def temperature_graph(network: Network) -> bytes:
     """`network` gives kelvin."""
     rows = SurrogateInputs()
     guess = network(rows.features).clip(MIN_TEMPERATURE_K, MAX_TEMPERATURE_K).astype(np.float64)
-    trials = _side_by_side(guess + _SPACING_K * np.array([[-1], [0], [1]]))
+    trials = _reshaped(guess + _SPACING_K * _TRIALS, rows=1)
     kelvin = guess + _SPACING_K * _step(rows, trials, _thrice(rows.condition))
     too_cold = kelvin <= MIN_TEMPERATURE_K
     moved = where(too_cold, MIN_TEMPERATURE_K, kelvin) - guess
@@ -56,7 +57,7 @@ def pressure_graph(network: Network) -> bytes:
     """`network` gives the logarithm of pascals."""
     rows = SurrogateInputs()
     guess = network(rows.features).astype(np.float64)
-    trials = _side_by_side(op("Exp", guess - _SPACING_LN_PA * np.array([[-1], [0], [1]])))
+    trials = _reshaped(op("Exp", guess - _SPACING_LN_PA * _TRIALS), rows=1)
     step = _step(rows, _thrice(rows.condition), trials)
     pascal = op("Exp", guess - _SPACING_LN_PA * step)
     return to_onnx({"pressure_pa": where(op("Abs", step) <= _REACH, pascal, np.nan)})
@@ -133,10 +134,6 @@ def _ln_fugacity_coefficients(species: Value, kelvin: Value, pa_per_k: Value) ->
 
 def _thrice(value: Value) -> Value:
     return op("Concat", value, value, value, axis=1)
-
-
-def _side_by_side(value: Value) -> Value:
-    return _reshaped(value, 1)
 
 
 def _reshaped(value: Value, rows: int) -> Value:

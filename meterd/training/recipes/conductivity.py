@@ -10,11 +10,12 @@ from meterd.gas.iso6976 import properties
 from meterd.inference.card import Scores
 from meterd.inference.conductivity import GRAPH_FILE, KIND, ConductivityAnalyser, uncertainties
 from meterd.inference.instruments import Instruments
-from meterd.training.conductivity import cases, study
+from meterd.training.conductivity import cases
 from meterd.training.conductivity.cases import CellSamples
 from meterd.training.conductivity.fitting import fit_graph
 from meterd.training.conductivity.graph import VALID
-from meterd.training.conductivity.study import GATED_GASES, LIMIT_MJ_M3
+from meterd.training.conductivity.study import GATED_GASES, LIMIT_MJ_M3, compare
+from meterd.training.evaluation import EXACT
 from meterd.training.job import Job, Trained
 from meterd.training.prior import Prior, draw_gases, shipped_prior
 
@@ -22,7 +23,6 @@ OPTIONS = ()
 # A quick run only proves that the recipe works, so its gate is wider.
 QUICK_LIMITS = (1.0, 70.0)
 
-EXACT = Instruments(**dict.fromkeys(Instruments.model_fields, 0.0))
 GATED = "paper's gases, exact, two"
 LEAST_COVERAGE_PCT = 90.0
 # At a known density an error is some 1.35 times as large in Wobbe index. The readings themselves
@@ -43,23 +43,18 @@ def train(job: Job) -> Trained:
             "one conductivity or two, uncalibrated, on further draws and not on field data."
         ),
         score=partial(_gated_scores, job, prior),
-        report=study.compare(job),
+        report=compare(job),
     )
 
 
 def _gated_scores(job: Job, prior: Prior, folder: Path) -> Scores:
-    scores = score_set(folder, prior, 200 if job.quick else 3000, job.rng)
-    limits = QUICK_LIMITS if job.quick else (LIMIT_MJ_M3, LEAST_COVERAGE_PCT)
-    check(scores, *limits)
-    return scores
-
-
-def score_set(folder: Path, prior: Prior, count: int, rng: np.random.Generator) -> Scores:
+    """Scores the written set, and refuses one that misses a limit: the paper's accuracy check."""
+    rng, count = job.rng, 200 if job.quick else 3000
     trials = {
         "paper's gases": cases.in_paper_cell(cases.paper_gases(GATED_GASES, rng)),
         "pipeline gases": cases.in_any_cell(draw_gases(prior, count, rng), rng),
     }
-    return {
+    scores = {
         f"{gases}, {grade}, {conductivities}": _score(
             ConductivityAnalyser(folder, instruments=instruments), known, rng, hot=hot
         )
@@ -67,9 +62,11 @@ def score_set(folder: Path, prior: Prior, count: int, rng: np.random.Generator) 
         for grade, instruments in (("exact", EXACT), ("field", Instruments()))
         for conductivities, hot in (("one", False), ("two", True))
     }
+    _check(scores, *(QUICK_LIMITS if job.quick else (LIMIT_MJ_M3, LEAST_COVERAGE_PCT)))
+    return scores
 
 
-def check(scores: Scores, limit_mj_m3: float, least_coverage_pct: float) -> None:
+def _check(scores: Scores, limit_mj_m3: float, least_coverage_pct: float) -> None:
     misses = [
         f"the worst error in {name} is {scores[GATED][figure]:.3f} MJ/m³, "
         f"and the limit is {limit_mj_m3 * factor:.3g}"

@@ -24,7 +24,7 @@ def train(job: Job) -> Trained:
     samples = draw_samples(job, partial(draw_gases, prior), _STATES)
     fitter = StageFitter(job, samples)
     stage, kj_per_g, composition = fitter.experts(fitter.typical_gas())
-    model = graph.finish(stage, kj_per_g, composition, *fitter.uncertainty(stage, kj_per_g))
+    model = graph.finish(stage, kj_per_g, composition, fitter.uncertainty(stage, kj_per_g))
     return Trained(
         kind=KIND,
         files={GRAPH_FILE: model, PRIOR_FILE: to_json(prior)},

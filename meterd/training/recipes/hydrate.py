@@ -7,12 +7,8 @@ import numpy as np
 
 from meterd.gas.arrays import Floats
 from meterd.gas.composition import COMPONENTS, INDEX
-from meterd.gas.hydrate.equilibrium import (
-    MAX_PRESSURE_PA,
-    MAX_TEMPERATURE_K,
-    MIN_TEMPERATURE_K,
-    formation_temperature_k,
-)
+from meterd.gas.hydrate import equilibrium
+from meterd.gas.hydrate.equilibrium import formation_temperature_k
 from meterd.gas.hydrate.parameters import UNCERTAINTY_K
 from meterd.inference import hydrate
 from meterd.inference.card import Scores, ValidRange
@@ -25,6 +21,7 @@ from meterd.training.networks import TrainingTask, fit_network
 
 OPTIONS = ()
 _LEAST_METHANE = 0.5
+_LEAST = {"methane": _LEAST_METHANE}
 _MOST = {
     **dict.fromkeys(COMPONENTS, 0.002),
     **dict.fromkeys(("nitrogen", "carbon_dioxide", "hydrogen"), 0.25),
@@ -35,11 +32,11 @@ _MOST = {
     "propane": 0.1,
     "hydrogen_sulfide": 0.1,
 }
-_PASCAL = (5e4, MAX_PRESSURE_PA)
+_PASCAL = (5e4, equilibrium.MAX_PRESSURE_PA)
 _LEAST_LN_ACTIVITY = -0.8  # below that of any mixture of inhibitors
 VALID = (
-    *(ValidRange(name, _LEAST_METHANE * (name == "methane"), most) for name, most in _MOST.items()),
-    ValidRange("temperature_k", MIN_TEMPERATURE_K, MAX_TEMPERATURE_K),
+    *(ValidRange(name, _LEAST.get(name, 0.0), most) for name, most in _MOST.items()),
+    ValidRange("temperature_k", equilibrium.MIN_TEMPERATURE_K, equilibrium.MAX_TEMPERATURE_K),
     ValidRange("pressure_pa", *_PASCAL),
     ValidRange("ln_water_activity", _LEAST_LN_ACTIVITY, 0.0),
 )
@@ -58,7 +55,7 @@ def train(job: Job) -> Trained:
         return TrainingTask(features, answer[None, kept], _HIDDEN, int(share * _ROWS_SHOWN))
 
     tasks = [
-        task(pascal, np.maximum(kelvin, MIN_TEMPERATURE_K), ~np.isnan(kelvin)),
+        task(pascal, np.maximum(kelvin, equilibrium.MIN_TEMPERATURE_K), ~np.isnan(kelvin)),
         task(kelvin, np.log(pascal), np.isfinite(kelvin)),
     ]
     for_temperature, for_pressure = job.map("First guesses", fit_network, tasks)
@@ -75,13 +72,13 @@ def train(job: Job) -> Trained:
             "physical model, on further states. The uncertainty is that model's own, against "
             "measurements from studies left out of its fit."
         ),
-        score=partial(score, count=int(share * 20_000), rng=job.rng),
+        score=partial(_score, count=int(share * 20_000), rng=job.rng),
     )
 
 
 def draw_states(count: int, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
     """Gases, pressures and ln a_w over the whole range, with its edges and traces well stocked."""
-    most = np.array([_MOST[name] * (name != "methane") for name in COMPONENTS])
+    most = np.array([0.0 if name == "methane" else _MOST[name] for name in COMPONENTS])
     shape = (count, len(COMPONENTS))
     gases = most * rng.random(shape) ** rng.uniform(0.3, 5, (count, 1)) * (rng.random(shape) < 0.8)
     gases /= np.maximum(gases.sum(axis=1, keepdims=True) / (1 - _LEAST_METHANE - 1e-9), 1)
@@ -91,14 +88,13 @@ def draw_states(count: int, rng: np.random.Generator) -> tuple[Floats, Floats, F
     return gases, pascal, ln_activity
 
 
-def score(folder: Path, count: int, rng: np.random.Generator) -> Scores:
+def _score(folder: Path, count: int, rng: np.random.Generator) -> Scores:
     """A pressure's error is given as the error in temperature that it amounts to."""
     model, model_set = hydrate.HydrateModel(folder), load_model_set(folder, hydrate.KIND)
     gases, pascal, ln_activity = draw_states(count, rng)
     kelvin = formation_temperature_k(gases, pascal, ln_activity)
-    gases, pascal, ln_activity, kelvin = (
-        values[np.isfinite(kelvin)] for values in (gases, pascal, ln_activity, kelvin)
-    )
+    kept = np.isfinite(kelvin)
+    gases, pascal, ln_activity, kelvin = gases[kept], pascal[kept], ln_activity[kept], kelvin[kept]
 
     def figures(file: str, condition: Floats, found_k: Floats) -> dict[str, float]:
         rows = hydrate.graph_rows(gases, condition, ln_activity)
@@ -109,13 +105,11 @@ def score(folder: Path, count: int, rng: np.random.Generator) -> Scores:
             "answered_pct": percent_true(~np.isnan(raw)),
         }
 
+    found_k = model.temperature_k(gases, pascal, ln_activity)
     found_pa = model.pressure_pa(gases, kelvin, ln_activity)
+    equivalent_k = formation_temperature_k(gases, found_pa, ln_activity)
     return {
-        "temperature": figures(
-            hydrate.TEMPERATURE_FILE, pascal, model.temperature_k(gases, pascal, ln_activity)
-        ),
-        "pressure": figures(
-            hydrate.PRESSURE_FILE, kelvin, formation_temperature_k(gases, found_pa, ln_activity)
-        ),
+        "temperature": figures(hydrate.TEMPERATURE_FILE, pascal, found_k),
+        "pressure": figures(hydrate.PRESSURE_FILE, kelvin, equivalent_k),
         hydrate.UNCERTAINTY_TRIAL: {hydrate.UNCERTAINTY_FIGURE: UNCERTAINTY_K},
     }

@@ -54,7 +54,7 @@ def train(job: Job) -> Trained:
     composition, uncertainty = fitter.composition(readings), fitter.uncertainty(stage, kj_per_g)
     return Trained(
         kind=KIND,
-        files={GRAPH_FILE: graph.finish(stage, kj_per_g, composition, *uncertainty, _VALID)},
+        files={GRAPH_FILE: graph.finish(stage, kj_per_g, composition, uncertainty, _VALID)},
         inputs=_VALID,
         switches=tuple(replace(switch, band=0.0) for switch in graph.SWITCHES),
         method=(
