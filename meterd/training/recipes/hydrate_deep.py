@@ -22,10 +22,10 @@ from meterd.training.hydrate.deep.points import (
     draw_points,
     usable,
 )
-from meterd.training.hydrate.deep.report import build_report
-from meterd.training.hydrate.deep.validation import (
+from meterd.training.hydrate.deep.study import (
     GROUPED,
     UNGROUPED,
+    build_report,
     plan_splits,
     pooled_rms_k,
     validate,

@@ -12,8 +12,8 @@ from meterd.inference.card import Scores, ValidRange
 from meterd.training.density import graph
 from meterd.training.density.fitting import StageFitter, draw_samples
 from meterd.training.density.paper.data import REFERENCE, draw_grid, split_rows
+from meterd.training.density.paper.models import study_calorific_value, study_z
 from meterd.training.density.paper.report import DataSplit, build_report
-from meterd.training.density.paper.study import study_calorific_value, study_z
 from meterd.training.evaluation import EXACT, LINE, WHOLE_RANGE, score_analyser
 from meterd.training.gases.equivalent_gas import CALORIFIC_VALUE_KJ
 from meterd.training.job import Job, Trained

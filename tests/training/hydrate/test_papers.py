@@ -8,7 +8,7 @@ from meterd.inference.hydrate import HydrateModel
 from meterd.training.estimators.tuners import ImprovedSwarm
 from meterd.training.evaluation import accuracy
 from meterd.training.hydrate.deep.points import draw_points, usable
-from meterd.training.hydrate.deep.validation import plan_splits
+from meterd.training.hydrate.deep.study import plan_splits
 from meterd.training.hydrate.lssvr import grids
 from meterd.training.hydrate.lssvr.models import Scaling, fit_lssvr
 from meterd.training.hydrate.model_set import rms

@@ -1,17 +1,23 @@
-"""The regressors of tables 3 and 5."""
+"""The regressors of tables 3 and 5, alone and switched as in table 7 (sections 3.2 and 3.3)."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.base import clone
 from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.neural_network import MLPRegressor
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVR
 
-from meterd.gas.arrays import Floats
-from meterd.training.graph import Value, linear
+from meterd.gas.arrays import Bools, Floats
+from meterd.inference.analyser import UNCERTAINTIES
+from meterd.training.density.graph import COMPRESSION, DENSITY, SOUND_SPEED, DensityInputs
+from meterd.training.density.paper.data import calorific_value_mj_m3
+from meterd.training.gases.samples import Samples
+from meterd.training.graph import Value, evaluate, linear, stack, where
+from meterd.training.job import Job
 from meterd.training.kernels import radial_basis
 from meterd.training.networks import fit_quietly, network_of
 
@@ -32,6 +38,8 @@ CALORIFIC_VALUE_MODELS = {
     "MLP": MLPRegressor(hidden_layer_sizes=(256, 128, 64, 16), learning_rate_init=0.001, **_MLP),
 }
 _SCALED_LIMITS = (-2, 3)  # far outside the data; keeps absurd readings from overflowing
+
+_RUN = 5  # errors in a row that mark the switch
 
 
 @dataclass(frozen=True)
@@ -67,3 +75,78 @@ def fit_model(estimator: Any, features: Floats, targets: Floats, seed: int) -> M
     scaled = model.target.fit_transform(targets[:, None])[:, 0]
     fit_quietly(model.estimator, model.features.fit_transform(features.T), scaled)
     return model
+
+
+class Predictions(NamedTuple):
+    found: Floats
+    truth: Floats
+
+
+class Study:
+    """The models of one quantity. The first expert answers where `conventional` is true."""
+
+    def __init__(self, features: Value, conventional: Value, experts: dict[str, str]) -> None:
+        self.features, self.conventional = features, conventional
+        self.experts = experts  # for each, the single model whose settings it takes
+
+    def fit(self, job: Job, estimators: dict[str, Any], samples: Samples, truth: Floats) -> Self:
+        features, (first,) = run(samples, self.features, self.conventional)
+        features = features.astype(np.float64)
+        tasks = {name: (estimator, features, truth) for name, estimator in estimators.items()}
+        for (name, like), rows in zip(self.experts.items(), (first, ~first), strict=True):
+            tasks[name] = (estimators[like], features[:, rows], truth[rows])
+        fits = job.starmap(" and ".join(self.experts), fit_model, list(tasks.values()))
+        self.models = dict(zip(tasks, fits, strict=True))
+        return self
+
+    @property
+    def switched(self) -> Value:
+        first, second = (self.models[name](self.features) for name in self.experts)
+        return where(self.conventional, first, second)
+
+    def predictions(self, samples: Samples, truth: Floats) -> dict[str, Predictions]:
+        """Runs each model: an expert on its own range, and the switched one by its graph."""
+        values = self.features, self.conventional, self.switched
+        features, (first,), (switched,) = run(samples, *values)
+        own_rows = dict(zip(self.experts, (first, ~first), strict=True))
+        found = {}
+        for name, model in self.models.items():
+            rows = own_rows.get(name, slice(None))
+            found[name] = Predictions(model.predict(features[:, rows]), truth[rows])
+        return found | {"Switched": Predictions(switched, truth)}
+
+
+def run(samples: Samples, *values: Value) -> list[np.ndarray]:
+    """With exact readings."""
+    table = np.vstack([samples.readings, np.zeros((len(UNCERTAINTIES), len(samples.z)))])
+    return evaluate(values, readings=table)
+
+
+def study_z(job: Job, readings: DensityInputs, training: Samples) -> Study:
+    thin = readings.density <= DENSITY.threshold
+    conventional = thin | (readings.sound_speed >= SOUND_SPEED.threshold)
+    study = Study(_z_features(readings), conventional, {"SVR-Z1": "SVR", "SVR-Z2": "SVR"})
+    return study.fit(job, Z_MODELS, training, training.z)
+
+
+def study_calorific_value(job: Job, readings: DensityInputs, z: Value, training: Samples) -> Study:
+    """Fits to the Z that the switched model gives, as in use, and not to the true one."""
+    features = stack(_z_features(readings), z, readings.mass_over_z * z)
+    study = Study(features, z >= COMPRESSION.threshold, {"MLP-H": "MLP", "SVR-H": "SVR"})
+    return study.fit(job, CALORIFIC_VALUE_MODELS, training, calorific_value_mj_m3(training))
+
+
+def switch_row(pressure_pa: Floats, wrong: Bools, rng: np.random.Generator) -> int | None:
+    """By rising pressure, the first of five rows running that are `wrong`.
+
+    The paper does not say how rows of one pressure are ordered, so they are shuffled.
+    """
+    order = np.lexsort((rng.random(len(wrong)), pressure_pa))
+    starts = np.flatnonzero(sliding_window_view(wrong[order], _RUN).all(axis=1))
+    return int(order[starts[0]]) if starts.size else None
+
+
+def _z_features(readings: DensityInputs) -> Value:
+    density, speed = readings.density, readings.sound_speed
+    kappa = density / readings.pressure * speed * speed
+    return stack(readings.temperature, readings.pressure, speed, density, kappa)

@@ -7,7 +7,7 @@ import numpy as np
 from meterd.gas.arrays import Floats
 from meterd.training.density.graph import COMPRESSION, DENSITY, SOUND_SPEED
 from meterd.training.density.paper.data import calorific_value_mj_m3
-from meterd.training.density.paper.study import Predictions, Study, run, switch_row
+from meterd.training.density.paper.models import Predictions, Study, run, switch_row
 from meterd.training.evaluation import Accuracy, accuracy
 from meterd.training.gases.samples import Samples
 from meterd.training.plots import errors_over_states
