@@ -53,6 +53,12 @@ class Value:
     def clip(self, lowest: float, highest: float) -> "Value":
         return op("Clip", self, lowest, highest)
 
+    def within(self, limits: Sequence[tuple[float, float]]) -> "Value":
+        """Whether every row of a sample lies within its limits."""
+        lowest, highest = np.array(limits).T[:, :, None]
+        passed = (self >= lowest) & (self <= highest)
+        return linear(np.ones(len(limits)), passed.astype(np.float32)) >= len(limits)
+
     def astype(self, dtype: DTypeLike) -> "Value":
         return op("Cast", self, dtype=dtype, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
@@ -87,13 +93,6 @@ def linear(weights: ArrayLike, value: Value, offsets: ArrayLike | None = None) -
     """`weights @ value + offsets`, with one offset a row."""
     bias = [] if offsets is None else [np.reshape(offsets, (-1, 1))]
     return op("Gemm", np.atleast_2d(weights), value, *bias)
-
-
-def within(value: Value, limits: Sequence[tuple[float, float]]) -> Value:
-    """Whether every row of a sample lies within its limits."""
-    lowest, highest = np.array(limits).T[:, :, None]
-    passed = (value >= lowest) & (value <= highest)
-    return linear(np.ones(len(limits)), passed.astype(np.float32)) >= len(limits)
 
 
 def to_onnx(outputs: Mapping[str, Value]) -> bytes:

@@ -1,13 +1,14 @@
 """Radial basis function models, such as SVR, written into a graph."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from meterd.gas.arrays import Floats
 from meterd.training.graph import Value, linear, op
 
 
 def radial_basis(
-    inputs: Value, centres: Floats, weights: Floats, gamma: float, offset: float
+    inputs: Value, centres: Floats, weights: Floats, gamma: float, offset: ArrayLike
 ) -> Value:
     """Σ weight exp(-gamma |x - centre|²) + offset, with one centre a row.
 
@@ -16,4 +17,4 @@ def radial_basis(
     x = inputs.astype(np.float64)
     near = linear(2 * gamma * centres, x, -gamma * np.square(centres).sum(axis=1))
     exponents = near - linear(np.full(centres.shape[1], gamma), x * x)
-    return linear(weights, op("Exp", exponents), [offset]).astype(inputs.dtype)
+    return linear(weights, op("Exp", exponents), offset).astype(inputs.dtype)

@@ -46,12 +46,8 @@ class Equilibria(NamedTuple):
     inhibitors: dict[str, Floats]  # mass fractions of the water phase, for all of `INHIBITORS`
 
     @property
-    def ln_water_activity(self) -> Floats:
-        return ln_water_activity(self.inhibitors)
-
-    @property
     def fresh(self) -> Bools:
-        fresh: Bools = self.ln_water_activity == 0
+        fresh: Bools = ln_water_activity(self.inhibitors) == 0
         return fresh
 
     def take(self, rows: Bools | NDArray[np.intp]) -> "Equilibria":

@@ -168,8 +168,7 @@ def _broad(count: int, rng: np.random.Generator) -> Floats:
         [up_to(0.03, 2), up_to(0.04), none, propane, propane * up_to(0.1), none, none, none],
     ]
     family = rng.choice(len(families), count, p=[0.45, 0.15, 0.25, 0.15])
-    groups: Floats = np.array(families)[family, :, np.arange(count)]
-    return groups
+    return np.array(families)[family, :, np.arange(count)]
 
 
 def _split(groups: Floats, rng: np.random.Generator) -> Floats:

@@ -93,5 +93,4 @@ def reduced(fractions: Floats, heavy: Composition) -> Floats:
     kept = np.column_stack(
         [ones, MOLAR_MASS_G, CALORIFIC_VALUE_KJ, np.eye(len(ones))[INDEX["carbon_dioxide"]]]
     )
-    shares: Floats = fractions @ kept @ np.linalg.inv(parts(heavy) @ kept)
-    return shares
+    return fractions @ kept @ np.linalg.inv(parts(heavy) @ kept)

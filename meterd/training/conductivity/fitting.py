@@ -7,15 +7,9 @@ from meterd.gas.arrays import Floats
 from meterd.inference.conductivity import MIXING_RULE_PCT, uncertainties
 from meterd.inference.correction import UNSTEADY_SHARE
 from meterd.inference.instruments import Instruments
-from meterd.training.conductivity import cases
+from meterd.training.conductivity import cases, graph
 from meterd.training.conductivity.cases import TYPICAL, CellSamples, reduced
-from meterd.training.conductivity.graph import (
-    MAX_UNCERTAINTY,
-    UNCERTAINTY_ROWS,
-    CellInputs,
-    PseudoGas,
-    Shrinkage,
-)
+from meterd.training.conductivity.graph import UNCERTAINTY_ROWS, PseudoGas, Shrinkage
 from meterd.training.estimators.levenberg import LevenbergNetwork
 from meterd.training.gases.equivalent_gas import CALORIFIC_VALUE_KJ, MOLAR_MASS_G
 from meterd.training.graph import Value, evaluate
@@ -74,20 +68,20 @@ def _run(value: Value, readings: Floats, stated: ArrayLike = 0) -> Floats:
 
 
 def _fit_shrinkage(real: CellSamples, seed: int) -> Shrinkage:
-    graph, exact = CellInputs(), real.readings[:, :10_000]
-    monomials, conduction = (_run(v, exact).T for v in (graph.monomials, graph.conduction))
+    inputs, exact = graph.CellInputs(), real.readings[:, :10_000]
+    monomials, conduction = (_run(v, exact).T for v in (inputs.monomials, inputs.conduction))
     typical = np.linalg.lstsq(monomials, conduction)[0].T.astype(np.float64)
-    residuals = _run(graph.residuals(typical), exact)
+    residuals = _run(inputs.residuals(typical), exact)
     sizes = np.abs(residuals.T) * np.sqrt(np.pi / 2)
-    state = _run(graph.state, exact).T
+    state = _run(inputs.state, exact).T
     spread = LevenbergNetwork(3, 30, 1e-4, seed).fit(state, sizes)
     correlation = np.corrcoef(residuals / spread.predict(state).T.clip(min=1e-4))[0, 1]
     noise = np.zeros((3, UNCERTAINTY_ROWS))
     for row, effect in zip(cases.SIZED_BY, cases.EFFECTS.T, strict=True):
-        nudged = _run(graph.residuals(typical), cases.with_errors(exact, 1e-4 * effect[:, None]))
+        nudged = _run(inputs.residuals(typical), cases.with_errors(exact, 1e-4 * effect[:, None]))
         first, second = (nudged - residuals) / 1e-4
         noise[:, row] += np.mean([first * first, second * second, first * second], axis=1)
-    return Shrinkage(graph, typical, spread.network_, float(correlation), noise)
+    return Shrinkage(inputs, typical, spread.network_, float(correlation), noise)
 
 
 def _u95_task(
@@ -108,7 +102,7 @@ def _u95_task(
 def _draw_uncertainties(count: int, rng: np.random.Generator) -> Floats:
     """Usual instruments or any, and each as installed, calibrated or exact."""
     usual = np.array(uncertainties(Instruments()))[:, None]
-    varied = MAX_UNCERTAINTY[:, None] * 10 ** rng.uniform(-2.5, 0, (UNCERTAINTY_ROWS, count))
+    varied = graph.MAX_UNCERTAINTY[:, None] * 10 ** rng.uniform(-2.5, 0, (UNCERTAINTY_ROWS, count))
     varied *= rng.random(varied.shape) > 0.1
     stated = np.where(rng.random(count) < 0.4, usual, varied)
     stated[-1] = MIXING_RULE_PCT

@@ -15,7 +15,7 @@ from meterd.training.conductivity.cases import KELVIN, PASCAL, TYPICAL, parts
 from meterd.training.density.graph import UNCOVERED_U95_PCT
 from meterd.training.estimators.polynomial import cubic_monomials
 from meterd.training.gases.equivalent_gas import CALORIFIC_VALUE_KJ, MOLAR_MASS_G
-from meterd.training.graph import Value, linear, op, placeholder, stack, to_onnx, where, within
+from meterd.training.graph import Value, linear, op, placeholder, stack, to_onnx, where
 from meterd.training.networks import Network
 
 VALID = (
@@ -48,15 +48,15 @@ class CellInputs:
         self.no_hot = op("IsNaN", hot, dtype=np.bool_)
         hot = where(self.no_hot, VALID[5].lowest, hot)
         self.checked = stack(table.rows(range(5)), hot)
-        self.conduction = _log(stack(cold, hot / cold))
-        lightness = _log(sound_speed * sound_speed / temperature)
+        self.conduction = op("Log", stack(cold, hot / cold))
+        lightness = op("Log", sound_speed * sound_speed / temperature)
         state = stack(temperature, pressure, lightness, self.carbon_dioxide)
         middle, half = np.array([[298, 140e3, 6.3, 0.1], [26, 60e3, 0.25, 0.1]])
         self.state = linear(np.diag(1 / half), state, -middle / half).clip(-1.3, 1.3)
         self.monomials = cubic_monomials(self.state, 4)
         # NaN if a reading is no usable number, and otherwise zero. Clipping would hide it.
         positive = stack(temperature, pressure, sound_speed, cold, hot)
-        self.nan_mask = linear(np.ones(6), stack(_log(positive), self.carbon_dioxide) * 0.0)
+        self.nan_mask = linear(np.ones(6), stack(op("Log", positive), self.carbon_dioxide) * 0.0)
 
     def residuals(self, typical: Floats) -> Value:
         return self.conduction - linear(typical, self.monomials)
@@ -91,10 +91,10 @@ class Shrinkage:
             readings.state,
             op("Softsign", (shrunk / spread * 0.5).astype(np.float32)).astype(np.float64),
             self.deviation.clip(0, _MAX_DEVIATION),
-            _log(spread),
-            _log(stack(a, op("Min", b, 1e-2)) / gases.rows([0, 1])),
+            op("Log", spread),
+            op("Log", stack(a, op("Min", b, 1e-2)) / gases.rows([0, 1])),
             readings.no_hot.astype(np.float64),
-            _log(stated + _MIN_UNCERTAINTY[:, None]),
+            op("Log", stated + _MIN_UNCERTAINTY[:, None]),
         )
 
 
@@ -121,12 +121,8 @@ class PseudoGas:
         readings, deviation = self.before.readings, self.before.deviation
         limits = [(i.lowest, i.highest) for i in VALID] + [(0, most) for most in MAX_UNCERTAINTY]
         checked = stack(readings.checked, readings.uncertainties, self.molar_mass_g, deviation)
-        in_range = within(checked, [*limits, _GAS_G_MOL, (0, _MAX_DEVIATION)])
+        in_range = checked.within([*limits, _GAS_G_MOL, (0, _MAX_DEVIATION)])
         u95_pct = op("Exp", log_u95(self.features))
         u95_pct = where(in_range, u95_pct, op("Max", u95_pct, UNCOVERED_U95_PCT))
         outputs = (self.fractions, u95_pct.astype(np.float64) + readings.nan_mask, in_range)
         return to_onnx(dict(zip(OUTPUTS, outputs, strict=True)))
-
-
-def _log(value: Value) -> Value:
-    return op("Log", value)

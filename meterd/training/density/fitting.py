@@ -1,6 +1,5 @@
 """Fits the networks of a density and sound speed set: experts, range check and uncertainty."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -10,57 +9,21 @@ from meterd.gas.arrays import Floats
 from meterd.gas.composition import INDEX
 from meterd.inference.analyser import UNCERTAINTIES
 from meterd.inference.instruments import Instruments
-from meterd.training.density.graph import (
-    HYDROGEN_KJ,
-    CalorificValueStage,
-    DensityInputs,
-    UncertaintyOutputs,
-    ZStage,
-)
+from meterd.training.density import graph
+from meterd.training.density.graph import CalorificValueStage, DensityInputs, ZStage
 from meterd.training.estimators.polynomial import fit_polynomial
-from meterd.training.gases.equivalent_gas import (
-    CALORIFIC_VALUE_KJ,
-    lumped,
-    mass_and_calorific_value,
-)
-from meterd.training.gases.samples import (
-    Samples,
-    add_instrument_error,
-    join,
-    simulate,
-    with_hydrogen,
-)
+from meterd.training.gases import equivalent_gas
+from meterd.training.gases.equivalent_gas import CALORIFIC_VALUE_KJ, mass_and_calorific_value
+from meterd.training.gases.samples import Samples, add_instrument_error
 from meterd.training.graph import Value, evaluate, op, stack
 from meterd.training.job import Job
 from meterd.training.networks import Network, TrainingTask, fit_network
 
-GasDraw = Callable[[int, np.random.Generator], Floats]
-
-_QUICK_STATES, _BATCHES = 12_000, 30
 _QUICK_EFFORT = 0.008
 _FALSE_ALARMS = 0.002  # the share of sound readings that is called implausible
 # The hidden layers and the rows shown, of the networks. The two Z experts are alike.
 _Z_SIZE, _U95_SIZE = ((48, 32, 32), 60_000_000), ((32, 32), 30_000_000)
 _CALORIFIC_VALUE_SIZES = [((64, 48, 48), 110_000_000), ((48, 48, 32), 80_000_000)]
-
-
-def draw_samples(job: Job, gases: GasDraw, count: int, *, blends: float = 0.25) -> Samples:
-    """States that each have their own gas. `blends` is the share of them that get hydrogen."""
-    sizes = [(min(count, _QUICK_STATES) if job.quick else count) // _BATCHES] * _BATCHES
-    return join(job.map("GERG-2008 states", partial(_draw_batch, gases, blends), sizes))
-
-
-def _draw_batch(gases: GasDraw, blends: float, count: int, seed: int) -> Samples:
-    """A little past the valid range, so that its edges are learnt as well as its middle."""
-    rng = np.random.default_rng(seed)
-    hydrogen = rng.uniform(0, 0.21, count) * (rng.random(count) < blends)
-    pressure_pa = np.where(
-        rng.random(count) < 0.25,
-        np.exp(rng.uniform(np.log(0.09e6), np.log(2e6), count)),
-        rng.uniform(0.09e6, 10.4e6, count),
-    )
-    fractions = with_hydrogen(gases(count, rng), hydrogen)
-    return simulate(fractions, rng.uniform(247, 338, count), pressure_pa)
 
 
 def _draw_table(exact: Floats, rng: np.random.Generator) -> Floats:
@@ -112,7 +75,7 @@ class StageFitter:
 
     def uncertainty(
         self, stage: CalorificValueStage, kj_per_g: Value, also_sound: "StageFitter | None" = None
-    ) -> UncertaintyOutputs:
+    ) -> graph.UncertaintyOutputs:
         """The U95 of any experts on this course's gases, whichever gases they were fitted to."""
         features = stack(stage.features, kj_per_g)
         sound = np.hstack([self.table, also_sound.table]) if also_sound else self.table
@@ -128,7 +91,7 @@ class StageFitter:
         log_odds, log_spread = self._run(plausible, spread)
         plausible -= np.quantile(log_odds, _FALSE_ALARMS)
         spread += np.quantile(log_errors - log_spread, 0.95)
-        return UncertaintyOutputs(op("Exp", spread), plausible)
+        return graph.UncertaintyOutputs(op("Exp", spread), plausible)
 
     def typical_gas(self) -> ZStage:
         readings = DensityInputs()
@@ -155,7 +118,7 @@ class StageFitter:
     def _calorific_value_tasks(self, stage: CalorificValueStage) -> list[TrainingTask]:
         features, gas_mass_g, share = self._run(stage.features, stage.gas_mass_g, stage.share)
         hydrogen = self.samples.fractions[INDEX["hydrogen"]]
-        gas_kj = (self.true_kj - hydrogen * HYDROGEN_KJ) / (1 - hydrogen)
+        gas_kj = (self.true_kj - hydrogen * graph.HYDROGEN_KJ) / (1 - hydrogen)
         # Over the estimated mass rather than the true one, so that its error is allowed for.
         targets = np.log(gas_kj / gas_mass_g)
         task = partial(TrainingTask, loss="quantile", tolerance=2e-3)
@@ -165,7 +128,7 @@ class StageFitter:
         ]
 
     def _composition_task(self, readings: DensityInputs) -> TrainingTask:
-        lumps = lumped(self.samples.fractions)
+        lumps = equivalent_gas.lumped(self.samples.fractions)
         inputs = np.vstack([mass_and_calorific_value(lumps), *self._run(readings.carbon_dioxide)])
         return TrainingTask(inputs, lumps, hidden=(24, 16), rows_shown=20_000_000)
 

@@ -19,17 +19,7 @@ from meterd.training.gases.equivalent_gas import (
     at_reference,
     equivalent_gas,
 )
-from meterd.training.graph import (
-    Value,
-    constant,
-    linear,
-    op,
-    placeholder,
-    stack,
-    to_onnx,
-    where,
-    within,
-)
+from meterd.training.graph import Value, constant, linear, op, placeholder, stack, to_onnx, where
 from meterd.training.networks import Network
 
 # 250 to 335 K, 0.1 to 10 MPa and 20 % of hydrogen, with room for instrument error at the ends.
@@ -165,7 +155,7 @@ def finish(
     readings, (u95_pct, plausibility) = stage.readings, uncertainty
     limits = [(i.lowest, i.highest) for i in valid] + [_GAS_G_MOL, _DEVIATION]
     checked = stack(readings.checked, stack(stage.gas_mass_g, stage.deviation).astype(np.float64))
-    in_range = within(checked, limits) & (plausibility >= 0.0)
+    in_range = checked.within(limits) & (plausibility >= 0.0)
 
     # NaN if a reading is not a positive number, and otherwise zero. Clipping would hide it.
     line = stack(readings.temperature, readings.pressure, readings.density, readings.sound_speed)

@@ -47,13 +47,9 @@ class LSSVR(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[mi
         return np.asarray(kernel @ self.dual_coef_ + self.intercept_)
 
     def graph(self, inputs: Value) -> Value:
-        weights, offsets = np.atleast_2d(self.dual_coef_.T), np.atleast_1d(self.intercept_)
-        return stack(
-            *(
-                radial_basis(inputs, self.support_vectors_, row, 0.5 / self.width, offset)
-                for row, offset in zip(weights, offsets, strict=True)
-            )
-        )
+        centres, weights = self.support_vectors_, self.dual_coef_.T
+        # The stack of one value does nothing, but is part of the shipped graphs.
+        return stack(radial_basis(inputs, centres, weights, 0.5 / self.width, self.intercept_))
 
 
 def tune_lssvr(

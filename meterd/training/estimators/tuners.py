@@ -78,7 +78,6 @@ class Swarm(Tuner):
         return np.full(len(costs), most - (most - least) * progress), 2.0, 2.0
 
 
-@dataclass(frozen=True)
 class ImprovedSwarm(Swarm):
     """IPSO: good particles slow down, and the swarm's pull grows (equations 13 and 14)."""
 
@@ -106,7 +105,6 @@ class Genetic(Tuner):
             points = children.clip(0, 1)
 
 
-@dataclass(frozen=True)
 class CoupledAnnealing(Tuner):
     """CSA with variance control, after Xavier-de-Souza, Suykens, Vandewalle and Bollé (2010).
 

@@ -1,5 +1,7 @@
 """Simulated readings of known gases, by GERG-2008 and ISO 6976."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +9,11 @@ import numpy as np
 from meterd.gas.arrays import Floats
 from meterd.gas.composition import INDEX
 from meterd.gas.gerg2008 import line_state
+from meterd.training.job import Job
+
+GasDraw = Callable[[int, np.random.Generator], Floats]
+
+_QUICK_STATES, _BATCHES = 12_000, 30
 
 
 class Samples(NamedTuple):
@@ -51,3 +58,22 @@ def add_instrument_error(
     result[1:4] *= 1 + errors[1:4] / 100
     result[5] = np.maximum(result[5] + errors[4], 0)
     return result
+
+
+def draw_samples(job: Job, gases: GasDraw, count: int, *, blends: float = 0.25) -> Samples:
+    """States that each have their own gas. `blends` is the share of them that get hydrogen."""
+    sizes = [(min(count, _QUICK_STATES) if job.quick else count) // _BATCHES] * _BATCHES
+    return join(job.map("GERG-2008 states", partial(_draw_batch, gases, blends), sizes))
+
+
+def _draw_batch(gases: GasDraw, blends: float, count: int, seed: int) -> Samples:
+    """A little past the valid range, so that its edges are learnt as well as its middle."""
+    rng = np.random.default_rng(seed)
+    hydrogen = rng.uniform(0, 0.21, count) * (rng.random(count) < blends)
+    pressure_pa = np.where(
+        rng.random(count) < 0.25,
+        np.exp(rng.uniform(np.log(0.09e6), np.log(2e6), count)),
+        rng.uniform(0.09e6, 10.4e6, count),
+    )
+    fractions = with_hydrogen(gases(count, rng), hydrogen)
+    return simulate(fractions, rng.uniform(247, 338, count), pressure_pa)

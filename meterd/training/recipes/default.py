@@ -18,14 +18,15 @@ from meterd.inference.card import Scores
 from meterd.inference.instruments import Instruments
 from meterd.tables.analyses import read_analyses
 from meterd.training.density import graph
-from meterd.training.density.fitting import StageFitter, draw_samples
+from meterd.training.density.fitting import StageFitter
 from meterd.training.evaluation import EXACT, LINE, WHOLE_RANGE, States, score_analyser
-from meterd.training.gases.samples import Samples, join, with_hydrogen
+from meterd.training.gases.samples import Samples, draw_samples, join, with_hydrogen
 from meterd.training.job import Job, Trained, to_json
 from meterd.training.prior import PRIOR_FILE, Prior, draw_gases, draw_like, shipped_prior, usable
 from meterd.training.report import Report
 
 OPTIONS = ("--gases",)
+_density_set = partial(Trained, kind=KIND, inputs=graph.VALID, switches=graph.SWITCHES)
 _STATES = 900_000
 
 _SITE_STATES, _GENERAL_STATES = 150_000, 300_000
@@ -45,11 +46,8 @@ def train(job: Job) -> Trained:
     fitter = StageFitter(job, samples)
     stage, kj_per_g, composition = fitter.experts(fitter.typical_gas())
     model = graph.finish(stage, kj_per_g, composition, fitter.uncertainty(stage, kj_per_g))
-    return Trained(
-        kind=KIND,
+    return _density_set(
         files={GRAPH_FILE: model, PRIOR_FILE: to_json(prior)},
-        inputs=graph.VALID,
-        switches=graph.SWITCHES,
         method=(
             f"Tanh networks (scikit-learn) on {len(samples.z):,} simulated states (GERG-2008, "
             "ISO 6976:2016) with simulated instrument error. Each state has its own gas, drawn "
@@ -88,11 +86,8 @@ def _train_site(job: Job, path: Path) -> Trained:
         raise InputError(f"{path}: {error}") from None
     held = held_out(int(kept.sum()))
     fitted, tested = gases[kept][~held], analyses[kept][held]
-    return Trained(
-        kind=KIND,
+    return _density_set(
         files={GRAPH_FILE: _fit_site(job, fitted)},
-        inputs=graph.VALID,
-        switches=graph.SWITCHES,
         method=(
             f"The default method, for one site. Of its {len(analyses)} analyses, {len(fitted)} "
             f"made the prior, {len(tested)} were held out for the scores and {(~kept).sum()} were "

@@ -72,9 +72,8 @@ def _score(job: Job, testing: Grid, folder: Path) -> Scores:
     model = hydrate.HydrateModel(folder)
 
     def score(grid: Grid) -> dict[str, float]:
-        rows = grid.inputs[:, -1] >= _LEAST_PROPANE
-        kelvin = grid.inputs[rows, 0]
-        return model_set.score_set(model, grid.fractions[rows], kelvin, grid.pressure_pa[rows])
+        inputs, pascal = (part[grid.inputs[:, -1] >= _LEAST_PROPANE] for part in grid)
+        return model_set.score_set(model, grids.fractions_of(inputs), inputs[:, 0], pascal)
 
     anywhere = score(grids.draw_states(KELVIN, METHANE, 300 if job.quick else 5000, job.rng))
     return {"test grid": score(testing), "random states": anywhere, **uncertainty_scores(anywhere)}

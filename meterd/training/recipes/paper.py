@@ -10,12 +10,13 @@ from meterd.gas.iso6976 import properties
 from meterd.inference.analyser import GRAPH_FILE, KIND, Analyser
 from meterd.inference.card import Scores, ValidRange
 from meterd.training.density import graph
-from meterd.training.density.fitting import StageFitter, draw_samples
+from meterd.training.density.fitting import StageFitter
 from meterd.training.density.paper.data import REFERENCE, draw_grid, split_rows
 from meterd.training.density.paper.models import study_calorific_value, study_z
 from meterd.training.density.paper.report import DataSplit, build_report
 from meterd.training.evaluation import EXACT, LINE, WHOLE_RANGE, score_analyser
 from meterd.training.gases.equivalent_gas import CALORIFIC_VALUE_KJ
+from meterd.training.gases.samples import draw_samples
 from meterd.training.job import Job, Trained
 from meterd.training.prior import draw_gases, shipped_prior
 

@@ -74,8 +74,7 @@ def relevancy(points: Solubilities) -> Floats:
     """Equation 23, which is Pearson's r. NaN for an input that never varies."""
     with np.errstate(invalid="ignore"):
         scaled = Scale.of(points.inputs)(points.inputs)
-        factors: Floats = np.corrcoef(scaled.T, points.total_mol_kg)[-1, :-1]
-    return factors
+        return np.corrcoef(scaled.T, points.total_mol_kg)[-1, :-1]
 
 
 class Williams(NamedTuple):

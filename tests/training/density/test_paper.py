@@ -2,12 +2,8 @@ import numpy as np
 import pytest
 
 from meterd.inference.analyser import Analyser
-from meterd.training.density.paper.models import (
-    CALORIFIC_VALUE_MODELS,
-    Z_MODELS,
-    fit_model,
-    switch_row,
-)
+from meterd.training.density.paper.models import CALORIFIC_VALUE_MODELS, Z_MODELS, fit_model
+from meterd.training.density.paper.report import switch_row
 from meterd.training.evaluation import EXACT
 from meterd.training.gases.samples import add_instrument_error
 from meterd.training.graph import evaluate, placeholder

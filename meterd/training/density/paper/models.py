@@ -1,17 +1,16 @@
 """The regressors of tables 3 and 5, alone and switched as in table 7 (sections 3.2 and 3.3)."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.base import clone
 from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.neural_network import MLPRegressor
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVR
 
-from meterd.gas.arrays import Bools, Floats
+from meterd.gas.arrays import Floats
 from meterd.inference.analyser import UNCERTAINTIES
 from meterd.training.density.graph import COMPRESSION, DENSITY, SOUND_SPEED, DensityInputs
 from meterd.training.density.paper.data import calorific_value_mj_m3
@@ -38,8 +37,6 @@ CALORIFIC_VALUE_MODELS = {
     "MLP": MLPRegressor(hidden_layer_sizes=(256, 128, 64, 16), learning_rate_init=0.001, **_MLP),
 }
 _SCALED_LIMITS = (-2, 3)  # far outside the data; keeps absurd readings from overflowing
-
-_RUN = 5  # errors in a row that mark the switch
 
 
 @dataclass(frozen=True)
@@ -77,11 +74,6 @@ def fit_model(estimator: Any, features: Floats, targets: Floats, seed: int) -> M
     return model
 
 
-class Predictions(NamedTuple):
-    found: Floats
-    truth: Floats
-
-
 class Study:
     """The models of one quantity. The first expert answers where `conventional` is true."""
 
@@ -104,16 +96,16 @@ class Study:
         first, second = (self.models[name](self.features) for name in self.experts)
         return where(self.conventional, first, second)
 
-    def predictions(self, samples: Samples, truth: Floats) -> dict[str, Predictions]:
-        """Runs each model: an expert on its own range, and the switched one by its graph."""
+    def predictions(self, samples: Samples, truth: Floats) -> dict[str, tuple[Floats, Floats]]:
+        """Pairs each model's values with the truth. An expert is judged on its own range."""
         values = self.features, self.conventional, self.switched
         features, (first,), (switched,) = run(samples, *values)
         own_rows = dict(zip(self.experts, (first, ~first), strict=True))
         found = {}
         for name, model in self.models.items():
             rows = own_rows.get(name, slice(None))
-            found[name] = Predictions(model.predict(features[:, rows]), truth[rows])
-        return found | {"Switched": Predictions(switched, truth)}
+            found[name] = (model.predict(features[:, rows]), truth[rows])
+        return found | {"Switched": (switched, truth)}
 
 
 def run(samples: Samples, *values: Value) -> list[np.ndarray]:
@@ -134,16 +126,6 @@ def study_calorific_value(job: Job, readings: DensityInputs, z: Value, training:
     features = stack(_z_features(readings), z, readings.mass_over_z * z)
     study = Study(features, z >= COMPRESSION.threshold, {"MLP-H": "MLP", "SVR-H": "SVR"})
     return study.fit(job, CALORIFIC_VALUE_MODELS, training, calorific_value_mj_m3(training))
-
-
-def switch_row(pressure_pa: Floats, wrong: Bools, rng: np.random.Generator) -> int | None:
-    """By rising pressure, the first of five rows running that are `wrong`.
-
-    The paper does not say how rows of one pressure are ordered, so they are shuffled.
-    """
-    order = np.lexsort((rng.random(len(wrong)), pressure_pa))
-    starts = np.flatnonzero(sliding_window_view(wrong[order], _RUN).all(axis=1))
-    return int(order[starts[0]]) if starts.size else None
 
 
 def _z_features(readings: DensityInputs) -> Value:

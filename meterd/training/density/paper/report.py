@@ -3,11 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from meterd.gas.arrays import Floats
+from meterd.gas.arrays import Bools, Floats
 from meterd.training.density.graph import COMPRESSION, DENSITY, SOUND_SPEED
 from meterd.training.density.paper.data import calorific_value_mj_m3
-from meterd.training.density.paper.models import Predictions, Study, run, switch_row
+from meterd.training.density.paper.models import Study, run
 from meterd.training.evaluation import Accuracy, accuracy
 from meterd.training.gases.samples import Samples
 from meterd.training.plots import errors_over_states
@@ -30,7 +31,9 @@ _PUBLISHED_CALORIFIC_VALUE = {
     "SVR-H": Accuracy(0.4858, 0.716, 1.32, 0.8524),
     "Switched": Accuracy(0.1583, 0.331, 0.44, 0.9736),
 }
+_PUBLISHED = {"Z": _PUBLISHED_Z, "calorific value": _PUBLISHED_CALORIFIC_VALUE}
 _ORDERINGS = 200
+_RUN = 5  # errors in a row that mark the switch
 _DEPARTURES = """\
 - **The gases.** Figure 5, with the ranges, was not to be had, and the paper does not say how it \
 drew from them. Ours lie within the pipeline limits of ISO 12213-2, skewed to the calorific \
@@ -54,8 +57,6 @@ class DataSplit(NamedTuple):
 
 def build_report(z: Study, calorific: Study, parts: DataSplit, rng: np.random.Generator) -> Report:
     truths = [calorific_value_mj_m3(part) for part in parts]
-    z_fit, z_test, z_unseen = (z.predictions(part, part.z) for part in parts)
-    calorific_fit, calorific_test, calorific_unseen = map(calorific.predictions, parts, truths)
     report = Report("The density and sound speed paper, rebuilt")
     report.text(
         'From "A Natural Gas Energy Metering Method Based on Density-Sound Velocity Correlation". '
@@ -65,11 +66,9 @@ def build_report(z: Study, calorific: Study, parts: DataSplit, rng: np.random.Ge
         "way, at the same 50 states. An expert is judged on its own side of the switch."
     )
     report.heading("Z")
-    _compare(report, _PUBLISHED_Z, z_test, z_unseen)
-    _plot(report, "z", "Z", z_unseen, parts.unseen)
+    z_wrong = _compare(report, "Z", z, parts, [part.z for part in parts])
     report.heading("Ideal calorific value at 20/20, MJ/m³")
-    _compare(report, _PUBLISHED_CALORIFIC_VALUE, calorific_test, calorific_unseen)
-    _plot(report, "calorific_value", "calorific value", calorific_unseen, parts.unseen)
+    calorific_wrong = _compare(report, "calorific value", calorific, parts, truths)
 
     report.heading("Switch thresholds")
     report.text(
@@ -79,8 +78,8 @@ def build_report(z: Study, calorific: Study, parts: DataSplit, rng: np.random.Ge
     )
     _, pressure, density, speed = parts.testing.readings[:4]
     ((found_z,),) = run(parts.testing, z.switched)
-    z_rows = _switch_rows(pressure, z_fit["SVR"], z_test["SVR"], rng)
-    calorific_rows = _switch_rows(pressure, calorific_fit["SVR"], calorific_test["SVR"], rng)
+    z_rows = _switch_rows(pressure, z_wrong, rng)
+    calorific_rows = _switch_rows(pressure, calorific_wrong, rng)
     report.table(
         ("Switch", "Feature", "Published", "Median", "5th to 95th percentile", "Shuffles with one"),
         [
@@ -95,39 +94,38 @@ def build_report(z: Study, calorific: Study, parts: DataSplit, rng: np.random.Ge
 
 
 def _compare(
-    report: Report,
-    published: dict[str, Accuracy],
-    testing: dict[str, Predictions],
-    unseen: dict[str, Predictions],
-) -> None:
+    report: Report, name: str, study: Study, parts: DataSplit, truths: list[Floats]
+) -> Bools:
+    """Adds a table and a plot. Returns the test rows where SVR is off by over its training RMSE."""
+    training, testing, unseen = map(study.predictions, parts, truths)
     rows: list[tuple[Cell, ...]] = []
-    for name, figures in published.items():
+    for model, figures in _PUBLISHED[name].items():
         rows += [
-            (f"**{name}**", "published", *figures),
-            ("", "row split", *accuracy(*testing[name])),
-            ("", "unseen gases", *accuracy(*unseen[name])),
+            (f"**{model}**", "published", *figures),
+            ("", "row split", *accuracy(*testing[model])),
+            ("", "unseen gases", *accuracy(*unseen[model])),
         ]
     report.table(("Model", "Test", "MAE", "RMSE", "MAPE, %", "R²"), rows)
-
-
-def _plot(
-    report: Report, name: str, quantity: str, predictions: dict[str, Predictions], samples: Samples
-) -> None:
-    errors_pct = {
-        model: 100 * (found / truth - 1)
-        for model, (found, truth) in predictions.items()
-        if len(truth) == len(samples.z)  # not the experts
-    }
-    temperature_k, pressure_pa = samples.readings[:2]
+    errors_pct = {m: 100 * (np.divide(*unseen[m]) - 1) for m in unseen if m not in study.experts}
+    temperature_k, pressure_pa = parts.unseen.readings[:2]
     figure = errors_over_states(errors_pct, temperature_k, pressure_pa, "Mean absolute error, %")
-    figure.suptitle(caption := f"Error in {quantity}, on unseen gases")
-    report.plot(name, caption, figure)
+    figure.suptitle(caption := f"Error in {name}, on unseen gases")
+    report.plot(name.lower().replace(" ", "_"), caption, figure)
+    found, truth = testing["SVR"]
+    return np.abs(found - truth) > accuracy(*training["SVR"]).rmse
 
 
-def _switch_rows(
-    pressure_pa: Floats, training: Predictions, testing: Predictions, rng: np.random.Generator
-) -> list[int]:
-    wrong = np.abs(testing.found - testing.truth) > accuracy(*training).rmse
+def switch_row(pressure_pa: Floats, wrong: Bools, rng: np.random.Generator) -> int | None:
+    """By rising pressure, the first of five rows running that are `wrong`.
+
+    The paper does not say how rows of one pressure are ordered, so they are shuffled.
+    """
+    order = np.lexsort((rng.random(len(wrong)), pressure_pa))
+    starts = np.flatnonzero(sliding_window_view(wrong[order], _RUN).all(axis=1))
+    return int(order[starts[0]]) if starts.size else None
+
+
+def _switch_rows(pressure_pa: Floats, wrong: Bools, rng: np.random.Generator) -> list[int]:
     rows = (switch_row(pressure_pa, wrong, rng) for _ in range(_ORDERINGS))
     return [row for row in rows if row is not None]
 

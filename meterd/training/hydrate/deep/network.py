@@ -9,12 +9,14 @@ from sklearn.neural_network import MLPRegressor
 from sklearn.preprocessing import StandardScaler
 
 from meterd.gas.arrays import Floats
+from meterd.gas.hydrate.parameters import Parameters
 from meterd.gas.hydrate.roots import first_crossing
 from meterd.training.graph import Value, constant, linear, op, stack
-from meterd.training.hydrate.deep.points import KELVIN, Points
+from meterd.training.hydrate.deep.points import KELVIN, Points, draw_points
 from meterd.training.networks import ONE_PASS, fit_quietly
 
 HIDDEN = (352, 352, 352)
+_SIMULATED, _PRETRAINING_STEPS = 40_000, 4000
 _BATCH, _ROUNDS = 256, 10
 _RATE, _TUNING_RATE = 1e-3, 3e-4
 _OFFSET = 0.003  # added to each share, whose logarithm is taken at zero too
@@ -101,3 +103,9 @@ def _untrained(x: Floats, y: Floats, logarithms: bool, seed: int) -> DeepNetwork
 
 def _features(shares: Floats, kelvin: Floats, logarithms: bool) -> Floats:
     return np.column_stack([kelvin, np.log(shares + _OFFSET) if logarithms else shares])
+
+
+def pretrain(quick: bool, parameters: Parameters, seed: int) -> Pretrained:
+    count, steps = (1500, 100) if quick else (_SIMULATED, _PRETRAINING_STEPS)
+    simulated = draw_points(count, np.random.default_rng(seed), parameters)
+    return Pretrained(fit_deep(Method(steps), simulated, seed), simulated)

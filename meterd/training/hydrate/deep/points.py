@@ -1,16 +1,19 @@
 """The deep-learning paper's nine inputs: from measurements, or drawn for the physical model."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from meterd.errors import InputError
 from meterd.gas.arrays import Bools, Floats
 from meterd.gas.composition import HEXANES_PLUS, to_fractions
 from meterd.gas.hydrate.equilibrium import MAX_PRESSURE_PA, formation_pressure_pa
 from meterd.gas.hydrate.parameters import FITTED, Parameters
-from meterd.training.hydrate.model_set import members
-from meterd.training.measurements import Equilibria
+from meterd.inference.card import ValidRange
+from meterd.training.hydrate.model_set import PRESSURE_RANGE, members
+from meterd.training.measurements import Equilibria, read_equilibria
 
 KELVIN = (273.15, 305.0)  # the paper's data, which have no ice
 LEAST_METHANE = 0.5
@@ -32,6 +35,17 @@ GROUPS = (  # beside methane
     InputGroup(("nitrogen",), 0.15, 0.2),
 )
 MEMBERS = members([("methane",), *(group.components for group in GROUPS)])
+VALID = (
+    ValidRange("temperature_k", *KELVIN),
+    PRESSURE_RANGE,
+    ValidRange("methane", LEAST_METHANE, 1.0),
+    *(ValidRange(name, 0.0, group.valid_to) for group in GROUPS for name in group.components),
+)
+_LEAST_POINTS = 20  # so that the holdout has two
+_USABLE = (
+    f"in fresh water, from {KELVIN[0]:g} to {KELVIN[1]:g} K, with at least {LEAST_METHANE:.0%} "
+    "methane and nothing but alkanes, CO2 and N2"
+)
 _PRESENT = 0.65  # the chance of each group in a draw, so that simple gases are drawn too
 
 
@@ -56,10 +70,8 @@ def usable(measured: Equilibria) -> Bools:
     """In fresh water, and with nothing that the network has no input for."""
     shares, kelvin = measured.fractions @ MEMBERS.T, measured.temperature_k
     covered = np.isclose(shares.sum(axis=1), 1) & (shares[:, 0] > LEAST_METHANE - 1e-9)
-    state = (
-        (kelvin >= KELVIN[0]) & (kelvin <= KELVIN[1]) & (measured.pressure_pa <= MAX_PRESSURE_PA)
-    )
-    return np.asarray(measured.fresh & covered & state)
+    warm = (kelvin >= KELVIN[0]) & (kelvin <= KELVIN[1])
+    return np.asarray(measured.fresh & covered & warm & (measured.pressure_pa <= MAX_PRESSURE_PA))
 
 
 def draw_points(
@@ -76,3 +88,14 @@ def draw_points(
     kelvin = rng.uniform(*KELVIN, len(fractions))
     pascal = formation_pressure_pa(fractions, kelvin, parameters=parameters)
     return Points(fractions, kelvin, pascal).take(np.isfinite(pascal))
+
+
+def read_points(path: Path) -> tuple[Points, NDArray[np.str_], str]:
+    """Returns a file's usable points, their studies, and a sentence that counts them."""
+    given = read_equilibria(path)
+    kept = given.take(usable(given))
+    counts = f"{len(kept.study)} of the {len(given.study)} points given are usable: {_USABLE}"
+    if len(kept.study) < _LEAST_POINTS:
+        raise InputError(f"{path}: only {counts}; at least {_LEAST_POINTS} are needed")
+    points = Points(kept.fractions, kept.temperature_k, kept.pressure_pa)
+    return points, kept.study, f"{counts}. Studies: {len(set(kept.study))}."

@@ -1,6 +1,7 @@
 """The deep-learning paper's validation, and a report on it that shows no measured point."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +10,10 @@ from numpy.typing import NDArray
 from sklearn.model_selection import GroupShuffleSplit, ShuffleSplit
 
 from meterd.gas.arrays import Floats
+from meterd.gas.hydrate.parameters import FITTED, MUNCK
 from meterd.training.estimators.lssvr import Split
 from meterd.training.evaluation import Accuracy, accuracy
-from meterd.training.hydrate.deep.network import Method, fit_deep
+from meterd.training.hydrate.deep.network import DeepNetwork, Method, fit_deep, pretrain
 from meterd.training.hydrate.deep.points import Points
 from meterd.training.hydrate.model_set import rms
 from meterd.training.job import Job
@@ -21,6 +23,7 @@ from meterd.training.report import Cell, Report
 HOLDOUT, UNGROUPED, GROUPED = "holdout", "ungrouped", "grouped"
 _HOLD_ONE_IN, _TESTED = 10, 0.3
 _LEAST_STUDIES = 3
+_FOLDS, _STEPS, _TUNING_STEPS = 10, 300, 100
 
 
 # Tables 4 and 5: model G, and for grouped folds model J. RMSE in MPa, MAPE, SMAPE and R².
@@ -30,7 +33,6 @@ _PUBLISHED = {
     GROUPED: (None, None, None, 0.9581),
 }
 _PUBLISHED_FOLD = (762, 7.019)  # training points, and MAPE
-_PUBLISHED_NAME = "Published, 1,209 points"
 
 
 class Fold(NamedTuple):
@@ -43,18 +45,39 @@ class Fold(NamedTuple):
 Trials = Mapping[str, Mapping[str, list[Fold]]]  # by method, then by kind of split
 
 
-def stratified_holdout(studies: NDArray[np.str_], rng: np.random.Generator) -> Split:
-    """Every tenth point, shuffled within its study. scikit-learn refuses a study of one point."""
-    order = np.lexsort((rng.random(len(studies)), studies))
-    held = np.arange(len(order)) % _HOLD_ONE_IN == rng.integers(_HOLD_ONE_IN)
-    return order[~held], order[held]
+def run_study(
+    job: Job, points: Points, studies: NDArray[np.str_], used: str
+) -> tuple[DeepNetwork, Report, float]:
+    """Returns the network to export, the report, and the cross-validated error in kelvin."""
+    folds, steps, tuning = (1, 10, 10) if job.quick else (_FOLDS, _STEPS, _TUNING_STEPS)
+    munck, fitted = job.map("Pretraining", partial(pretrain, job.quick), [MUNCK, FITTED])
+    paper, exported = Method(steps, logarithms=False), Method(tuning, start=fitted)
+    methods = {
+        "Paper's": paper,
+        "Logarithms": Method(steps),
+        "Pretrained, Munck's": Method(tuning, start=munck),
+        "Pretrained, refitted": exported,
+    }
+    splits = plan_splits(studies, folds, job.rng)
+    trials = {name: validate(job, name, method, points, splits) for name, method in methods.items()}
+    fewer = {f"1/{n}": [(rows[::n], test) for rows, test in splits[UNGROUPED]] for n in (4, 2)}
+    curve = [*validate(job, "Fewer points", paper, points, fewer).values()]
+    curve.append(trials["Paper's"][UNGROUPED])
+    strictest = GROUPED if GROUPED in splits else UNGROUPED
+    pretrained = [name for name, method in methods.items() if method.start]
+    validated_k = max(pooled_rms_k(trials[name][strictest]) for name in pretrained)
+    (network,) = job.starmap("All points", fit_deep, [(exported, points)])
+    return network, build_report(trials, curve, used), validated_k
 
 
 def plan_splits(
     studies: NDArray[np.str_], folds: int, rng: np.random.Generator
 ) -> dict[str, list[Split]]:
     """Grouped splits need several studies."""
-    rest, held = stratified_holdout(studies, rng)
+    # Every tenth point, shuffled within its study. scikit-learn refuses a study of one point.
+    order = np.lexsort((rng.random(len(studies)), studies))
+    tenth = np.arange(len(order)) % _HOLD_ONE_IN == rng.integers(_HOLD_ONE_IN)
+    rest, held = order[~tenth], order[tenth]
     settings = {"n_splits": folds, "test_size": _TESTED, "random_state": int(rng.integers(2**31))}
     splits = {UNGROUPED: ShuffleSplit(**settings).split(rest)}
     if len(set(studies[rest])) >= _LEAST_STUDIES:
@@ -119,7 +142,7 @@ def _mapes_pct(folds: list[Fold]) -> Floats:
 
 def _comparison(trials: Trials) -> Iterator[list[Cell]]:
     for split in next(iter(trials.values())):
-        yield [split, _PUBLISHED_NAME, *_PUBLISHED[split], None, None]
+        yield [split, "Published, 1,209 points", *_PUBLISHED[split], None, None]
         for method, results in trials.items():
             folds = results[split]
             _, rmse, mape, r2 = np.mean([fold.accuracy for fold in folds], axis=0)

@@ -19,9 +19,9 @@ class Grid(NamedTuple):
     inputs: Floats  # a row a state: the temperature in K, then the mole fractions of `GASES`
     pressure_pa: Floats
 
-    @property
-    def fractions(self) -> Floats:
-        return _fractions(self.inputs)
+
+def fractions_of(inputs: Floats) -> Floats:
+    return to_fractions(dict(zip(GASES, inputs.T[1:], strict=True)))
 
 
 def training_grid() -> Grid:
@@ -66,12 +66,8 @@ def _inputs(kelvin: ArrayLike, ethane: Floats, propane: Floats) -> Floats:
     return np.column_stack([np.ravel(x) for x in (kelvin, 1 - ethane - propane, ethane, propane)])
 
 
-def _fractions(inputs: Floats) -> Floats:
-    return to_fractions(dict(zip(GASES, inputs.T[1:], strict=True)))
-
-
 def labelled(kelvin: ArrayLike, ethane: Floats, propane: Floats) -> Grid:
     """Without the states that the physical model cannot answer."""
     inputs = _inputs(kelvin, ethane, propane)
-    pascal = formation_pressure_pa(_fractions(inputs), inputs[:, 0])
+    pascal = formation_pressure_pa(fractions_of(inputs), inputs[:, 0])
     return Grid(inputs[np.isfinite(pascal)], pascal[np.isfinite(pascal)])

@@ -13,6 +13,7 @@ from meterd.training.hydrate.lssvr.models import PressureModel
 from meterd.training.plots import panels
 from meterd.training.report import Cell, Report
 
+Models = Mapping[str, PressureModel]  # by scaling
 Runs = Mapping[str, Mapping[str, list[PressureModel]]]  # by scaling, then by method
 
 _PUBLISHED_PCT = {"4-9-1 network": 11.34, "LSSVR": 11.0, "PSO-LSSVR": 6.710, "IPSO-LSSVR": 6.695}
@@ -74,43 +75,37 @@ def _mape_pct(model: PressureModel, grid: Grid) -> float:
 def _grades(grid: Grid) -> Iterator[list[Cell]]:
     for (lowest, highest), published in _PUBLISHED_GRADES.items():
         rows = (grid.inputs[:, 0] >= lowest) & (grid.inputs[:, 0] <= highest)
-        grades = zip(
-            grids.grey_grades(grid.inputs[rows], grid.pressure_pa[rows]), published, strict=True
-        )
+        found = grids.grey_grades(grid.inputs[rows], grid.pressure_pa[rows])
+        grades = zip(found, published, strict=True)
         yield [f"{lowest} to {highest}", *(f"{ours:.3f} ({its:.3f})" for ours, its in grades)]
 
 
 def _comparison(runs: Runs, grid: Grid) -> Iterator[list[Cell]]:
+    true_kpa = grid.pressure_pa / 1e3
     for scaling, methods in runs.items():
         for name, models in methods.items():
-            found = np.array(
-                [accuracy(m(grid.inputs) / 1e3, grid.pressure_pa / 1e3) for m in models]
-            )
+            found = np.array([accuracy(m(grid.inputs) / 1e3, true_kpa) for m in models])
             spread = found[:, 2].std(ddof=1) if len(models) > 1 else None
             settings = map(models[0].estimator.get_params().get, ("regularisation", "width"))
             means = found.mean(axis=0)
             yield [scaling, name, len(models), *means, spread, _PUBLISHED_PCT[name], *settings]
 
 
-def _noise(
-    best: Mapping[str, PressureModel], grid: Grid, rng: np.random.Generator
-) -> Iterator[list[Cell]]:
+def _noise(best: Models, grid: Grid, rng: np.random.Generator) -> Iterator[list[Cell]]:
     inputs, pascal = (np.repeat(part, _NOISE_REPEATS, axis=0) for part in grid)
     for noise, published in _PUBLISHED_NOISE_PCT.items():
         noisy = Grid(grids.add_instrument_error(inputs, noise, rng), pascal)
         yield [noise, published, *(_mape_pct(model, noisy) for model in best.values())]
 
 
-def _boundaries(
-    best: Mapping[str, PressureModel], rng: np.random.Generator
-) -> Iterator[list[Cell]]:
+def _boundaries(best: Models, rng: np.random.Generator) -> Iterator[list[Cell]]:
     for kelvin, methane, published in _REGIONS:
         grid = grids.draw_states(kelvin, methane, _REGION_STATES, rng)
         limits = (f"{low:g} to {high:g}" for low, high in (kelvin, np.multiply(methane, 100)))
         yield [*limits, published, *(_mape_pct(model, grid) for model in best.values())]
 
 
-def _plot(runs: Runs, best: Mapping[str, PressureModel], testing: Grid) -> Figure:
+def _plot(runs: Runs, best: Models, testing: Grid) -> Figure:
     figure, (points, tuning, gases, curve) = panels(4)
     propane = np.linspace(0, 0.06, 121)
     across = grids.labelled(np.full(121, 280.0), np.full(121, 0.03), propane)
