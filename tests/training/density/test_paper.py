@@ -73,7 +73,12 @@ def test_a_quick_run_writes_a_set_and_its_report(tmp_path):
     assert {switch.band for switch in card.switches} == {0}
     assert card.scores["row split, exact"]["mean_z_error_pct"] < 1
     page = (tmp_path / "report.md").read_text()
-    assert "| **Switched** | published | 0.00118 | 0.003 | 0.14 | 0.9987 |" in page
+    # The report runs the fitted models, and the card the file that was written from them.
+    z_rows = page.split("**Switched**")[1].splitlines()[1:3]
+    for row, trial in zip(z_rows, ("row split", "unseen gases"), strict=True):
+        _, _, name, _, _, mape_pct, *_ = map(str.strip, row.split("|"))
+        scored_pct = card.scores[f"{trial}, exact"]["mean_z_error_pct"]
+        assert (name, float(mape_pct)) == (trial, pytest.approx(scored_pct, abs=1e-3))
     assert (tmp_path / "z.png").read_bytes().startswith(b"\x89PNG")
     for name in card.report:
         (tmp_path / name).unlink()
