@@ -45,7 +45,7 @@ class Cases(NamedTuple):
     z: Floats
 
     def read(self, errors: Floats) -> Floats:
-        """`errors` are in K, and then in percent."""
+        """Returns the readings with these errors, which are in K and then in percent."""
         readings = self.exact * (1 + errors / 100)
         readings[:, 0] = self.exact[:, 0] + errors[:, 0]
         return readings
@@ -90,7 +90,7 @@ class Trials:
                 yield [name, grade, *self.uncalibrated(cases, CLASSES[grade])]
 
     def calibrated(self, gases: Floats) -> Iterable[list[str]]:
-        """Steady offsets, with some noise both at sampling and later. The analysis is exact."""
+        """Rows for an exact analysis and steady offsets, with some noise at sampling and later."""
         analyser, sample = self.analyser(), self.cases(gases, *LINE)
         steady = self.offsets() * np.sqrt(1 - UNSTEADY_SHARE**2)
         # The readings at sampling are an average, here of 25 independent ones.

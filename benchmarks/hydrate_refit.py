@@ -46,7 +46,7 @@ def errors_k(points: Equilibria, refit: Refit) -> Floats:
 
 
 def fit(points: Equilibria) -> Refit:
-    """The changes are small, so the model is linearised about the published constants."""
+    """Fits the changes to the constants. They are small, so the model is linearised."""
     errors = errors_k(points, Refit())
     stepped = [errors_k(points, Refit(*step)) for step in np.diag(_STEP * _PRIOR)]
     slopes = (np.array(stepped) - errors) / _STEP

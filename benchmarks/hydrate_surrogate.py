@@ -14,7 +14,7 @@ STATES, CURVES, STEPS = 200_000, 3_000, 500
 
 
 def largest_fall(curves):
-    """Along each row, from any earlier point to any later one."""
+    """The largest fall along each row, from any earlier point to any later one."""
     curves = np.maximum(curves, 245)
     return np.nanmax(np.fmax.accumulate(curves, axis=1) - curves, axis=1, initial=0)
 

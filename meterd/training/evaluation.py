@@ -28,7 +28,7 @@ class States(NamedTuple):
     mpa: tuple[float, float]
 
     def sample(self, gases: Floats, rng: np.random.Generator) -> Samples:
-        """Each gas at a state of its own."""
+        """Simulates each gas at a random state of its own."""
         kelvin, mpa = (rng.uniform(*limits, len(gases)) for limits in self)
         return simulate(gases, kelvin, 1e6 * mpa)
 
@@ -62,7 +62,7 @@ def percent_true(outcomes: Bools) -> float:
 def score_analyser(
     analyser: Analyser, samples: Samples, rng: np.random.Generator, *, carbon_dioxide: bool = False
 ) -> dict[str, float]:
-    """With instruments just as good as the analyser was told. Samples out of range count too."""
+    """Scores an analyser with the instrument error that it was told of, in range or not."""
     uncertainties = np.array([[getattr(analyser.instruments, name)] for name in UNCERTAINTIES])
     readings = add_instrument_error(samples.readings, uncertainties, rng)
     found = analyser.estimate_rows(readings[: None if carbon_dioxide else -1].T)

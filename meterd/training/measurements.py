@@ -37,7 +37,7 @@ _SOLUBILITY_COLUMNS = (*CONDITIONS, ColumnSpec("solubility", None, "solubility (
 
 
 class Equilibria(NamedTuple):
-    """A row a measured point."""
+    """Measured hydrate equilibria, a row a point."""
 
     study: NDArray[np.str_]
     fractions: Floats  # `COMPONENTS` along the last axis
@@ -86,7 +86,7 @@ def read_equilibria(path: Path) -> Equilibria:
 
 
 class Solubilities(NamedTuple):
-    """A row a measured point."""
+    """Measured solubilities in brine, a row a point."""
 
     study: NDArray[np.str_]
     inputs: Floats  # a column for each field of `Conditions`
@@ -101,7 +101,7 @@ class Solubilities(NamedTuple):
 
 
 def read_solubilities(path: Path) -> Solubilities:
-    """Every point must lie in the physical model's range."""
+    """Reads solubilities and their conditions, which must lie in the physical model's range."""
     with open_table(path, partial(header_score, _SOLUBILITY_COLUMNS)) as table:
         columns = find_brine_columns(_SOLUBILITY_COLUMNS, table.header)
         rows = _read_rows(table, MAX_SOLUBILITIES)
@@ -121,7 +121,7 @@ def read_solubilities(path: Path) -> Solubilities:
 
 
 def _inhibitor_columns(header: list[str]) -> dict[str, Column]:
-    """One that is passed over would make inhibited points look like fresh water."""
+    """Finds the inhibitors' columns, refusing any unclear one, lest it pass for fresh water."""
     columns = {}
     for index, heading in enumerate(header):
         name, *rest = re.findall(r"[a-z0-9]+|%", heading.lower()) or [""]

@@ -26,7 +26,7 @@ class Layer(NamedTuple):
 
 @dataclass(frozen=True)
 class Network:
-    """With the scaling of inputs and outputs folded into the first and last layers."""
+    """A tanh network, with the scaling of inputs and outputs folded into its outer layers."""
 
     layers: tuple[Layer, ...]
 
@@ -61,7 +61,7 @@ class TrainingTask:
 
 
 def fit_network(task: TrainingTask, seed: int) -> Network:
-    """Adam, in rounds on random rows, with a learning rate that falls along a cosine."""
+    """Fits by Adam, in rounds on random rows, with a learning rate that falls along a cosine."""
     rng = np.random.default_rng(seed)
     classes = task.loss == "classes"
     input_scaler = StandardScaler()
@@ -90,12 +90,12 @@ def fit_quietly(model: Any, x: np.ndarray, y: np.ndarray, **options: Any) -> Non
 
 
 def network_of(model: MLPRegressor | MLPClassifier) -> Network:
-    """Of a fitted tanh network."""
+    """Takes the layers of a fitted scikit-learn network with tanh activation."""
     return Network(tuple(map(Layer, model.coefs_, model.intercepts_)))
 
 
 def _quantile_weights(task: TrainingTask, errors: np.ndarray) -> np.ndarray:
-    """The networks only minimise squares; reweighting those makes it the pinball loss."""
+    """Weights that turn squared errors, which are all the MLPs minimise, into the pinball loss."""
     side = np.where(errors > 0, task.quantile, 1 - task.quantile)
     weights: np.ndarray = side / np.hypot(errors, task.tolerance)
     return weights

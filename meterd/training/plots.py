@@ -14,7 +14,7 @@ _PANEL_INCHES = (4.6, 3.4)
 
 
 def panels(count: int, *, same_scale: bool = False) -> tuple[Figure, list[Axes]]:
-    """Two to a row."""
+    """Makes a figure of `count` panels, two to a row."""
     columns, rows = min(count, 2), (count + 1) // 2
     width, height = _PANEL_INCHES
     figure = Figure((columns * width, rows * height), layout="constrained")
@@ -29,7 +29,7 @@ def panels(count: int, *, same_scale: bool = False) -> tuple[Figure, list[Axes]]
 def errors_over_states(
     errors: Mapping[str, Floats], temperature_k: Floats, pressure_pa: Floats, label: str
 ) -> Figure:
-    """A panel a model: the errors' mean size over a grid's pressures, a line a temperature."""
+    """Plots mean error against a grid's pressures: a panel a model, and a line a temperature."""
     figure, axes = panels(len(errors), same_scale=True)
     temperatures, pressures = np.unique(temperature_k), np.unique(pressure_pa)
     colours = colormaps["plasma"](np.linspace(0, 0.85, len(temperatures)))

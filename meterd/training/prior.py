@@ -88,7 +88,7 @@ def shipped_prior() -> Prior:
 
 
 def fit_prior(fractions: Floats, seed: int) -> Prior:
-    """From gases of many sources. This is how the shipped prior was made."""
+    """Fits a prior to gases of many sources. This is how the shipped prior was made."""
     groups = fractions[usable(fractions)] @ _MEMBERSHIP
     mixture = GaussianMixture(
         int(np.clip(len(groups) // _GASES_A_CLUSTER, 1, _MAX_CLUSTERS)),
@@ -155,7 +155,7 @@ def _broad(count: int, rng: np.random.Generator) -> Floats:
         return most * rng.random(count) ** skew
 
     def chain(ethane: Floats, tail: float) -> list[Floats]:
-        """Each alkane is a share of the one before."""
+        """Draws ethane's heavier alkanes, each as a share of the one before."""
         ratios = rng.uniform([0.08, 0.15, 0.05, 0.1], [0.55, 0.55, 0.45, 1.0], (count, 4))
         return [ethane, *(ethane * np.cumprod(ratios * [1, 1, tail, 1], axis=1).T)]
 
@@ -172,7 +172,7 @@ def _broad(count: int, rng: np.random.Generator) -> Floats:
 
 
 def _split(groups: Floats, rng: np.random.Generator) -> Floats:
-    """Few components stand for each group, because each one slows the equation of state."""
+    """Turns groups into components: few for each, as every one slows the equation of state."""
     fractions = np.zeros((len(groups), len(COMPONENTS)))
     fractions[:, [INDEX[group.members[0]] for group in GROUPS.values()]] = groups
     for source, other, shares in (

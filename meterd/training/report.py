@@ -45,7 +45,7 @@ class Report:
         self.text(f"Recipe `{card.made.recipe}`, seed {card.made.seed}.{quick}")
 
     def write(self, folder: Path) -> tuple[str, ...]:
-        """The names of the files, the page first."""
+        """Writes the page and its plots, and returns their names, the page's first."""
         files = {REPORT_FILE: ("\n\n".join(self._blocks) + "\n").encode(), **self._images}
         for name, content in files.items():
             (folder / name).write_bytes(content)
@@ -53,7 +53,7 @@ class Report:
 
 
 def score_table(scores: Scores) -> Table:
-    """For a terminal."""
+    """Lays out the scores for a terminal."""
     (trial, *headings), rows = _score_rows(scores)
     columns = (Column("\n".join(text.split()), no_wrap=True) for text in headings)
     table = Table(trial, *columns, box=box.SIMPLE_HEAD, padding=0)

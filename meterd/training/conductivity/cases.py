@@ -76,7 +76,7 @@ def with_errors(readings: Floats, errors: Floats) -> Floats:
 def add_instrument_error(
     readings: Floats, uncertainties: Floats, rng: np.random.Generator
 ) -> Floats:
-    """`uncertainties` has a column for each case, or one for all."""
+    """Adds error. `uncertainties` has a column for each case, or one for all."""
     draws = rng.normal(size=(len(SIZED_BY), readings.shape[1]))
     return with_errors(readings, EFFECTS @ (uncertainties[SIZED_BY] * draws))
 
@@ -88,7 +88,7 @@ def parts(heavy: Composition) -> Floats:
 
 
 def reduced(fractions: Floats, heavy: Composition) -> Floats:
-    """The shares of `parts` that have each gas's molar mass, heat and CO2. A row a gas."""
+    """The shares of `parts` with each gas's molar mass, calorific value and CO2; a row a gas."""
     ones = np.ones_like(CALORIFIC_VALUE_KJ)
     kept = np.column_stack(
         [ones, MOLAR_MASS_G, CALORIFIC_VALUE_KJ, np.eye(len(ones))[INDEX["carbon_dioxide"]]]

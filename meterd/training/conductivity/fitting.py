@@ -100,7 +100,7 @@ def _u95_task(
 
 
 def _draw_uncertainties(count: int, rng: np.random.Generator) -> Floats:
-    """Usual instruments or any, and each as installed, calibrated or exact."""
+    """Draws the uncertainties of usual instruments or any: as installed, calibrated or exact."""
     usual = np.array(uncertainties(Instruments()))[:, None]
     varied = graph.MAX_UNCERTAINTY[:, None] * 10 ** rng.uniform(-2.5, 0, (UNCERTAINTY_ROWS, count))
     varied *= rng.random(varied.shape) > 0.1

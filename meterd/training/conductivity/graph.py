@@ -27,7 +27,7 @@ VALID = (
     ValidRange("hot_thermal_conductivity_w_m_k", 0.028, 0.045),
 )
 UNCERTAINTY_ROWS = len(UNCERTAINTIES) + 1
-# Beyond these, U95 has not been taught what to say.
+# Beyond these, U95 has not been fitted.
 MAX_UNCERTAINTY = np.array([1.0, 5.0, 0.5, 2.0, 0.005, 1.0])
 _MIN_UNCERTAINTY = np.array([0.01, 0.5, 0.005, 0.002, 5e-5, 0.01])  # less makes no difference
 _GAS_G_MOL = (15.9, 24.7)
@@ -99,7 +99,7 @@ class Shrinkage:
 
 
 class PseudoGas:
-    """Where a share would go negative, the molar mass is kept."""
+    """The inferred four-part gas. Where a share would go negative, the molar mass is kept."""
 
     def __init__(self, before: Shrinkage, mass: Network, nitrogen: Network) -> None:
         self.before = before

@@ -62,7 +62,7 @@ class StageFitter:
         self.table = _draw_table(samples.readings, job.rng)
 
     def experts(self, z_stage: ZStage) -> tuple[CalorificValueStage, Value, Network]:
-        """Z, the heat of a gram, and the network that proposes an equivalent gas."""
+        """Fits Z, calorific value per gram, and the network that proposes an equivalent gas."""
         z = z_stage.z(*self._fit("Z experts", self._z_tasks(z_stage)))
         stage = CalorificValueStage(z_stage, z)
         tasks = [*self._calorific_value_tasks(stage), self._composition_task(stage.readings)]
@@ -70,13 +70,13 @@ class StageFitter:
         return stage, stage.kj_per_g(first, second), composition
 
     def composition(self, readings: DensityInputs) -> Network:
-        """For a set that brings its own experts."""
+        """Fits the equivalent gas's network alone, for a set that brings its own experts."""
         return self._fit("Equivalent gas", [self._composition_task(readings)])[0]
 
     def uncertainty(
         self, stage: CalorificValueStage, kj_per_g: Value, also_sound: "StageFitter | None" = None
     ) -> graph.UncertaintyOutputs:
-        """The U95 of any experts on this course's gases, whichever gases they were fitted to."""
+        """Fits U95 and the range check on these samples, whatever the experts were fitted to."""
         features = stack(stage.features, kj_per_g)
         sound = np.hstack([self.table, also_sound.table]) if also_sound else self.table
         (found_kj,) = self._run(stage.calorific_value_kj(kj_per_g))
@@ -133,7 +133,7 @@ class StageFitter:
         return TrainingTask(inputs, lumps, hidden=(24, 16), rows_shown=20_000_000)
 
     def _plausibility_task(self, features: Value, sound: Floats) -> TrainingTask:
-        """Telling sound readings from spoilt ones finds where the prior runs out."""
+        """The task of telling sound readings from faulty ones, which finds the prior's limits."""
         tables = (sound, _add_faults(sound, self.job.rng))
         inputs = np.hstack([evaluate([features], readings=table)[0] for table in tables])
         classes = np.repeat([[1.0, 0.0]], sound.shape[1], axis=1)

@@ -81,7 +81,7 @@ class DensityInputs:
 
 
 class ZStage:
-    """Polynomials give a typical gas's κ and Z at the measured density; experts correct that Z.
+    """The stage that gives Z: polynomials for a typical gas's κ and Z, and experts to correct it.
 
     How far κ is from typical is what tells inert gas from heavy hydrocarbons. It is a few parts
     in a thousand, which a network would not find unaided.
@@ -121,7 +121,7 @@ class ZStage:
 
 
 class CalorificValueStage:
-    """Molar mass from Z, then experts for the heat of a gram, which mainly inert gas moves."""
+    """The stage that gives molar mass, and calorific value per gram, which inert gas moves most."""
 
     def __init__(self, before: ZStage, z: Value) -> None:
         self.readings, self.z, self.deviation = before.readings, z, before.deviation
@@ -131,7 +131,7 @@ class CalorificValueStage:
         self.share = _second_share(COMPRESSION, z)
 
     def kj_per_g(self, first: Network, second: Network) -> Value:
-        """Of the gas without its hydrogen."""
+        """The calorific value of the gas without its hydrogen."""
         return op("Exp", _blend(first, second, self)).clip(*_KJ_G)
 
     def calorific_value_kj(self, kj_per_g: Value) -> Value:

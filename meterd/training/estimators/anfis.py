@@ -13,7 +13,7 @@ _RIDGE = 1e-3  # overlapping rules, and inputs that move together, leave the lin
 
 
 class Anfis(NamedTuple):
-    """A row a rule, and a column an input. Inputs are scaled to lie between 0 and 1."""
+    """Fitted rules for inputs from 0 to 1. Each array has a row a rule, and a column an input."""
 
     centres: Floats
     widths: Floats
@@ -36,7 +36,7 @@ class Anfis(NamedTuple):
 
 
 def fit_anfis(x: Floats, y: Floats, rules: int, tuner: Tuner, rng: np.random.Generator) -> Anfis:
-    """The tuner moves the memberships. At each of its points, least squares gives the lines."""
+    """Fits the memberships by the tuner and, at each of its points, the lines by least squares."""
 
     def solved(point: Floats) -> tuple[Anfis, float]:
         centres, widths, steepness = point.reshape(3, rules, -1)

@@ -17,7 +17,7 @@ _FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 1e-2, 1e-9, 1e10
 
 @dataclass(eq=False)
 class LevenbergNetwork(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
-    """Scales inputs and outputs itself. Once fitted, `network_` writes it into a graph.
+    """A regressor that scales its own data. Once fitted, `network_` writes it into a graph.
 
     `alpha` weighs the squared weights against the mean squared error, in scaled units.
     """
@@ -111,7 +111,7 @@ class RecurrentNetwork(LevenbergNetwork):
         return hidden
 
     def _by_inner(self, x: Floats, hidden: Floats, inner: Floats, outer: Floats) -> Floats:
-        """Exact, by carrying the hidden layer's derivatives from row to row."""
+        """The outputs' exact derivatives by the inner weights, carried from row to row."""
         seen = np.hstack([x, np.vstack([np.zeros(self.hidden), hidden[:-1]])])
         slopes = np.einsum("si,hk->shik", seen, np.eye(self.hidden)).reshape(*hidden.shape, -1)
         before = np.zeros_like(slopes[0])

@@ -22,7 +22,7 @@ _LEAST_EXPONENT = -50.0  # below this a term is nothing, and subnormal numbers a
 
 
 class LSSVR(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
-    """The kernel is exp(-|x - x'|² / 2σ²), and `width` is σ². Inputs are not scaled.
+    """A regressor with the kernel exp(-|x - x'|² / 2σ²), where `width` is σ². It scales no input.
 
     Every training input is a support vector, so a fitted model and its graph contain them all.
     """
@@ -83,7 +83,7 @@ def tune_lssvr(
 
 
 def _held_out_errors(system: Floats, targets: Floats, folds: Iterable[np.ndarray]) -> list[Floats]:
-    """Exactly those of a refit without each fold, from one inverse."""
+    """Each fold's errors, exactly as after a refit without it, but from one inverse."""
     lower, _ = lapack.dpotri(cholesky(system, lower=True, check_finite=False), lower=True)
     inverse = lower + np.tril(lower, -1).T
     unit = inverse.sum(axis=0)

@@ -26,7 +26,7 @@ def polynomial(monomials: Value, coefficients: Floats) -> Value:
 
 
 def fit_polynomial(monomials: np.ndarray, target: Floats) -> Floats:
-    """Reweighted toward least absolute error, so that near-critical states do not bend it."""
+    """Fits coefficients toward least absolute error, lest near-critical states bend the fit."""
     left, right = np.triu_indices(len(monomials))
     terms = monomials[left].astype(np.float64) * monomials[right]
     weights = np.ones_like(target)

@@ -30,7 +30,7 @@ class Tuner(ABC):
     def minimise(
         self, cost: Callable[[Floats], float], bounds: ArrayLike, rng: np.random.Generator
     ) -> Optimum:
-        """`bounds` has a row for each coordinate: its lowest and highest value."""
+        """Searches for the least cost. `bounds` has each coordinate's lowest and highest value."""
         lowest, highest = np.asarray(bounds, dtype=float).T
         span = highest - lowest
         search = self._search(rng.random((self.size, len(span))), span, rng)
@@ -89,7 +89,7 @@ class ImprovedSwarm(Swarm):
 
 @dataclass(frozen=True)
 class Genetic(Tuner):
-    """Real-coded: tournaments of two, blend crossover, Gaussian mutation and one elite."""
+    """A real-coded GA: tournaments of two, blend crossover, Gaussian mutation and one elite."""
 
     mutation_rate: float = 0.2
 

@@ -1,4 +1,4 @@
-"""From molar mass and heat to a gas that has them, and on to any reference conditions."""
+"""A gas with a given molar mass and calorific value, and its figures at any base conditions."""
 
 import numpy as np
 
@@ -41,7 +41,7 @@ def mass_and_calorific_value(lumps: Floats) -> Floats:
 
 
 def equivalent_gas(network: Network, wanted: Value, features: Value, hydrogen: Value) -> Value:
-    """Mole fractions with one row a sample. `wanted` is molar mass and heat, hydrogen apart.
+    """Mole fractions, a row a sample, with the `wanted` hydrogen-free mass and calorific value.
 
     The network proposes a typical gas. Methane, nitrogen and ethane then move to give it exactly
     the wanted sums, as far as they can without going negative.
@@ -57,9 +57,9 @@ def equivalent_gas(network: Network, wanted: Value, features: Value, hydrogen: V
 
 
 def at_reference(fractions: Value, calorific_value_kj: Value) -> Value:
-    """Gross heat, net heat and summation factor, by the ISO 6976 terms that the graph is given.
+    """Gross and net calorific value and summation factor, by the graph's ISO 6976 terms.
 
-    The equivalent gas only supplies the ratios of these heats to the estimated one.
+    The equivalent gas only supplies the ratios of these values to the estimated one.
     """
     terms = placeholder("terms", _TERMS.shape)
     sums = op("Gemm", terms, fractions, transA=1, transB=1)

@@ -17,7 +17,7 @@ _QUICK_STATES, _BATCHES = 12_000, 30
 
 
 class Samples(NamedTuple):
-    """Samples lie along the last axis of each array."""
+    """Gases with their exact readings and Z. Samples lie along the last axis of each array."""
 
     fractions: Floats
     readings: Floats  # exact, with the rows of `analyser.READINGS`
@@ -28,7 +28,7 @@ class Samples(NamedTuple):
 
 
 def simulate(gases: Floats, temperature_k: Floats, pressure_pa: Floats) -> Samples:
-    """One gas a state. States for which the equation has no solution are left out."""
+    """Simulates each gas at its state. States for which GERG-2008 has no solution are left out."""
     line = line_state(gases, temperature_k, pressure_pa)
     shares = gases[:, [INDEX["hydrogen"], INDEX["carbon_dioxide"]]].T
     readings = np.vstack(
@@ -51,7 +51,7 @@ def with_hydrogen(gases: Floats, share: Floats) -> Floats:
 def add_instrument_error(
     readings: Floats, uncertainties: Floats, rng: np.random.Generator
 ) -> Floats:
-    """As read by instruments with these rows of `analyser.UNCERTAINTIES`."""
+    """Adds the random error of instruments with these rows of `analyser.UNCERTAINTIES`."""
     errors = uncertainties * rng.normal(size=(len(uncertainties), readings.shape[1]))
     result = readings.copy()
     result[0] += errors[0]
@@ -61,13 +61,13 @@ def add_instrument_error(
 
 
 def draw_samples(job: Job, gases: GasDraw, count: int, *, blends: float = 0.25) -> Samples:
-    """States that each have their own gas. `blends` is the share of them that get hydrogen."""
+    """Simulates states that each have their own gas. The share `blends` of them get hydrogen."""
     sizes = [(min(count, _QUICK_STATES) if job.quick else count) // _BATCHES] * _BATCHES
     return join(job.map("GERG-2008 states", partial(_draw_batch, gases, blends), sizes))
 
 
 def _draw_batch(gases: GasDraw, blends: float, count: int, seed: int) -> Samples:
-    """A little past the valid range, so that its edges are learnt as well as its middle."""
+    """Simulates states to a little past the valid range, so that its edges are learnt well."""
     rng = np.random.default_rng(seed)
     hydrogen = rng.uniform(0, 0.21, count) * (rng.random(count) < blends)
     pressure_pa = np.where(

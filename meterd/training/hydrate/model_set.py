@@ -19,7 +19,7 @@ _ROWS = placeholder(GRAPH_INPUT, (ACTIVITY_ROW + 1, None))
 
 
 def members(groups: Sequence[Sequence[str]]) -> Floats:
-    """A row a group of components, which adds up its mole fractions."""
+    """A matrix that adds up mole fractions, with a row for each group of components."""
     return np.array([[name in group for name in INDEX] for group in groups], dtype=float)
 
 
@@ -37,7 +37,7 @@ def rms(errors: Floats) -> float:
 def score_set(
     model: HydrateModel, fractions: Floats, temperature_k: Floats, pressure_pa: Floats
 ) -> dict[str, float]:
-    """In both directions, at points on the hydrate curve. Those with no answer are left out."""
+    """Scores a set in both directions at points on the curve, less those that it cannot answer."""
     errors_k = model.temperature_k(fractions, pressure_pa) - temperature_k
     errors_pct = 100 * (model.pressure_pa(fractions, temperature_k) / pressure_pa - 1)
     answered = np.isfinite(errors_k + errors_pct)

@@ -42,7 +42,7 @@ class SurrogateInputs:
 
 
 def temperature_graph(network: Network) -> bytes:
-    """`network` gives kelvin."""
+    """Writes the graph of the formation temperature, from a network that guesses it in kelvin."""
     rows = SurrogateInputs()
     guess = network(rows.features).clip(MIN_TEMPERATURE_K, MAX_TEMPERATURE_K).astype(np.float64)
     trials = _reshaped(guess + _SPACING_K * _TRIALS, rows=1)
@@ -54,7 +54,7 @@ def temperature_graph(network: Network) -> bytes:
 
 
 def pressure_graph(network: Network) -> bytes:
-    """`network` gives the logarithm of pascals."""
+    """Writes the graph of the formation pressure, from a network that guesses its logarithm."""
     rows = SurrogateInputs()
     guess = network(rows.features).astype(np.float64)
     trials = _reshaped(op("Exp", guess - _SPACING_LN_PA * _TRIALS), rows=1)
@@ -64,7 +64,7 @@ def pressure_graph(network: Network) -> bytes:
 
 
 def _step(rows: SurrogateInputs, kelvin: Value, pascal: Value) -> Value:
-    """From the middle trial to the curve, by Halley's method. Later trials favour hydrate less."""
+    """Halley's step from the middle trial to the curve. Later trials favour hydrate less."""
     forces = _driving_forces(_thrice(rows.species), kelvin, pascal, _thrice(rows.ln_activity))
     forces = _reshaped(forces, 12)  # by branch, then by trial
     middle, fall, bend = (
@@ -112,7 +112,7 @@ def _driving_forces(species: Value, kelvin: Value, pascal: Value, ln_activity: V
 
 
 def _ln_fugacity_coefficients(species: Value, kelvin: Value, pa_per_k: Value) -> Value:
-    """As in `srk.fluid`, but NaN for a gas that is near its critical temperature, or below it."""
+    """ln φ as in `srk.fluid`, but NaN for a gas near its critical temperature, or below it."""
     root_a = linear(-srk.ROOT_A_FALL[:, None], op("Sqrt", kelvin), srk.ROOT_A_AT_ZERO)
     attractions = root_a * linear(srk.AFFINITY, species * root_a)
     attraction = linear(np.ones(len(srk.SPECIES)), species * attractions)

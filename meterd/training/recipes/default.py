@@ -102,7 +102,7 @@ def _train_site(job: Job, path: Path) -> Trained:
 
 
 def held_out(count: int) -> Bools:
-    """A fifth, in two stretches: neighbours in time are too alike to test each other."""
+    """Marks a fifth, in two stretches, as neighbours in time are too alike to test each other."""
     return np.isin(np.arange(count) * 10 // count, (2, 7))
 
 
@@ -154,7 +154,7 @@ def _score_site(job: Job, fitted: Floats, tested: Floats, folder: Path) -> Score
 
 
 def _lookalikes(gases: Floats, history: Floats, count: int) -> Floats:
-    """Those that the readings can least tell from the site's gas."""
+    """Picks the gases that the readings can least tell from the site's."""
     masses = history @ MOLAR_MASS_KG_MOL
     beyond = np.abs(gases @ MOLAR_MASS_KG_MOL - (masses.max() + masses.min()) / 2)
     reach = max(np.ptp(masses) / 2 + _LOOKALIKE_KG_MOL, np.quantile(beyond, 0.002))

@@ -89,7 +89,7 @@ def draw_states(count: int, rng: np.random.Generator) -> tuple[Floats, Floats, F
 
 
 def _score(folder: Path, count: int, rng: np.random.Generator) -> Scores:
-    """A pressure's error is given as the error in temperature that it amounts to."""
+    """Scores both directions. A pressure's error is given as the equivalent one in temperature."""
     model, model_set = hydrate.HydrateModel(folder), load_model_set(folder, hydrate.KIND)
     gases, pascal, ln_activity = draw_states(count, rng)
     kelvin = formation_temperature_k(gases, pascal, ln_activity)

@@ -28,7 +28,7 @@ Predict = Callable[[Floats], Floats]
 
 
 class Scale(NamedTuple):
-    """Equation 22. What never varies becomes zero."""
+    """Min-max scaling (equation 22). What never varies becomes zero."""
 
     lowest: Floats
     span: Floats
@@ -71,7 +71,7 @@ def physical(inputs: Floats) -> Floats:
 
 
 def relevancy(points: Solubilities) -> Floats:
-    """Equation 23, which is Pearson's r. NaN for an input that never varies."""
+    """Each input's relevancy factor (equation 23): Pearson's r, or NaN if it never varies."""
     with np.errstate(invalid="ignore"):
         scaled = Scale.of(points.inputs)(points.inputs)
         return np.corrcoef(scaled.T, points.total_mol_kg)[-1, :-1]
@@ -88,7 +88,7 @@ class Williams(NamedTuple):
 
 
 def williams(inputs: Floats, errors: Floats) -> Williams:
-    """Equations 15 and 16, with the column of ones that the n + 1 of the latter implies."""
+    """Leverages and residuals (equations 15 and 16), with the column of ones that n + 1 implies."""
     design = np.column_stack([Scale.of(inputs)(inputs), np.ones(len(inputs))])
     # Two brines make the salts' columns dependent, so there is no plain inverse.
     leverage = np.vecdot(design, np.linalg.pinv(design, rtol=1e-9).T)
@@ -97,7 +97,7 @@ def williams(inputs: Floats, errors: Floats) -> Williams:
 
 
 def sweep(inputs: Floats, name: str) -> Floats:
-    """One input over its range, with the others at their means."""
+    """States with one input over its range, and the others at their means."""
     column = Conditions._fields.index(name)
     states: Floats = np.tile(inputs.mean(axis=0), (_SWEEP_POINTS, 1))
     states[:, column] = np.linspace(inputs[:, column].min(), inputs[:, column].max(), len(states))

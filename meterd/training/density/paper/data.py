@@ -38,7 +38,7 @@ def draw_grid(count: int, rng: np.random.Generator) -> Samples:
 
 
 def split_rows(samples: Samples, rng: np.random.Generator) -> tuple[Samples, Samples]:
-    """80 % for training and 20 % for testing, by row: both parts have the same gases."""
+    """Splits by row, 80 % for training and 20 % for testing, so both parts have the same gases."""
     training, testing = np.split(rng.permutation(len(samples.z)), [len(samples.z) * 4 // 5])
     return samples.select(training), samples.select(testing)
 

@@ -53,7 +53,7 @@ class Model:
         return found
 
     def __call__(self, features: Value) -> Value:
-        """The same in a graph, for an SVR or an MLP."""
+        """Writes the prediction into a graph. The regressor must be an SVR or an MLP."""
         x = linear(np.diag(self.features.scale_), features, self.features.min_)
         x, fitted = x.clip(*_SCALED_LIMITS), self.estimator
         if isinstance(fitted, SVR):
@@ -109,7 +109,7 @@ class Study:
 
 
 def run(samples: Samples, *values: Value) -> list[np.ndarray]:
-    """With exact readings."""
+    """Evaluates parts of the graph on the samples' exact readings."""
     table = np.vstack([samples.readings, np.zeros((len(UNCERTAINTIES), len(samples.z)))])
     return evaluate(values, readings=table)
 

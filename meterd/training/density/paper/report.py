@@ -116,7 +116,7 @@ def _compare(
 
 
 def switch_row(pressure_pa: Floats, wrong: Bools, rng: np.random.Generator) -> int | None:
-    """By rising pressure, the first of five rows running that are `wrong`.
+    """Finds, by rising pressure, the first of five rows running that are `wrong`.
 
     The paper does not say how rows of one pressure are ordered, so they are shuffled.
     """

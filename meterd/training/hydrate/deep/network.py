@@ -37,7 +37,7 @@ class DeepNetwork:
         return np.exp(found) if self.logarithms else found
 
     def temperature_k(self, points: Points) -> Floats:
-        """At the points' pressures. A curve that never gets there gives an end of the search."""
+        """Finds the temperature at each pressure, or an end of the search if there is none."""
 
         def residual(trial: Floats) -> Floats:
             kelvin = np.nan_to_num(trial, posinf=0, neginf=0) + np.zeros(points.size)
@@ -73,7 +73,7 @@ class Method(NamedTuple):
 
 
 def fit_deep(method: Method, points: Points, seed: int) -> DeepNetwork:
-    """Adam on the squared error, with a learning rate that falls along a cosine.
+    """Fits the network by Adam on the squared error, at a rate that falls along a cosine.
 
     After pretraining, half of each batch is still simulated, lest the network forget the gases
     and states that were not measured.

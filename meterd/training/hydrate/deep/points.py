@@ -67,7 +67,7 @@ class Points(NamedTuple):
 
 
 def usable(measured: Equilibria) -> Bools:
-    """In fresh water, and with nothing that the network has no input for."""
+    """Which points are in range, in fresh water, and of gases that the network has inputs for."""
     shares, kelvin = measured.fractions @ MEMBERS.T, measured.temperature_k
     covered = np.isclose(shares.sum(axis=1), 1) & (shares[:, 0] > LEAST_METHANE - 1e-9)
     warm = (kelvin >= KELVIN[0]) & (kelvin <= KELVIN[1])
@@ -77,7 +77,7 @@ def usable(measured: Equilibria) -> Bools:
 def draw_points(
     count: int, rng: np.random.Generator, parameters: Parameters = FITTED, *, valid: bool = False
 ) -> Points:
-    """At most `count`, labelled by the physical model. With `valid`, within the set's range."""
+    """Draws up to `count` points of the physical model; with `valid`, within the set's range."""
     highest = np.array([group.valid_to if valid else group.drawn_to for group in GROUPS])
     shape = (count, len(GROUPS))
     # Mostly small shares, where the pressure changes fastest.

@@ -73,7 +73,7 @@ def run_study(
 def plan_splits(
     studies: NDArray[np.str_], folds: int, rng: np.random.Generator
 ) -> dict[str, list[Split]]:
-    """Grouped splits need several studies."""
+    """Plans the holdout and the folds of the rest. Grouped folds need several studies."""
     # Every tenth point, shuffled within its study. scikit-learn refuses a study of one point.
     order = np.lexsort((rng.random(len(studies)), studies))
     tenth = np.arange(len(order)) % _HOLD_ONE_IN == rng.integers(_HOLD_ONE_IN)

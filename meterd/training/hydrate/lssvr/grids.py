@@ -25,7 +25,7 @@ def fractions_of(inputs: Floats) -> Floats:
 
 
 def training_grid() -> Grid:
-    """Table 2: 21 gases at 26 temperatures."""
+    """The states of table 2: 21 gases at 26 temperatures."""
     states = [
         (kelvin, ethane / 100, (heavy - ethane) / 100)
         for heavy in range(0, 11, 2)
@@ -36,7 +36,7 @@ def training_grid() -> Grid:
 
 
 def testing_grid() -> Grid:
-    """Table 3 gives the pattern at 95 % methane: propane replaces ethane as the gas warms."""
+    """The test states, after table 3 (95 % methane): propane replaces ethane as the gas warms."""
     heavy, step = np.meshgrid([0.09, 0.07, 0.05, 0.03, 0.01], np.arange(11), indexing="ij")
     return labelled(264 + 2 * step, heavy * (1 - step / 10), heavy * step / 10)
 
@@ -48,7 +48,7 @@ def draw_states(kelvin: Limits, methane: Limits, count: int, rng: np.random.Gene
 
 
 def add_instrument_error(inputs: Floats, noise: float, rng: np.random.Generator) -> Floats:
-    """`noise` is the standard deviation in K, and in mol % of ethane and of propane."""
+    """Adds error with a standard deviation of `noise` in K, and in mol % of ethane and propane."""
     kelvin, _, ethane, propane = rng.normal(inputs, noise * np.array([1, 0, 0.01, 0.01])).T
     return _inputs(kelvin, ethane.clip(0), propane.clip(0))
 
@@ -67,7 +67,7 @@ def _inputs(kelvin: ArrayLike, ethane: Floats, propane: Floats) -> Floats:
 
 
 def labelled(kelvin: ArrayLike, ethane: Floats, propane: Floats) -> Grid:
-    """Without the states that the physical model cannot answer."""
+    """The states with the physical model's pressures, less those that it cannot answer."""
     inputs = _inputs(kelvin, ethane, propane)
     pascal = formation_pressure_pa(fractions_of(inputs), inputs[:, 0])
     return Grid(inputs[np.isfinite(pascal)], pascal[np.isfinite(pascal)])
