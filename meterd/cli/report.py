@@ -42,10 +42,10 @@ def report(
 ) -> None:
     """List the gas of each gas day, hour or minute."""
     from meterd.daemon.config.site import load_site
+    from meterd.outputs.display import DisplayUnits
     from meterd.reports.exports import write_csv, write_json
     from meterd.reports.periods import PeriodReport
     from meterd.reports.report_table import write_table
-    from meterd.reports.units import DisplayUnits
     from meterd.store.database import reading
 
     if plot:

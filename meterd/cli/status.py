@@ -28,9 +28,9 @@ def status(
     from meterd.clock import SystemClock
     from meterd.daemon.config.site import load_site
     from meterd.daemon.control import is_running
+    from meterd.outputs.display import DisplayUnits
     from meterd.reports.status import read_status
     from meterd.reports.status_table import status_text
-    from meterd.reports.units import DisplayUnits
     from meterd.store.database import reading
 
     site = load_site(config)

@@ -18,7 +18,6 @@ from meterd.daemon.config.planner import plan_site
 from meterd.daemon.control import Control
 from meterd.daemon.delivery import Delivery
 from meterd.daemon.health import DeviceReports, site_conditions, site_health
-from meterd.daemon.topics import RunTopics
 from meterd.errors import InputError, MeterdError
 from meterd.field.modbus.bus import Bus
 from meterd.field.poller import DeviceHealth, Poller
@@ -28,8 +27,9 @@ from meterd.metering.events import Event
 from meterd.metering.instant import iso_time
 from meterd.metering.reconfigure import reconfigure
 from meterd.outputs.mqtt.client import BrokerLink
+from meterd.outputs.mqtt.topics import RunTopics
+from meterd.outputs.snapshot import Snapshot
 from meterd.store import database, keyvalue
-from meterd.web.view import View
 
 _POLL_SHARE = 0.8  # of a cycle; the rest is for metering and publishing
 # With the broker's and the buses' own closing times, these keep a stop within 5 s.
@@ -178,7 +178,7 @@ class Daemon:
 
     def _update_snapshot(self) -> None:
         site = self.config.site
-        self.view = View(
+        self.snapshot = Snapshot(
             site.name,
             site.state_dir,
             site.cycle_s,

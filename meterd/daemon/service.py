@@ -120,7 +120,7 @@ class Service:
         from meterd.web.server import WebServer
 
         try:
-            server = WebServer(config.http, lambda: self._daemon.view, self._clock)
+            server = WebServer(config.http, lambda: self._daemon.snapshot, self._clock)
         except MeterdError as error:  # no reason to leave gas uncounted
             log.error("%s; metering goes on without the page, until a reload", error)
             return None

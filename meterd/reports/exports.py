@@ -11,9 +11,9 @@ from msgspec.structs import astuple
 from meterd.gas.units import ATMOSPHERE_PA, Unit
 from meterd.metering.instant import iso_time
 from meterd.metering.totals.amounts import Accumulation, Totals
+from meterd.outputs.display import DisplayUnits, key
 from meterd.reports.periods import PeriodReport, ReportRow, Sums
 from meterd.reports.text import local_time
-from meterd.reports.units import DisplayUnits, key
 from meterd.tables.writer import number_cells, text_cells, write_columns, write_header
 
 _CHUNK_ROWS = 2_000

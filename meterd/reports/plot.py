@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 
 from meterd.errors import InputError
 from meterd.metering.totals.amounts import Accumulation
+from meterd.outputs.display import DisplayUnits
 from meterd.plotting import save
 from meterd.reports.periods import PeriodReport, ReportRow
-from meterd.reports.units import DisplayUnits
 
 MAX_RUNS = 8
 _DAY_MS = 86_400_000  # matplotlib counts time in days since 1970

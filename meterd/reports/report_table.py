@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import TextIO
 
 from meterd.metering.totals.amounts import NOTHING, Accumulation, Counts
+from meterd.outputs.display import DisplayUnits
 from meterd.reports.periods import PeriodReport, ReportRow, Sums
 from meterd.reports.text import figure, local_time, table
-from meterd.reports.units import DisplayUnits
 
 
 def write_table(out: TextIO, report: PeriodReport, units: DisplayUnits) -> None:

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Mapping
 
 from meterd.gas.units import Unit
+from meterd.outputs.display import DisplayUnits
 from meterd.outputs.payloads import Amounts, Live
 from meterd.reports.status import DayEnergy, RunStatus, SiteStatus, StandingAlarm
 from meterd.reports.text import UNKNOWN, duration, figure, table
-from meterd.reports.units import DisplayUnits
 
 _RUNS_IN_FULL = 3
 _WORST_FIRST = ("bad", "disturbed", "stale", "good", "removed")

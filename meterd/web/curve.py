@@ -10,7 +10,7 @@ from meterd.gas.arrays import Floats
 from meterd.gas.hydrate.equilibrium import MAX_PRESSURE_PA
 from meterd.inference.hydrate_risk import limits
 from meterd.metering.monitors.hydrate.limits import PointConditions, as_arrays, cases
-from meterd.web.view import View
+from meterd.outputs.snapshot import Snapshot
 
 _POINTS = 40
 _STEP_PA = 5e5  # the axis moves by whole steps, so that noise does not shake it
@@ -27,8 +27,8 @@ class HydrateChart(Struct, frozen=True):
     note: str
 
 
-def hydrate_curve(view: View, name: str) -> HydrateChart:
-    run, state, units = view.site.runs[name], view.state.runs[name], view.units
+def hydrate_curve(snapshot: Snapshot, name: str) -> HydrateChart:
+    run, state, units = snapshot.site.runs[name], snapshot.state.runs[name], snapshot.units
     if not (margins := state.hydrate.margins.values()):
         raise MeterdError("Hydrates cannot be judged without a measured pressure and temperature.")
     highest_pa = math.ceil(1.5 * max(spot.pressure_pa for spot in margins) / _STEP_PA) * _STEP_PA
@@ -37,7 +37,7 @@ def hydrate_curve(view: View, name: str) -> HydrateChart:
     # A limit does not depend on the temperature. With no inlet, no place calls on CoolProp,
     # which only the cycle's thread may use.
     places = {str(n): PointConditions(math.nan, pascal) for n, pascal in enumerate(pressures_pa)}
-    listed = list(cases(run, state.sample, places, view.state.calibration(name)))
+    listed = list(cases(run, state.sample, places, snapshot.state.calibration(name)))
     found = limits(run.hydrate_model, as_arrays(listed, [300.0] * len(listed)))
     bounded = found.bounded.reshape(-1, _POINTS).all(axis=0)
 

@@ -13,7 +13,7 @@ from meterd.metering.sample import Quality
 from meterd.metering.state import RunState
 from meterd.metering.totals.amounts import Totals
 from meterd.outputs.payloads import Live
-from meterd.web.view import View
+from meterd.outputs.snapshot import Snapshot
 
 _Samples = Iterable[tuple[Sequence[str], float | None]]
 
@@ -48,18 +48,18 @@ class _Scrape(Struct):
         return self.families
 
 
-def exposition(view: View, now_s: float, stored: Mapping[str, RunState]) -> bytes:
+def exposition(snapshot: Snapshot, now_s: float, stored: Mapping[str, RunState]) -> bytes:
     """Totals are those `stored`: a count that a crash took back would read as a counter's reset."""
-    current = view.is_current(now_s)
+    current = snapshot.is_current(now_s)
     families = [
         _gauge("cycling", "1 while cycles are running", [], [([], current)]),
-        _gauge("cycle_age_seconds", "Time since the last cycle", [], [([], view.age_s(now_s))]),
+        _gauge("cycle_age_seconds", "Time since the last cycle", [], [([], snapshot.age_s(now_s))]),
         *_totals(
-            {name: stored[name].totaliser.totals for name in view.site.runs if name in stored}
+            {name: stored[name].totaliser.totals for name in snapshot.site.runs if name in stored}
         ),
     ]
     if current:
-        families += [*_runs(view), *_site(view), *_devices(view)]
+        families += [*_runs(snapshot), *_site(snapshot), *_devices(snapshot)]
     return generate_latest(_Scrape(families))
 
 
@@ -77,8 +77,8 @@ def _totals(totals: Mapping[str, Totals]) -> Iterator[Metric]:
             yield _counter(prefix + name, text, ["run", "direction"], samples)
 
 
-def _runs(view: View) -> Iterator[Metric]:
-    runs = view.runs
+def _runs(snapshot: Snapshot) -> Iterator[Metric]:
+    runs = snapshot.runs
     lives = {name: Live.of(run, "") for name, run in runs.items()}
     for name, key, size, text in _READINGS:
         values = ((run, getattr(live, key)) for run, live in lives.items())
@@ -96,7 +96,7 @@ def _runs(view: View) -> Iterator[Metric]:
         for point, spot in run.hydrate.margins.items()
     )
     yield _gauge("hydrate_margin_kelvin", "Above the hydrate limit", ["run", "point"], margins)
-    owners = [("", view.state.alarms), *((name, run.alarms) for name, run in runs.items())]
+    owners = [("", snapshot.state.alarms), *((name, run.alarms) for name, run in runs.items())]
     levels = (
         ([run, name], _LEVELS.index(alarm.state))
         for run, alarms in owners
@@ -106,8 +106,8 @@ def _runs(view: View) -> Iterator[Metric]:
     yield _gauge("alarm_state", text, ["run", "alarm"], levels)
 
 
-def _site(view: View) -> Iterator[Metric]:
-    health = view.health
+def _site(snapshot: Snapshot) -> Iterator[Metric]:
+    health = snapshot.health
     for name, text, value in (
         ("broker_connected", "1 while the broker is reached", health.broker_problem is None),
         ("outbox_messages", "Messages that await the broker", health.outbox_depth),
@@ -120,8 +120,8 @@ def _site(view: View) -> Iterator[Metric]:
     yield _counter("minute_records_lost", "Dropped from the outbox for lack of room", [], lost)
 
 
-def _devices(view: View) -> Iterator[Metric]:
-    devices, labels = view.devices.items(), ["device"]
+def _devices(snapshot: Snapshot) -> Iterator[Metric]:
+    devices, labels = snapshot.devices.items(), ["device"]
     online = (([name], device.online) for name, device in devices)
     yield _gauge("device_online", "1 if it answered its last poll", labels, online)
     latencies = (([name], device.latency_s) for name, device in devices)

@@ -9,10 +9,10 @@ from meterd.field.poller import DeviceHealth
 from meterd.metering.instant import to_wall_ms
 from meterd.metering.state import RunState
 from meterd.outputs.payloads import Health, Live
+from meterd.outputs.snapshot import Snapshot
 from meterd.reports.status import StandingAlarm, standing_alarms
 from meterd.reports.text import UNKNOWN, figure
 from meterd.web.run_panel import SEVERITIES, RunPanel, heat, least_margin, problems, rate, run_panel
-from meterd.web.view import View
 from meterd.web.widgets import WORST_FIRST, PageRow, PageTable, Severity, site_time, top, worst
 
 
@@ -30,31 +30,31 @@ class Overview(Struct, frozen=True):
     run: RunPanel
 
 
-def overview(view: View, now_s: float, chosen: str, find: str) -> Overview:
+def overview(snapshot: Snapshot, now_s: float, chosen: str, find: str) -> Overview:
     """Shows the worst run in full if `chosen` names none. `find` narrows the lists."""
-    runs, find = view.runs, find.strip().casefold()
+    runs, find = snapshot.runs, find.strip().casefold()
     tints = {name: _run_tint(run) for name, run in runs.items()}
     ranked = sorted(runs, key=lambda name: WORST_FIRST.index(tints[name]))
-    alarms = standing_alarms(view.state, list(runs))
+    alarms = standing_alarms(snapshot.state, list(runs))
     found = [alarm for alarm in alarms if alarm.run is None or find in alarm.run.casefold()]
-    delivery = _delivery(view.health)
-    troubles = _troubles(view, runs, alarms, delivery)
+    delivery = _delivery(snapshot.health)
+    troubles = _troubles(snapshot, runs, alarms, delivery)
     return Overview(
-        site=view.name,
-        time=site_time(view, view.timestamp_ms),
-        current=view.is_current(now_s),
+        site=snapshot.name,
+        time=site_time(snapshot, snapshot.timestamp_ms),
+        current=snapshot.is_current(now_s),
         summary=", ".join(troubles) or "All normal",
         level=worst(*tints.values(), *troubles.values()),
         run_count=len(runs),
-        runs=_run_table(view, [name for name in ranked if find in name.casefold()], tints),
+        runs=_run_table(snapshot, [name for name in ranked if find in name.casefold()], tints),
         alarms=top(
             ["State", "Run", "Alarm", "Priority", "Since", "Acknowledgement", "Cause at that time"],
             found,
-            lambda alarm: _alarm_row(view, alarm),
+            lambda alarm: _alarm_row(snapshot, alarm),
         ),
-        devices=_device_table(view, find),
+        devices=_device_table(snapshot, find),
         delivery=delivery,
-        run=run_panel(view, chosen if chosen in runs else ranked[0]),
+        run=run_panel(snapshot, chosen if chosen in runs else ranked[0]),
     )
 
 
@@ -65,7 +65,7 @@ def _run_tint(run: RunState) -> Severity:
 
 
 def _troubles(
-    view: View, runs: dict[str, RunState], alarms: list[StandingAlarm], delivery: PageTable
+    snapshot: Snapshot, runs: dict[str, RunState], alarms: list[StandingAlarm], delivery: PageTable
 ) -> dict[str, Severity]:
     states = Counter(alarm.state for alarm in alarms)
     qualities = Counter(run.sample.quality for run in runs.values())
@@ -75,18 +75,22 @@ def _troubles(
         (states["unknown"], "unjudged alarm", "warning"),
         (qualities["bad"], "bad run", "alarm"),
         (qualities["disturbed"], "disturbed run", "warning"),
-        (sum(not device.online for device in view.devices.values()), "offline device", "warning"),
+        (
+            sum(not device.online for device in snapshot.devices.values()),
+            "offline device",
+            "warning",
+        ),
         (sum(bool(row.level) for row in delivery.rows), "broker or storage fault", "warning"),
         (states["normal"], "unacknowledged past alarm", ""),
     ]
     return {f"{count:,} {what}{'s' * (count > 1)}": tint for count, what, tint in counts if count}
 
 
-def _run_table(view: View, names: list[str], tints: dict[str, Severity]) -> PageTable:
-    units = view.units
+def _run_table(snapshot: Snapshot, names: list[str], tints: dict[str, Severity]) -> PageTable:
+    units = snapshot.units
 
     def row(name: str) -> PageRow:
-        run = view.state.runs[name]
+        run = snapshot.state.runs[name]
         live = Live.of(run, "")
         raised = (f"{n} {a.state}" for n, a in run.alarms.items() if a.state != "normal")
         notes = "; ".join(filter(None, [*raised, problems(run)]))
@@ -105,21 +109,21 @@ def _run_table(view: View, names: list[str], tints: dict[str, Severity]) -> Page
     return top(head, names, row)
 
 
-def _alarm_row(view: View, alarm: StandingAlarm) -> PageRow:
+def _alarm_row(snapshot: Snapshot, alarm: StandingAlarm) -> PageRow:
     cells = [
         "cleared" if alarm.state == "normal" else alarm.state,
         alarm.run or "(site)",
         alarm.name,
         alarm.priority,
-        site_time(view, to_wall_ms(datetime.fromisoformat(alarm.since))),
+        site_time(snapshot, to_wall_ms(datetime.fromisoformat(alarm.since))),
         "acknowledged" if alarm.acknowledged else "unacknowledged",
         alarm.cause,
     ]
     return PageRow(cells, SEVERITIES[alarm.state], alarm.run)
 
 
-def _device_table(view: View, find: str) -> PageTable:
-    found = [(name, device) for name, device in view.devices.items() if find in name.casefold()]
+def _device_table(snapshot: Snapshot, find: str) -> PageTable:
+    found = [(name, device) for name, device in snapshot.devices.items() if find in name.casefold()]
     found.sort(key=lambda item: (item[1].online, item[1].problem is None))
     return top(["Device", "State", "Reply", "Polls", "Errors"], found, _device_row)
 

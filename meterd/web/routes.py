@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from meterd.clock import Clock
 from meterd.errors import InputError, MeterdError, unknown
+from meterd.outputs.snapshot import Snapshot
 from meterd.store import ledger
 from meterd.store.database import reading
 from meterd.web import stored
@@ -19,7 +20,6 @@ from meterd.web.metrics import exposition
 from meterd.web.overview import overview
 from meterd.web.throttle import CpuThrottle
 from meterd.web.trend import trend
-from meterd.web.view import View
 
 _MEDIA_TYPES = {
     ".html": "text/html; charset=utf-8",
@@ -45,8 +45,8 @@ def refusal(status: HTTPStatus, why: str) -> Response:
 
 
 class Routes:
-    def __init__(self, view: Callable[[], View], clock: Clock) -> None:
-        self._view, self._clock = view, clock
+    def __init__(self, snapshot: Callable[[], Snapshot], clock: Clock) -> None:
+        self._snapshot, self._clock = snapshot, clock
         self._files = {f"/{f.name}": f for f in _STATIC.rglob("*") if f.suffix in _MEDIA_TYPES}
         self._files["/"] = self._files["/index.html"]
         live, rest = (
@@ -74,60 +74,60 @@ class Routes:
         turns, page = self._pages[path]
         try:
             with turns.take():
-                return page(self._view(), defaultdict(str, parse_qsl(query)))
+                return page(self._snapshot(), defaultdict(str, parse_qsl(query)))
         except InputError as error:
             return refusal(HTTPStatus.BAD_REQUEST, str(error))
         except MeterdError as error:
             return refusal(HTTPStatus.SERVICE_UNAVAILABLE, str(error))
 
     def _health(self) -> Response:
-        if self._view().is_current(self._clock.boot_s()):
+        if self._snapshot().is_current(self._clock.boot_s()):
             return Response(b"ok\n")
         return refusal(HTTPStatus.SERVICE_UNAVAILABLE, "cycles have stopped")
 
-    def _live(self, view: View, query: _Query) -> Response:
-        return _json(overview(view, self._clock.boot_s(), query["run"], query["find"]))
+    def _live(self, snapshot: Snapshot, query: _Query) -> Response:
+        return _json(overview(snapshot, self._clock.boot_s(), query["run"], query["find"]))
 
-    def _metrics(self, view: View, _: _Query) -> Response:
+    def _metrics(self, snapshot: Snapshot, _: _Query) -> Response:
         now_s = self._clock.boot_s()
         try:
-            with reading(view.state_dir) as database:
+            with reading(snapshot.state_dir) as database:
                 runs = ledger.load(database).runs
         except MeterdError:  # the other metrics matter most when the disk fails
             runs = {}
-        return Response(exposition(view, now_s, runs), _PROMETHEUS)
+        return Response(exposition(snapshot, now_s, runs), _PROMETHEUS)
 
 
-def _curve(view: View, query: _Query) -> Response:
-    return _json(hydrate_curve(view, _run(view, query)))
+def _curve(snapshot: Snapshot, query: _Query) -> Response:
+    return _json(hydrate_curve(snapshot, _run(snapshot, query)))
 
 
-def _days(view: View, query: _Query) -> Response:
-    with reading(view.state_dir) as database:
-        return _json(stored.days(database, view, _run(view, query)))
+def _days(snapshot: Snapshot, query: _Query) -> Response:
+    with reading(snapshot.state_dir) as database:
+        return _json(stored.days(database, snapshot, _run(snapshot, query)))
 
 
-def _trend(view: View, query: _Query) -> Response:
-    with reading(view.state_dir) as database:
-        return _json(trend(database, view, _run(view, query), query["range"] or "hour"))
+def _trend(snapshot: Snapshot, query: _Query) -> Response:
+    with reading(snapshot.state_dir) as database:
+        return _json(trend(database, snapshot, _run(snapshot, query), query["range"] or "hour"))
 
 
-def _audit(view: View, query: _Query) -> Response:
-    with reading(view.state_dir) as database:
-        return _json(stored.audit_page(database, view, query["before"]))
+def _audit(snapshot: Snapshot, query: _Query) -> Response:
+    with reading(snapshot.state_dir) as database:
+        return _json(stored.audit_page(database, snapshot, query["before"]))
 
 
-def _records(view: View, query: _Query) -> Response:
-    run, by = _run(view, query), query["by"].lower() or "day"
-    with reading(view.state_dir) as database:
-        body = stored.records_csv(database, view, run, by, query["from"], query["to"])
-    name = quote(f"{view.name}-{run}-{by}.csv", safe="")
+def _records(snapshot: Snapshot, query: _Query) -> Response:
+    run, by = _run(snapshot, query), query["by"].lower() or "day"
+    with reading(snapshot.state_dir) as database:
+        body = stored.records_csv(database, snapshot, run, by, query["from"], query["to"])
+    name = quote(f"{snapshot.name}-{run}-{by}.csv", safe="")
     headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{name}"}
     return Response(body, "text/csv; charset=utf-8", headers=headers)
 
 
-def _run(view: View, query: _Query) -> str:
-    if query["run"] not in (runs := view.runs):
+def _run(snapshot: Snapshot, query: _Query) -> str:
+    if query["run"] not in (runs := snapshot.runs):
         raise InputError(unknown("run", query["run"][:100], runs))
     return query["run"]
 

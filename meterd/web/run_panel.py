@@ -10,10 +10,10 @@ from meterd.metering.monitors.hydrate.limits import METER
 from meterd.metering.plan import Input
 from meterd.metering.sample import Quality
 from meterd.metering.state import RunState
+from meterd.outputs.display import DisplayUnits
 from meterd.outputs.payloads import Live
+from meterd.outputs.snapshot import Snapshot
 from meterd.reports.text import UNKNOWN, duration, figure
-from meterd.reports.units import DisplayUnits
-from meterd.web.view import View
 from meterd.web.widgets import PageRow, PageTable, Severity, Tile, worst
 
 SEVERITIES: dict[Level | Quality, Severity] = {
@@ -51,12 +51,12 @@ class RunPanel(Struct, frozen=True):
     points: list[ChartPoint]
 
 
-def run_panel(view: View, name: str) -> RunPanel:
-    run, units = view.state.runs[name], view.units
+def run_panel(snapshot: Snapshot, name: str) -> RunPanel:
+    run, units = snapshot.state.runs[name], snapshot.units
     live = Live.of(run, "")
     tint = SEVERITIES[live.quality]
     flow = f"{figure(run.sample.corrected_m3_s, 0, units.line_flow)} {units.line_flow.symbol}"
-    readings = [_reading(view, run, input) for input in view.site.runs[name].inputs]
+    readings = [_reading(snapshot, run, input) for input in snapshot.site.runs[name].inputs]
     limits = ["ChartPoint", "Margin", "Temperature", "Limit", "Pressure"]
     return RunPanel(
         name=name,
@@ -68,16 +68,16 @@ def run_panel(view: View, name: str) -> RunPanel:
             "Energy rate", rate(live, units), units.energy_rate.symbol, f"{flow} in the line", tint
         ),
         heat=_heat_tile(live, units),
-        margin=_margin_tile(view, name),
+        margin=_margin_tile(snapshot, name),
         readings=PageTable(["Input", "In use", "Quality", "Age", "Device"], readings),
         gas=PageTable([], [PageRow(cells, tint) for cells in _gas(live, units)]),
-        hydrates=PageTable(limits, list(_hydrate_rows(view, name))),
+        hydrates=PageTable(limits, list(_hydrate_rows(snapshot, name))),
         points=[
             ChartPoint(
                 point or "meter",
                 units.pressure.from_si(spot.pressure_pa),
                 units.temperature.from_si(spot.temperature_k),
-                _hydrate_tint(view, name, point),
+                _hydrate_tint(snapshot, name, point),
             )
             for point, spot in run.hydrate.margins.items()
         ],
@@ -112,46 +112,46 @@ def _heat_tile(live: Live, units: DisplayUnits) -> Tile:
     return Tile("Gross calorific value", heat(value, units), symbol, band, tint)
 
 
-def _margin_tile(view: View, name: str) -> Tile:
-    run, units, points = view.state.runs[name], view.units, _points(view, name)
+def _margin_tile(snapshot: Snapshot, name: str) -> Tile:
+    run, units, points = snapshot.state.runs[name], snapshot.units, _points(snapshot, name)
     note = "the least of all points" if len(points) > 1 else "at the meter"
     if unjudged := len(set(points) - run.hydrate.margins.keys()):
         note = f"cannot be judged at {unjudged} of {len(points)} points"
-    tint = worst(*(_hydrate_tint(view, name, point) for point in points))
+    tint = worst(*(_hydrate_tint(snapshot, name, point) for point in points))
     symbol = units.temperature_difference.symbol
     return Tile("Hydrate margin", least_margin(run, units), symbol, note, tint)
 
 
-def _points(view: View, name: str) -> list[str]:
-    return [METER, *view.site.runs[name].settings.hydrate.points]
+def _points(snapshot: Snapshot, name: str) -> list[str]:
+    return [METER, *snapshot.site.runs[name].settings.hydrate.points]
 
 
-def _hydrate_tint(view: View, name: str, point: str) -> Severity:
+def _hydrate_tint(snapshot: Snapshot, name: str, point: str) -> Severity:
     """It follows the margin, without the alarm's delay."""
-    spot = view.state.runs[name].hydrate.margins.get(point)
+    spot = snapshot.state.runs[name].hydrate.margins.get(point)
     if spot is None:
         return "warning"
-    rule = view.site.runs[name].settings.hydrate
+    rule = snapshot.site.runs[name].settings.hydrate
     level = level_below(spot.margin_k, rule.warning_k, rule.alarm_k, 0, None)
     return SEVERITIES["unknown" if spot.limit.bounded and level != "normal" else level]
 
 
-def _hydrate_rows(view: View, name: str) -> Iterator[PageRow]:
-    units = view.units
-    for point in _points(view, name):
+def _hydrate_rows(snapshot: Snapshot, name: str) -> Iterator[PageRow]:
+    units = snapshot.units
+    for point in _points(snapshot, name):
         cells = ["cannot be judged", UNKNOWN, UNKNOWN, UNKNOWN]
-        if spot := view.state.runs[name].hydrate.margins.get(point):
+        if spot := snapshot.state.runs[name].hydrate.margins.get(point):
             cells = [
                 "≥ " * spot.limit.bounded + _shown(spot.margin_k, 1, units.temperature_difference),
                 _shown(spot.temperature_k, 1, units.temperature),
                 "≤ " * spot.limit.bounded + _shown(spot.limit.temperature_k, 1, units.temperature),
                 _shown(spot.pressure_pa, 0, units.pressure),
             ]
-        yield PageRow([point or "meter", *cells], _hydrate_tint(view, name, point))
+        yield PageRow([point or "meter", *cells], _hydrate_tint(snapshot, name, point))
 
 
-def _reading(view: View, run: RunState, input: Input) -> PageRow:
-    inputs, tick = run.sample.inputs, view.state.tick
+def _reading(snapshot: Snapshot, run: RunState, input: Input) -> PageRow:
+    inputs, tick = run.sample.inputs, snapshot.state.tick
     value, last = inputs.values.get(input.key or input.quantity), inputs.last_good.get(input.name)
     quality: str = "good"
     tint: Severity = ""
@@ -161,7 +161,7 @@ def _reading(view: View, run: RunState, input: Input) -> PageRow:
     elif value is None:
         quality, tint = "no usable reading", "warning"
     age = duration(tick.elapsed_s - last.elapsed_s) if tick and last else UNKNOWN
-    shown = _shown(value, *_format(input.quantity, view.units))
+    shown = _shown(value, *_format(input.quantity, snapshot.units))
     return PageRow([input.name.replace("_", " "), shown, quality, age, input.device], tint)
 
 

@@ -19,9 +19,9 @@ from urllib.parse import urlsplit
 
 from meterd.clock import Clock
 from meterd.errors import MeterdError
+from meterd.outputs.snapshot import Snapshot
 from meterd.web.routes import Response, Routes, refusal
 from meterd.web.settings import HttpSettings
-from meterd.web.view import View
 
 MAX_CLIENTS = 32
 MAX_REQUEST_BYTES = 32_768
@@ -40,7 +40,9 @@ _log = logging.getLogger(__name__)
 
 
 class WebServer:
-    def __init__(self, settings: HttpSettings, view: Callable[[], View], clock: Clock) -> None:
+    def __init__(
+        self, settings: HttpSettings, snapshot: Callable[[], Snapshot], clock: Clock
+    ) -> None:
         host, _ = settings.address
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
@@ -51,7 +53,7 @@ class WebServer:
         bound, port = self._listener.getsockname()[:2]
         self.url = f"http://{settings.listen.rpartition(':')[0]}:{port}/"
         self._names = {host, "localhost"} if ip_address(bound).is_loopback else None
-        self._routes = Routes(view, clock)
+        self._routes = Routes(snapshot, clock)
         self._free_slots = threading.Semaphore(MAX_CLIENTS)
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._accept, name="http", daemon=True)

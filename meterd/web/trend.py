@@ -11,8 +11,8 @@ from meterd.gas.units import Unit
 from meterd.metering.totals.amounts import NOTHING, Accumulation
 from meterd.metering.totals.calendar import HOUR_MS, Span
 from meterd.metering.totals.periods import Period
+from meterd.outputs.snapshot import Snapshot
 from meterd.store import records
-from meterd.web.view import View
 
 _RANGES: dict[str, tuple[Span, int]] = {
     "hour": ("minute", HOUR_MS),
@@ -41,11 +41,11 @@ class Trend(Struct, frozen=True):
     note: str
 
 
-def trend(database: sqlite3.Connection, view: View, name: str, range: str) -> Trend:
+def trend(database: sqlite3.Connection, snapshot: Snapshot, name: str, range: str) -> Trend:
     if range not in _RANGES:
         raise InputError(unknown("range", range, _RANGES))
-    (span, length_ms), end_ms, units = _RANGES[range], view.timestamp_ms, view.units
-    periods = _periods(database, view, name, span, end_ms - length_ms)
+    (span, length_ms), end_ms, units = _RANGES[range], snapshot.timestamp_ms, snapshot.units
+    periods = _periods(database, snapshot, name, span, end_ms - length_ms)
     times_s: list[float] = []
     accumulations: list[Accumulation] = []
     disturbed_s = []
@@ -81,24 +81,24 @@ def trend(database: sqlite3.Connection, view: View, name: str, range: str) -> Tr
         plain("Absolute pressure", units.pressure, "pressure_pa"),
         plain("Temperature", units.temperature, "temperature_k"),
     ]
-    zone = str(view.site.calendar.zone)
+    zone = str(snapshot.site.calendar.zone)
     note = f"Averages by the {span}, in {zone}." + " Amber is disturbed." * bool(disturbed_s)
     start_s = (end_ms - length_ms) / 1e3
     return Trend(range, zone, start_s, end_ms / 1e3, times_s, lines, disturbed_s, note)
 
 
 def _periods(
-    database: sqlite3.Connection, view: View, name: str, span: Span, start_ms: int
+    database: sqlite3.Connection, snapshot: Snapshot, name: str, span: Span, start_ms: int
 ) -> list[Period]:
-    run = view.state.runs[name]
+    run = snapshot.state.runs[name]
     (open_period,) = (period for period in run.totaliser.open_periods if period.span == span)
     # The database may be a cycle ahead of the view. Figures at another reference do not compare.
     periods = [
         record.period
-        for record in records.between(database, name, span, start_ms, view.timestamp_ms)
+        for record in records.between(database, name, span, start_ms, snapshot.timestamp_ms)
         if record.period.number < open_period.number and record.reference == run.reference
     ]
-    if open_period.accumulation.duration_s and open_period.start_ms < view.timestamp_ms:
+    if open_period.accumulation.duration_s and open_period.start_ms < snapshot.timestamp_ms:
         periods.append(open_period)
     return sorted(periods, key=lambda period: period.start_ms)
 

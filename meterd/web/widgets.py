@@ -6,7 +6,7 @@ from typing import Literal, TypeVar
 from msgspec import Struct
 
 from meterd.metering.instant import to_datetime
-from meterd.web.view import View
+from meterd.outputs.snapshot import Snapshot
 
 MAX_ROWS = 50
 
@@ -47,5 +47,5 @@ def worst(*tints: Severity) -> Severity:
     return min(tints, key=WORST_FIRST.index, default="")
 
 
-def site_time(view: View, wall_ms: int) -> str:
-    return f"{to_datetime(wall_ms).astimezone(view.site.calendar.zone):%Y-%m-%d %H:%M:%S %Z}"
+def site_time(snapshot: Snapshot, wall_ms: int) -> str:
+    return f"{to_datetime(wall_ms).astimezone(snapshot.site.calendar.zone):%Y-%m-%d %H:%M:%S %Z}"

@@ -14,7 +14,7 @@ def serve():
     """Serves a bench on a free loopback port."""
     with ExitStack() as stack:
         yield lambda site: stack.enter_context(
-            closing(WebServer(HttpSettings(listen=0), lambda: site.daemon.view, site.clock))
+            closing(WebServer(HttpSettings(listen=0), lambda: site.daemon.snapshot, site.clock))
         )
 
 

@@ -8,11 +8,11 @@ from msgspec import Struct
 from meterd.field.poller import DeviceHealth
 from meterd.metering.plan import Site
 from meterd.metering.state import RunState, SiteState
+from meterd.outputs.display import DisplayUnits
 from meterd.outputs.payloads import Health
-from meterd.reports.units import DisplayUnits
 
 
-class View(Struct, frozen=True):
+class Snapshot(Struct, frozen=True):
     """The site after its last cycle. Nothing in it changes, so any thread may read it."""
 
     name: str
