@@ -6,7 +6,7 @@ Truth is GERG-2008 and ISO 6976:2016; all is simulated.
 import argparse
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from meterd.gas.arrays import Floats
 from meterd.gas.composition import INDEX
 from meterd.gas.iso6976 import properties
 from meterd.gas.units import ATMOSPHERE_PA
-from meterd.inference.analyser import UNCERTAINTIES
+from meterd.inference.analyser import READINGS, UNCERTAINTIES
 from meterd.inference.correction import UNSTEADY_SHARE
 from meterd.inference.estimate import GasEstimate
 from meterd.tables.analyses import read_analyses
@@ -81,7 +81,7 @@ class Trials:
 
     def uncalibrated(self, cases: Cases, grade: float) -> list[str]:
         readings = cases.read(grade * self.offsets(len(cases.z)))
-        return cases.figures(readings, self.analyser(grade).estimate_rows(readings))
+        return cases.figures(readings, self.analyser(grade).estimate_named(named(readings)))
 
     def by_state(self, gases: Floats) -> Iterable[list[str]]:
         for name, state in STATES.items():
@@ -95,7 +95,7 @@ class Trials:
         steady = self.offsets() * np.sqrt(1 - UNSTEADY_SHARE**2)
         # The readings at sampling are an average, here of 25 independent ones.
         rows = sample.read(steady + UNSTEADY_SHARE * self.offsets() / 5)
-        calibrations = list(map(analyser.calibration, sample.gases, rows))
+        calibrations = list(map(analyser.calibration, sample.gases, map(named, rows)))
         other = self.cases(gases, *LINE)
         here = sample.exact[:, :2]
         near = here * [1, 1.1] - [5, 0]
@@ -110,12 +110,12 @@ class Trials:
             later = at(sample.gases + share * (other.gases - sample.gases), *state.T)
             drift = self.offsets() * np.sqrt(-np.expm1(-days / 365))
             readings = later.read(steady + drift + UNSTEADY_SHARE * self.offsets())
-            found = analyser.estimate_rows(readings, calibrations, [days * 86_400] * CASES)
+            found = analyser.estimate_named(named(readings), calibrations, [days * 86_400] * CASES)
             yield [name, *later.figures(readings, found)]
 
     def unnoticed(self, cases: Cases, readings: Floats) -> list[str]:
         """How many readings pass as in range, and how wrong those are."""
-        found = self.analyser().estimate_rows(readings)
+        found = self.analyser().estimate_named(named(readings))
         errors, passed = cases.errors_pct(readings, found)[1], found.in_range
         if not passed.any():
             return ["0", "", ""]
@@ -127,7 +127,7 @@ class Trials:
             cases = self.cases(with_hydrogen(gases, np.full(len(gases), share)), *LINE)
             readings = cases.read(self.offsets())
             declared = np.column_stack([readings, cases.gases[:, INDEX["hydrogen"]]])
-            errors = cases.errors_pct(readings, self.analyser().estimate_rows(declared))
+            errors = cases.errors_pct(readings, self.analyser().estimate_named(named(declared)))
             yield [f"{100 * share:g}", *self.unnoticed(cases, readings), f"{errors[1].mean():.2f}"]
 
     def gauge(self, gases: Floats) -> Iterable[list[str]]:
@@ -135,11 +135,11 @@ class Trials:
         for mpa in (1.6, 2.5, 4, 7, 10):
             cases = self.cases(gases, LINE[0], (mpa, mpa), 400)
             readings = cases.read(self.offsets(400)) - [0, ATMOSPHERE_PA, 0, 0]
-            named = [
+            blamed = [
                 "gauge" in refusal(analyser, gas, row)
                 for gas, row in zip(cases.gases, readings, strict=True)
             ]
-            yield [f"{mpa:g}", *self.unnoticed(cases, readings), percent(np.array(named))]
+            yield [f"{mpa:g}", *self.unnoticed(cases, readings), percent(np.array(blamed))]
 
     def sour(self, gases: Floats) -> Iterable[list[str]]:
         for share in (0.01, 0.05):
@@ -157,9 +157,13 @@ def at(gases: Floats, temperature_k: Floats, pressure_pa: Floats) -> Cases:
     return Cases(samples.fractions.T, samples.readings[:4].T, samples.z)
 
 
+def named(readings: Floats) -> dict[str, Any]:
+    return dict(zip(READINGS, readings.T, strict=False))
+
+
 def refusal(analyser: Analyser, gas: Floats, row: Floats) -> str:
     try:
-        analyser.calibration(gas, row)
+        analyser.calibration(gas, named(row))
     except InputError as error:
         return str(error)
     return ""

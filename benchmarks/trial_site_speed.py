@@ -26,6 +26,7 @@ from tests.support import (
     eventually,
     is_listening,
     meterd,
+    stored_periods,
     take_sample,
     write_config,
 )
@@ -41,7 +42,7 @@ KEEP = {"retention.minute_days": DAYS + 1}
 def add_a_year(site):
     """Books one metered minute again and again, as metering them all would take hours."""
     database, state = site.daemon.database, site.daemon.state
-    *_, record = records.between(database, "main", "minute")
+    *_, record, _ = stored_periods(site, "minute")
     run, tick = state.runs["main"], state.tick
     totaliser, end_ms = run.totaliser, tick.timestamp_ms
     with transaction(database):

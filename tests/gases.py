@@ -5,6 +5,7 @@ import pyaga8
 
 from meterd.gas.composition import to_fractions
 from meterd.gas.iso6976 import properties
+from meterd.inference.analyser import READINGS
 from meterd.inference.instruments import Instruments
 
 EXACT = Instruments(temperature_k=0, pressure_pct=0, density_pct=0, sound_speed_pct=0)
@@ -45,3 +46,8 @@ def truth(composition, temperature_k, pressure_pa):
 def heat_error_pct(found, composition):
     true = properties(to_fractions(composition), found.reference)
     return 100 * np.abs(found.calorific_value_mj_m3 / true.calorific_value_mj_m3 - 1)
+
+
+def named(readings):
+    """One row of readings, or several, under the names that `Analyser` takes."""
+    return dict(zip(READINGS, np.transpose(readings), strict=False))

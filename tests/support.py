@@ -191,13 +191,16 @@ class Subscriber:
 def assert_totaliser_agrees(site, run="main"):
     """Each span's records and its open period add up to the totals, to the last integer."""
     site.totals(run)
-    totaliser = site.daemon.state.runs[run].totaliser
-    for period in totaliser.open_periods:
-        closed = [
-            record.period for record in records.between(site.daemon.database, run, period.span)
-        ]
-        assert sum((p.accumulation.totals for p in [*closed, period]), Totals()) == totaliser.totals
-        assert [p.number for p in closed] == list(range(1, len(closed) + 1))
+    totals = site.daemon.state.runs[run].totaliser.totals
+    for span in "minute", "hour", "day":
+        periods = [record.period for record in stored_periods(site, span, run)]
+        assert sum((period.accumulation.totals for period in periods), Totals()) == totals
+        assert sorted(period.number for period in periods) == list(range(1, len(periods) + 1))
+
+
+def stored_periods(site, span, run="main"):
+    """A run's records, and its open period."""
+    return list(records.periods(site.daemon.database, run, site.daemon.state.runs[run], span))
 
 
 def flags(site, span="minute"):

@@ -10,7 +10,7 @@ from meterd.commissioning.trial import Trial
 from meterd.commissioning.words import read_around, words_text
 from meterd.daemon.config.file import Config
 from meterd.daemon.control import is_running
-from meterd.errors import InputError, MeterdError, unknown
+from meterd.errors import MeterdError, chosen
 from meterd.field.device_settings import DeviceSettings
 from meterd.field.modbus.bus import Bus
 from meterd.field.modbus.request import ReadError, Request
@@ -51,9 +51,7 @@ def probe_units(line: Line, request: Request, units: range) -> bool:
 
 
 def probe_runs(config: Config, only: str | None, open_bus: Callable[[BusSettings], Bus]) -> bool:
-    if only is not None and only not in config.runs:
-        raise InputError(unknown("run", only, config.runs))
-    trials = [Trial(config, name) for name in ([only] if only else config.runs)]
+    trials = [Trial(config, name) for name in chosen("run", only, config.runs)]
     used = {config.devices[name].bus for trial in trials for name in trial.devices}
     # Nothing locks a converter, and the daemon could take a reply to the probe for its own.
     shared = sorted(name for name in used if config.buses[name].scheme == "rtu+tcp")

@@ -5,34 +5,27 @@ from collections.abc import Iterator
 from meterd.commissioning.diagnosis import Diagnosis
 from meterd.commissioning.trial import OTHER_GAS, Polls
 from meterd.gas.composition import COMPONENTS
-from meterd.gas.units import Unit, unit
+from meterd.gas.units import unit
+from meterd.metering.catalogue import QUANTITIES
 from meterd.metering.gas_quality.tracking import TOO_UNCERTAIN
-from meterd.metering.inputs.readings import NO_NEW_RESULT, ChromatographResult, ReadingKey
-from meterd.reports.text import UNKNOWN, table
+from meterd.metering.inputs.readings import NO_NEW_RESULT, ChromatographResult
+from meterd.metering.quantities import PRESSURE
+from meterd.outputs.display import UNKNOWN
+from meterd.reports.text import table
 
-_GAUGE_HIDES_PA = 2e6  # docs/accuracy.md
+_GAUGE_HIDES_PA = 2e6  # docs/validation/accuracy.md
 _MOL_PCT = unit("fraction", "mol%")
-# By the ending of a quantity's name.
-_SHOWN = {
-    "_pa": Unit("kPa absolute", 1e3),
-    "_w_m_k": unit("conductivity", "mW/(m·K)"),
-    "_k": unit("temperature", "°C"),
-    "_m3_s": unit("flow", "m³/h"),
-    "_m_s": unit("speed", "m/s"),
-    "_kg_m3": unit("density", "kg/m³"),
-    "_m3": unit("volume", "m³"),
-    "_s": unit("duration", "µs"),
-}
 
 
 def readings_text(polls: Polls) -> str:
     rows = [("Device", "Reading", "Value", "Unit", "Status")]
     for device, poll in polls.items():
-        for quantity in (*poll.values, *poll.problems):
-            name, shown = _shown(quantity)
-            value = poll.values.get(quantity)
+        for key in (*poll.values, *poll.problems):
+            quantity, value = QUANTITIES[key], poll.values.get(key)
+            shown = quantity.kind.metric.unit
             figure = UNKNOWN if value is None else f"{shown.from_si(value):.7g}"
-            rows.append((device, name, figure, shown.symbol, poll.problems.get(quantity, "ok")))
+            symbol = f"{shown.symbol} absolute" if quantity.kind is PRESSURE else shown.symbol
+            rows.append((device, quantity.label, figure, symbol, poll.problems.get(key, "ok")))
         if poll.analysis:
             rows += ((device, *row) for row in _analysis_rows(poll.analysis))
     return table(rows, left={0, 1, 3, 4})
@@ -56,13 +49,6 @@ def diagnosis_text(name: str, found: Diagnosis) -> str:
     return "\n\n".join([*parts, "\n".join(_verdict(found))])
 
 
-def _shown(quantity: ReadingKey) -> tuple[str, Unit]:
-    if quantity == "carbon_dioxide":
-        return "carbon dioxide", _MOL_PCT
-    ending = next((ending for ending in _SHOWN if quantity.endswith(ending)), "")
-    return quantity.removesuffix(ending).replace("_", " "), _SHOWN.get(ending, Unit("", 1.0))
-
-
 def _results(found: Diagnosis) -> Iterator[tuple[str, str, str]]:
     sample = found.outcome.sample
     if not (sample.gas and sample.conversion):
@@ -71,7 +57,7 @@ def _results(found: Diagnosis) -> Iterator[tuple[str, str, str]]:
     yield "Z", f"{sample.z:.4f}", ""
     yield "Molar mass", f"{1e3 * gas.molar_mass_kg_mol:.2f}", "g/mol"
     yield "Calorific value", f"{gas.calorific_value_mj_m3:.2f}", f"MJ/m³ at {gas.reference.name}"
-    yield "Its U95", f"{gas.u95_pct:.1f}", "%, without calibration"
+    yield "Its U95", f"{gas.calorific_value_u95_pct:.1f}", "%, without calibration"
     yield "Energy rate", f"{energy_w / 1e6:.3f}", "MW"
 
 

@@ -50,9 +50,9 @@ class Trial:
         if (analyser := self.run.chromatograph) and (results := outcome.chromatograph):
             if polls[analyser.device].analysis != NO_NEW_RESULT:
                 faults |= {"chromatograph": results.problem} if results.problem else {}
-            elif not self.run.infers_gas:
+            elif analyser.is_source:
                 faults["chromatograph"] = f"{OTHER_GAS}; probe again after its next result"
-        deviation_pct = outcome.sound_speed_deviation_pct
+        deviation_pct = outcome.sample.figures.get("sound_speed_deviation_pct")
         if deviation_pct and abs(deviation_pct) > self.run.settings.max_sound_speed_deviation_pct:
             faults.setdefault("gas", f"sound speed is {deviation_pct:+.2f} % from calculated")
         if not faults and outcome.sample.quality != "good":

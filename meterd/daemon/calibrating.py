@@ -1,11 +1,10 @@
 """Works out a calibration from a site's stored readings. The daemon need not be running."""
 
-import numpy as np
 from msgspec import Struct
 
 from meterd.daemon.config.file import Config
 from meterd.daemon.config.planner import Planner
-from meterd.errors import InputError, unknown
+from meterd.errors import InputError, require_known
 from meterd.gas.arrays import Floats
 from meterd.gas.iso6976 import properties
 from meterd.gas.reference import parse_reference
@@ -13,7 +12,7 @@ from meterd.inference.estimate import GasEstimate
 from meterd.metering.gas_quality.calibration import (
     WINDOW_MS,
     CalibrationRecord,
-    calibrated_estimate,
+    estimate_samples,
     readings_when_sampled,
 )
 from meterd.metering.totals.calendar import MINUTE_MS
@@ -28,27 +27,24 @@ class Proposal(Struct, frozen=True):
 
 
 def propose(config: Config, name: str, analysis: Floats, sampled_ms: int) -> Proposal:
-    if name not in config.runs:
-        raise InputError(unknown("run", name, config.runs))
+    """Works out the calibration that an analysis gives, and what it would change."""
+    require_known("run", name, config.runs)
     run = Planner(config).run(name)
-    if not run.infers_gas:
+    if not run.gas_inputs:
         raise InputError(f"run {name} takes its gas from an analysis, so it has no calibration")
     start_ms, end_ms = sampled_ms - WINDOW_MS - MINUTE_MS + 1, sampled_ms + WINDOW_MS + 1
     with database.reading(config.site.state_dir) as stored:
-        minutes = [r.period for r in records.between(stored, name, "minute", start_ms, end_ms)]
-        state = ledger.load(stored)
-    if (
-        name in state.runs
-        and start_ms <= (last := state.runs[name].totaliser.minute).start_ms < end_ms
-    ):
-        minutes.append(last)
-    row = np.array([readings_when_sampled(run, minutes, sampled_ms)])
+        state, minutes = ledger.load(stored), []
+        if name in state.runs:
+            found = records.periods(stored, name, state.runs[name], "minute", start_ms, end_ms)
+            minutes = [record.period for record in found]
+    readings = readings_when_sampled(run, minutes, sampled_ms)
     new = CalibrationRecord(
-        run.source.calibration(analysis, row[0]), sampled_ms, run.instruments_id
+        run.source.calibration(analysis, readings), sampled_ms, run.instruments_id
     )
     return Proposal(
         new,
-        calibrated_estimate(run.source, row, [state.calibration(name)], sampled_ms),
-        calibrated_estimate(run.source, row, [new], sampled_ms),
+        estimate_samples(run.source, [readings], [state.calibration(name)], sampled_ms),
+        estimate_samples(run.source, [readings], [new], sampled_ms),
         float(properties(analysis, parse_reference(config.site.reference)).calorific_value_mj_m3),
     )

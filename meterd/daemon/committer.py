@@ -9,7 +9,8 @@ from pathlib import Path
 import msgspec
 
 from meterd.daemon.delivery import Delivery
-from meterd.metering.cycle import AlarmChange, Notice
+from meterd.metering.alarms import AlarmChange
+from meterd.metering.cycle import Notice
 from meterd.metering.events import Event
 from meterd.metering.state import SiteState
 from meterd.metering.totals.periods import PeriodRecord

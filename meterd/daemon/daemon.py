@@ -17,7 +17,7 @@ from meterd.daemon.config.file import Config, load_config
 from meterd.daemon.config.planner import plan_site
 from meterd.daemon.control import Control
 from meterd.daemon.delivery import Delivery
-from meterd.daemon.health import DeviceReports, site_conditions, site_health
+from meterd.daemon.health import site_conditions, site_health
 from meterd.errors import InputError, MeterdError
 from meterd.field.modbus.bus import Bus
 from meterd.field.poller import DeviceHealth, Poller
@@ -26,8 +26,9 @@ from meterd.metering.cycle import step
 from meterd.metering.events import Event
 from meterd.metering.instant import iso_time
 from meterd.metering.reconfigure import reconfigure
+from meterd.outputs.display import DisplayUnits
 from meterd.outputs.mqtt.client import BrokerLink
-from meterd.outputs.mqtt.topics import RunTopics
+from meterd.outputs.mqtt.topics import DeviceTopics, LiveTopics, committed_topics
 from meterd.outputs.snapshot import Snapshot
 from meterd.store import database, keyvalue
 
@@ -41,7 +42,7 @@ OpenLink = Callable[[Config], BrokerLink]
 
 
 class Daemon:
-    """The caller sets the pace, by calling `cycle`."""
+    """Meters one site. The caller sets the pace, by calling `cycle`."""
 
     def __init__(
         self, config: Config, open_buses: OpenBuses, open_link: OpenLink, clock: Clock
@@ -49,7 +50,7 @@ class Daemon:
         self._open_buses, self._open_link, self._clock = open_buses, open_link, clock
         self._commit_due_s = 0.0
         self._devices: Mapping[str, DeviceHealth] = {}
-        self._device_reports = DeviceReports()
+        self._device_topics = DeviceTopics()
         state_dir = config.site.state_dir
         with ExitStack() as stack, database.explained(state_dir):
             stack.enter_context(database.lock(state_dir))
@@ -74,6 +75,7 @@ class Daemon:
             self._update_health()
         conditions = site_conditions(self.health, self._devices)
         self.state, notices = step(self.site, self.state, polls, now, conditions)
+        self._update_snapshot()
         self._offer(now.boot_s)
         if notices:
             log.log_notices(notices)
@@ -82,7 +84,6 @@ class Daemon:
             self.commit()
         elif notices:
             self.delivery.not_committed(self._committer.unsaved_alarms())
-        self._update_snapshot()
 
     def idle(self, wait_s: float, wake: Sequence[int]) -> None:
         """Serves the broker between cycles. A new connection need not wait for the next one."""
@@ -92,18 +93,17 @@ class Daemon:
             self._offer(self._clock.boot_s())
 
     def commit(self) -> None:
-        """Totals are published only once they are on disk."""
+        """Writes the state to disk, and only then publishes its totals."""
         site = self.config.site
         # Half a cycle early, so that jitter does not put it off by a whole one.
         self._commit_due_s = self._clock.boot_s() + site.commit_interval_s - site.cycle_s / 2
         added = self._committer.commit(self.state, self.delivery, self._timestamp_ms)
+        self._update_health()
         if added is None:
             self.delivery.not_committed(self._committer.unsaved_alarms())
         else:
-            totals = self._topics.committed(self.state, iso_time(self._timestamp_ms))
-            self.delivery.committed(totals, added)
-        self._update_health()
-        self.delivery.link.offer([("health", encode(self.health))])
+            self.delivery.committed(committed_topics(self.snapshot), added)
+        self.delivery.link.offer([("health", encode(self.snapshot.health))])
         self.delivery.feed()
 
     def grant(self, request: commands.Command) -> str:
@@ -141,7 +141,7 @@ class Daemon:
         if (config.mqtt, config.site.name) != (old.mqtt, old.site.name):
             self.delivery.link.close()
             self.delivery.relink(self._open_link(config))
-            self._device_reports = DeviceReports()
+            self._device_topics = DeviceTopics()
         self._commit_due_s = 0.0
         self.cycle()
 
@@ -168,25 +168,24 @@ class Daemon:
         return self.state.tick.timestamp_ms if self.state.tick else self._clock.now().wall_ms
 
     def _offer(self, now_s: float) -> None:
-        link, label = self.delivery.link, iso_time(self._timestamp_ms)
-        runs = self._topics.current(self.state, label, link.session, now_s)
-        link.offer(chain(runs, self._device_reports.due(self._devices, link.session, now_s, label)))
+        link, schedules = self.delivery.link, (self._live_topics, self._device_topics)
+        link.offer(chain(*(topics.due(self.snapshot, link.session, now_s) for topics in schedules)))
 
     def _update_health(self) -> None:
         problem, label = self.delivery.link.problem, iso_time(self._timestamp_ms)
         self.health = site_health(self._committer, self.database, problem, label)
+        self._update_snapshot()
 
     def _update_snapshot(self) -> None:
-        site = self.config.site
         self.snapshot = Snapshot(
-            site.name,
-            site.state_dir,
-            site.cycle_s,
-            site.display_units,
-            self.site,
-            self.state,
-            self.health,
-            self._devices,
+            name=self.config.site.name,
+            state_dir=self.config.site.state_dir,
+            units=self._units,
+            site=self.site,
+            state=self.state,
+            committed=self._committer.saved,
+            health=self.health,
+            devices=self._devices,
         )
 
     def _reconfigure(self, config: Config, signature: dict[str, str]) -> None:
@@ -198,4 +197,6 @@ class Daemon:
         self.note(*(Event("configuration", change | signature) for change in changes))
         self._committer.queue(notices, self._clock.now().wall_ms)
         self._committer.unsaved_facts["configuration"] = self._in_force = in_force
-        self.config, self.site, self._topics = config, site, RunTopics(config, site)
+        self.config, self.site = config, site
+        self._units = DisplayUnits.named(config.site.display_units)
+        self._live_topics = LiveTopics(config.mqtt.live_period_s - config.site.cycle_s / 2)

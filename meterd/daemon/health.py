@@ -1,40 +1,16 @@
 """The health of the site itself: its devices, its disk and its outbox."""
 
 import sqlite3
-from collections.abc import Iterator, Mapping
-
-from msgspec.json import encode
+from collections.abc import Mapping
 
 from meterd.daemon.committer import Committer
 from meterd.field.poller import DeviceHealth
 from meterd.metering.alarms import AlarmCondition
-from meterd.outputs.payloads import DeviceReport, Health
+from meterd.outputs.payloads import Health
 from meterd.store import outbox
 
 _BROKER_AWAY_S = 300.0
-_REPORT_S = 60.0
 _DEVICE_SOUND = AlarmCondition("normal", "medium")
-
-
-class DeviceReports:
-    """A device is reported when its problem changes, at a new connection, and once a minute."""
-
-    def __init__(self) -> None:
-        self._reported: dict[str, tuple[str | None, float]] = {}  # problem, and when next due
-        self._session = 0
-
-    def due(
-        self, devices: Mapping[str, DeviceHealth], session: int, now_s: float, time: str
-    ) -> Iterator[tuple[str, bytes]]:
-        if session != self._session:
-            self._session, self._reported = session, {}
-        for index, (name, device) in enumerate(devices.items()):
-            problem, due_s = self._reported.get(name, (None, None))
-            if due_s is None or now_s >= due_s or problem != device.problem:
-                # The first wait differs by device, which spreads the rest over the minute.
-                wait_s = _REPORT_S * (1 - index / len(devices) * (due_s is None))
-                self._reported[name] = device.problem, now_s + wait_s
-                yield f"devices/{name}", encode(DeviceReport.of(device, time))
 
 
 def site_health(

@@ -3,8 +3,8 @@
 import logging
 from collections.abc import Iterable
 
-from meterd.metering.alarms import NOT_JUDGED
-from meterd.metering.cycle import AlarmChange, Notice
+from meterd.metering.alarms import NOT_JUDGED, AlarmChange
+from meterd.metering.cycle import Notice
 from meterd.metering.events import Event
 
 log = logging.getLogger(__name__)

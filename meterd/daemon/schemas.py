@@ -8,12 +8,13 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from meterd.daemon.config.file import Config
-from meterd.errors import InputError, unknown
+from meterd.errors import require_known
 from meterd.outputs import payloads
+from meterd.outputs.payloads.live import FullLive
 
 _PAYLOADS: dict[str, type[msgspec.Struct]] = {
     "status": payloads.Status,
-    "live": payloads.Live,
+    "live": FullLive,
     "hydrate": payloads.Hydrates,
     "totals": payloads.RunTotals,
     "storage": payloads.Storage,
@@ -27,8 +28,7 @@ NAMES = ("config", *_PAYLOADS)
 
 
 def schema_text(name: str) -> str:
-    if name not in NAMES:
-        raise InputError(unknown("schema", name, NAMES))
+    require_known("schema", name, NAMES)
     body = _config_schema() if name == "config" else _payload_schema(_PAYLOADS[name])
     schema = {"$schema": "https://json-schema.org/draft/2020-12/schema"} | body
     return json.dumps(schema, indent=2, ensure_ascii=False)

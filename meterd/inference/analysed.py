@@ -1,6 +1,6 @@
 """Gas quality from a known composition, by GERG-2008 and ISO 6976."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from hashlib import sha256
 
 import numpy as np
@@ -11,34 +11,38 @@ from meterd.gas.gerg2008 import line_state
 from meterd.gas.iso6976 import component_terms
 from meterd.gas.reference import parse_reference
 from meterd.inference.calibration import Calibration
-from meterd.inference.estimate import GasEstimate
+from meterd.inference.estimate import ANALYSIS, GasEstimate, Readings
 
 # GERG-2008's normal range of validity (Kunz and Wagner, J. Chem. Eng. Data 57, 2012).
 _HOTTEST_K, _HIGHEST_PA = 450.0, 35e6
 
 
 class AnalysedGas:
-    """Its own inputs are the mole fractions; `u95_pct` is how far the gas may be from them."""
+    """A gas source whose input is an analysis. `u95_pct` is how far the gas may be from it."""
 
+    inputs: tuple[str, ...] = ("temperature_k", "pressure_pa", ANALYSIS)
+    optional_inputs: tuple[str, ...] = ()
+    gives_equivalent_gas = False
     digest = sha256(b"GERG-2008, ISO 6976:2016").hexdigest()
 
     def __init__(self, reference: str, u95_pct: float) -> None:
         self._reference, self._u95_pct = parse_reference(reference), u95_pct
 
-    def estimate_rows(
+    def estimate_named(
         self,
-        readings: Floats,
+        readings: Readings,
         calibrations: Sequence[Calibration] = (),
         ages_s: Sequence[float] = (),
     ) -> GasEstimate:
-        temperature_k, pressure_pa, fractions = readings[:, 0], readings[:, 1], readings[:, 2:]
+        temperature_k, pressure_pa = readings["temperature_k"], readings["pressure_pa"]
+        fractions = readings[ANALYSIS]
         z = line_state(fractions, temperature_k, pressure_pa).z
         in_range = np.isfinite(z) & (temperature_k <= _HOTTEST_K) & (pressure_pa <= _HIGHEST_PA)
         mass, gross, net, summation = (fractions @ component_terms(self._reference)).T
-        u95 = np.full(len(readings), self._u95_pct)
+        u95 = np.full(len(z), self._u95_pct)
         return GasEstimate(
             self._reference, mass, gross, net, summation, z, u95, in_range, fractions
         )
 
-    def calibration(self, fractions: Floats, readings: Floats) -> Calibration:
+    def calibration(self, fractions: Floats, readings: Mapping[str, float]) -> Calibration:
         raise InputError("this run's gas comes from an analysis, so there is nothing to calibrate")

@@ -1,6 +1,6 @@
 """Gas quality from temperature, pressure, density and sound speed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 from meterd.gas.arrays import Floats
 from meterd.gas.composition import INDEX, Composition
 from meterd.inference.calibration import Calibration, SourceInput
-from meterd.inference.correction import Corrector, Outputs
-from meterd.inference.estimate import GasEstimate
+from meterd.inference.correction import Corrector
+from meterd.inference.estimate import GasEstimate, Readings
 from meterd.inference.instruments import Instruments
 from meterd.inference.model_set import load_model_set
-from meterd.inference.model_source import ModelSource, check_rows
+from meterd.inference.model_source import ModelSource
 
 KIND = "density and sound speed"
 GRAPH_FILE = "gas.onnx"
@@ -36,7 +36,7 @@ UNCERTAINTIES = (
 )
 # `figures` has a row for each number of `GasEstimate`, in order.
 OUTPUTS = ("figures", "in_range", "fractions")
-_FROM_Z = (0, 4)  # molar mass is ρZRT/P, so it shares the error of Z
+_FROM_Z = ("z", "molar_mass_kg_mol")  # molar mass is ρZRT/P, so it shares the error of Z
 # Standard uncertainties of what an analysis predicts, all assumed. GERG-2008 claims 0.1 % in
 # density and sound speed, taken as expanded; the laboratory adds 0.05 % in molar mass.
 _EXPECTED_DENSITY, EXPECTED_SOUND_SPEED, EXPECTED_CARBON_DIOXIDE = 7e-4, 5.6e-4, 2e-4
@@ -48,6 +48,10 @@ class Analyser(ModelSource):
     `models` is the name of a shipped set, or a folder written by `meterd train`.
     """
 
+    inputs: tuple[str, ...] = ("temperature_k", "pressure_pa", "density_kg_m3", "sound_speed_m_s")
+    optional_inputs: tuple[str, ...] = ("hydrogen", "carbon_dioxide")
+    _rows = READINGS
+
     def __init__(
         self,
         models: str | Path = "default",
@@ -58,17 +62,18 @@ class Analyser(ModelSource):
         self._session = self.models.session(GRAPH_FILE)
         uncertainties = [getattr(self.instruments, name) for name in UNCERTAINTIES]
         self._unmeasured = np.array([np.nan] * len(READINGS) + uncertainties)[:, None]
-        _, _, density, sound_speed, carbon_dioxide = uncertainties
+        stated = self.instruments
         highest = {valid.name: valid.highest for valid in self.models.card.inputs}
-        self._columns = (
-            SourceInput(READINGS[2], "scaled", density / 100, _EXPECTED_DENSITY, "density"),
-            SourceInput(READINGS[3], "scaled", sound_speed / 100, EXPECTED_SOUND_SPEED, "speed"),
-            SourceInput(READINGS[4], "declared", most_declared=highest.get(READINGS[4], 0.0)),
-            SourceInput(READINGS[5], "fraction", carbon_dioxide, EXPECTED_CARBON_DIOXIDE),
+        density, speed = stated.density_pct / 100, stated.sound_speed_pct / 100
+        self._sensors = (
+            SourceInput("density_kg_m3", "scaled", density, _EXPECTED_DENSITY, "density"),
+            SourceInput("sound_speed_m_s", "scaled", speed, EXPECTED_SOUND_SPEED, "speed"),
+            SourceInput("hydrogen", "declared", most_declared=highest.get("hydrogen", 0.0)),
+            SourceInput(
+                "carbon_dioxide", "fraction", stated.carbon_dioxide, EXPECTED_CARBON_DIOXIDE
+            ),
         )
-        self._corrector = Corrector(
-            self._columns, self._unmeasured, self._run, self._terms, _FROM_Z
-        )
+        self._corrector = Corrector(self._sensors, self._unmeasured, self._run, _FROM_Z)
 
     def estimate(
         self,
@@ -79,34 +84,23 @@ class Analyser(ModelSource):
         hydrogen: ArrayLike | None = None,
         carbon_dioxide: ArrayLike | None = None,
     ) -> GasEstimate:
-        """From readings at the line, with absolute pressure.
+        """Estimates the gas from readings at the line, with absolute pressure.
 
         `hydrogen` is a declared mole fraction and `carbon_dioxide` a measured one. None or NaN
         means that there is no hydrogen, or no reading.
         """
-        given = (
-            temperature_k,
-            pressure_pa,
-            density_kg_m3,
-            sound_speed_m_s,
-            hydrogen,
-            carbon_dioxide,
-        )
-        return self._broadcast(given, self._outputs)
+        row = (temperature_k, pressure_pa, density_kg_m3, sound_speed_m_s, hydrogen, carbon_dioxide)
+        return self._broadcast(dict(zip(READINGS, row, strict=True)))
 
-    def estimate_rows(
+    def estimate_named(
         self,
-        readings: Floats,
+        readings: Readings,
         calibrations: Sequence[Calibration] = (),
         ages_s: Sequence[float] = (),
     ) -> GasEstimate:
-        """One row a run. The columns are the arguments of `estimate`, the last two optional."""
-        check_rows(readings, 4, len(READINGS))
-        return self._estimate(*self._outputs(readings.T, calibrations, ages_s))
+        return self._estimate(readings, calibrations, ages_s)
 
-    def calibration(self, fractions: Floats, readings: Floats) -> Calibration:
-        """From an analysis and the uncorrected row that was read at sampling."""
-        check_rows(np.atleast_2d(readings), 4, len(READINGS))
+    def calibration(self, fractions: Floats, readings: Mapping[str, float]) -> Calibration:
         return self._calibration(_predict, fractions, readings)
 
     def calibrated(
@@ -120,18 +114,24 @@ class Analyser(ModelSource):
         carbon_dioxide: float | None = None,
         age_days: float = 0,
     ) -> Self:
-        """A new analyser, corrected by an analysis and the readings taken with its sample."""
+        """Returns a new analyser, corrected by an analysis and the readings at its sampling."""
         row = (temperature_k, pressure_pa, density_kg_m3, sound_speed_m_s, hydrogen, carbon_dioxide)
-        return self._calibrated(composition, row, age_days)
+        return self._calibrated(composition, dict(zip(READINGS, row, strict=True)), age_days)
 
-    def _infer(self, table: Floats) -> Outputs:
-        outputs: Outputs = self._session.run(OUTPUTS, {"readings": table, "terms": self._terms})
-        return outputs
+    def _infer(self, table: Floats) -> GasEstimate:
+        inputs = {"readings": table, "terms": self._terms}
+        (mass, gross, net, summation, z, u95_pct), *rest = self._session.run(OUTPUTS, inputs)
+        return GasEstimate(self.reference, mass, gross, net, summation, z, u95_pct, *rest)
 
 
-def _predict(fractions: Floats, temperature_k: float, pressure_pa: float) -> Floats:
+def _predict(fractions: Floats, temperature_k: float, pressure_pa: float) -> dict[str, float]:
     from meterd.gas.gerg2008 import line_state  # loads CoolProp
 
     line = line_state(fractions, temperature_k, pressure_pa)
-    shares = fractions[[INDEX["hydrogen"], INDEX["carbon_dioxide"]]]
-    return np.array([line.density_kg_m3, line.sound_speed_m_s, *shares, line.z])
+    return {
+        "density_kg_m3": float(line.density_kg_m3),
+        "sound_speed_m_s": float(line.sound_speed_m_s),
+        "hydrogen": float(fractions[INDEX["hydrogen"]]),
+        "carbon_dioxide": float(fractions[INDEX["carbon_dioxide"]]),
+        "z": float(line.z),
+    }

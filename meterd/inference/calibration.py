@@ -1,7 +1,7 @@
 """What one analysis of the gas says about the instruments, and when it is refused."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import permutations
 from typing import Literal, NamedTuple
 
@@ -15,9 +15,10 @@ from meterd.gas.units import ATMOSPHERE_PA, Dimension, unit
 from meterd.inference.card import ValidRange
 
 LIMIT = 6  # standard uncertainties
-_STEPS = (0.01, 1e-4)  # for slopes: in K, and as a share of the pressure
+_STEP_K, _PRESSURE_STEP = 0.01, 1e-4  # for slopes
 _TRACE = 0.005  # of a declared component, which even models without it can bear
 _GAUGE = "The likely cause is gauge pressure taken for absolute"
+_ADDED_TWICE = "The pressure looks absolute already, with the atmosphere added again"
 COMMONLY_CONFUSED_UNITS: dict[Dimension, tuple[str, ...]] = {
     "temperature": ("°C", "°F", "K"),
     "pressure": ("kPa", "bar", "psi", "MPa", "Pa"),
@@ -28,14 +29,21 @@ COMMONLY_CONFUSED_UNITS: dict[Dimension, tuple[str, ...]] = {
 }
 
 
+Row = Mapping[str, float]
+"""One sample's readings by name. Temperature and pressure are those at the sensors."""
+
+Predict = Callable[[Floats, float, float], dict[str, float]]
+"""From fractions, temperature and pressure: what each faultless sensor reads, and `z`."""
+
+
 class Calibration(Struct, frozen=True, weakref=True):
     """The facts of one sample. They hold for any reference conditions, and any models."""
 
     fractions: list[float]  # the analysis
-    readings: list[float | None]  # the row at sampling; None where there was no reading
+    readings: dict[str, float]  # at sampling
     digest: str  # of the models in use when it was made
     corrections_pct: dict[str, float]  # of the reading; for a mole fraction, in mol %
-    expected: list[float]  # what faultless instruments would have read, with every column
+    expected: dict[str, float]  # what faultless instruments would have read, fitted or not
     z: float
 
     def __hash__(self) -> int:
@@ -43,12 +51,12 @@ class Calibration(Struct, frozen=True, weakref=True):
 
 
 class SourceInput(NamedTuple):
-    """One of a source's own inputs. They follow temperature and pressure in a row."""
+    """One of a model's inputs, and how a calibration corrects it."""
 
     name: str
     # A scaled reading is corrected by a factor, and a measured mole fraction by an offset.
     # A declared mole fraction is no instrument's, so the analysis simply overrules it.
-    kind: Literal["scaled", "fraction", "declared"]
+    kind: Literal["state", "scaled", "fraction", "declared"]
     # Standard uncertainties, relative if scaled: the instrument's, and that of the expected value.
     uncertainty: float = 0.0
     expected_uncertainty: float = 0.0
@@ -60,47 +68,43 @@ class SourceInput(NamedTuple):
 class Sampling(NamedTuple):
     """How a source's readings follow from a known gas."""
 
-    columns: Sequence[SourceInput]
-    # From fractions, temperature and pressure: a value for each column, and then Z.
-    predict: Callable[[Floats, float, float], Floats]
+    sensors: Sequence[SourceInput]
+    predict: Predict
     temperature_uncertainty_k: float
     pressure_uncertainty: float  # relative
     valid: Sequence[ValidRange]
 
 
-def calibrate(sampling: Sampling, fractions: Floats, readings: Floats, digest: str) -> Calibration:
-    """Offsets in temperature and pressure cannot be told from the others, so those take them up."""
-    if np.shape(fractions) != (len(COMPONENTS),) or np.ndim(readings) != 1:
+def calibrate(sampling: Sampling, fractions: Floats, readings: Row, digest: str) -> Calibration:
+    """Works out the sensors' corrections from an analysis, or raises with the likely mistake.
+
+    Offsets in temperature and pressure cannot be told from the others, so those take them up.
+    """
+    if np.shape(fractions) != (len(COMPONENTS),):
         raise InputError("a calibration takes one analysis and one set of readings")
     fractions = to_fractions(dict(zip(COMPONENTS, fractions, strict=True)))
-    row = np.full(2 + len(sampling.columns), np.nan)
-    row[: len(readings)] = readings
+    row = {name: float(value) for name, value in readings.items() if not math.isnan(value)}
     _check_readings(sampling, row)
-    _check_range(sampling, {"temperature_k": row[0], "pressure_pa": row[1]}, fractions, row)
-    *values, z = sampling.predict(fractions, row[0], row[1]).tolist()
-    expected = {
-        column.name: 0.0 if column.kind == "declared" and value <= _TRACE else value
-        for column, value in zip(sampling.columns, values, strict=True)
+    state = {name: row[name] for name in ("temperature_k", "pressure_pa")}
+    _check_range(sampling, state, fractions, row)
+    expected = sampling.predict(fractions, *state.values())
+    z = expected.pop("z")
+    traces = {
+        s.name: 0.0 for s in sampling.sensors if s.kind == "declared" and expected[s.name] <= _TRACE
     }
-    _check_range(sampling, expected, fractions, row)
+    _check_range(sampling, expected | traces, fractions, row)
     comparison = _compare(sampling, fractions, row)
     if not all(found.passes for found in comparison):
         faults = "; ".join(found.describe() for found in comparison if not found.passes)
         cause = _diagnose_setup_error(sampling, fractions, row) or _other_cause(comparison)
         raise InputError(f"{faults}. {cause}")
     _check_absolute(sampling, fractions, row, comparison)
-    return Calibration(
-        fractions.tolist(),
-        [None if math.isnan(value) else value for value in row[: len(readings)].tolist()],
-        digest,
-        {found.column.name: 100 * found.correction for found in comparison},
-        [*row[:2].tolist(), *values],
-        z,
-    )
+    corrections_pct = {found.sensor.name: 100 * found.correction for found in comparison}
+    return Calibration(fractions.tolist(), row, digest, corrections_pct, state | expected, z)
 
 
 class _Difference(NamedTuple):
-    column: SourceInput
+    sensor: SourceInput
     correction: float
     uncertainty: float
 
@@ -113,105 +117,95 @@ class _Difference(NamedTuple):
         return self.size <= LIMIT
 
     def describe(self) -> str:
-        sign = "%" if self.column.kind == "scaled" else "mol %"
+        sign = "%" if self.sensor.kind == "scaled" else "mol %"
         return (
-            f"{self.column.name} would need a correction of {100 * self.correction:+.2f} {sign}, "
+            f"{self.sensor.name} would need a correction of {100 * self.correction:+.2f} {sign}, "
             f"and {LIMIT} standard uncertainties are {100 * LIMIT * self.uncertainty:.2f} {sign}"
         )
 
 
-def _compare(sampling: Sampling, fractions: Floats, row: Floats) -> list[_Difference]:
-    kelvin, pascal = row[:2]
+def _compare(sampling: Sampling, fractions: Floats, row: Row) -> list[_Difference]:
+    kelvin, pascal = row["temperature_k"], row["pressure_pa"]
     expected = sampling.predict(fractions, kelvin, pascal)
-    warmer = sampling.predict(fractions, kelvin + _STEPS[0], pascal)
-    higher = sampling.predict(fractions, kelvin, pascal * (1 + _STEPS[1]))
-    from_state = np.hypot(
-        (warmer - expected) / _STEPS[0] * sampling.temperature_uncertainty_k,
-        (higher - expected) / _STEPS[1] * sampling.pressure_uncertainty,
-    )
+    warmer = sampling.predict(fractions, kelvin + _STEP_K, pascal)
+    higher = sampling.predict(fractions, kelvin, pascal * (1 + _PRESSURE_STEP))
     differences = []
-    for column, read, wanted, doubt in zip(
-        sampling.columns, row[2:].tolist(), expected.tolist(), from_state.tolist(), strict=False
-    ):
-        own = math.hypot(column.uncertainty, column.expected_uncertainty)
-        if column.kind == "scaled" and not math.isnan(read):
-            differences.append(
-                _Difference(column, wanted / read - 1, math.hypot(own, doubt / wanted))
+    for sensor in sampling.sensors:
+        read, wanted = row.get(sensor.name), expected[sensor.name]
+        own = math.hypot(sensor.uncertainty, sensor.expected_uncertainty)
+        if sensor.kind == "scaled" and read is not None:
+            from_state = math.hypot(
+                (warmer[sensor.name] - wanted) / _STEP_K * sampling.temperature_uncertainty_k,
+                (higher[sensor.name] - wanted) / _PRESSURE_STEP * sampling.pressure_uncertainty,
             )
-        elif column.kind == "fraction" and not math.isnan(read):
-            differences.append(_Difference(column, wanted - read, own))
-        elif column.kind == "declared" and (change := wanted - np.nan_to_num(read).item()):
-            differences.append(_Difference(column, change, math.inf))
+            uncertainty = math.hypot(own, from_state / wanted)
+            differences.append(_Difference(sensor, wanted / read - 1, uncertainty))
+        elif sensor.kind == "fraction" and read is not None:
+            differences.append(_Difference(sensor, wanted - read, own))
+        elif sensor.kind == "declared" and (change := wanted - (read or 0.0)):
+            differences.append(_Difference(sensor, change, math.inf))
     return differences
 
 
-def _check_readings(sampling: Sampling, row: Floats) -> None:
-    scaled = [
-        (column.name, value)
-        for column, value in zip(sampling.columns, row[2:], strict=True)
-        if column.kind == "scaled" and not (column.optional and math.isnan(value))
-    ]
-    for name, value in [("temperature_k", row[0]), ("pressure_pa", row[1]), *scaled]:
-        if not 0 < value < math.inf:
+def _check_readings(sampling: Sampling, row: Row) -> None:
+    scaled = [s for s in sampling.sensors if s.kind == "scaled"]
+    needed = [sensor.name for sensor in scaled if sensor.name in row or not sensor.optional]
+    for name in "temperature_k", "pressure_pa", *needed:
+        if not 0 < (value := row.get(name, math.nan)) < math.inf:
             raise InputError(f"{name} is {value:g}; a calibration needs a number above zero")
-    for column, value in zip(sampling.columns, row[2:], strict=True):
-        if column.kind != "scaled" and abs(value) > 1:
-            raise InputError(f"{column.name} is {value:g}; give a mole fraction, not mol %")
+    for sensor in sampling.sensors:
+        if sensor not in scaled and abs(value := row.get(sensor.name, 0)) > 1:
+            raise InputError(f"{sensor.name} is {value:g}; give a mole fraction, not mol %")
 
 
-def _check_range(
-    sampling: Sampling, values: dict[str, float], fractions: Floats, row: Floats
-) -> None:
-    for valid in sampling.valid:
-        if valid.name in values and not valid.lowest <= values[valid.name] <= valid.highest:
-            raise InputError(
-                f"{valid.name} is {values[valid.name]:.6g} for this sample, outside the models' "
-                f"range of {valid.lowest:g} to {valid.highest:g}. "
-                f"{_diagnose_setup_error(sampling, fractions, row) or ''}".strip()
-            )
+def _check_range(sampling: Sampling, values: Row, fractions: Floats, row: Row) -> None:
+    if valid := _first_outside(sampling, values):
+        raise InputError(
+            f"{valid.name} is {values[valid.name]:.6g} for this sample, outside the models' "
+            f"range of {valid.lowest:g} to {valid.highest:g}. "
+            f"{_diagnose_setup_error(sampling, fractions, row) or ''}".strip()
+        )
+
+
+def _first_outside(sampling: Sampling, values: Row) -> ValidRange | None:
+    ranges = (valid for valid in sampling.valid if valid.name in values)
+    return next((v for v in ranges if not v.lowest <= values[v.name] <= v.highest), None)
 
 
 def _check_absolute(
-    sampling: Sampling, fractions: Floats, row: Floats, comparison: list[_Difference]
+    sampling: Sampling, fractions: Floats, row: Row, comparison: list[_Difference]
 ) -> None:
-    """At high pressure, one atmosphere can hide within the limit of a modest transmitter."""
+    """Refuses gauge pressure, which at high pressure hides within a modest transmitter's limit."""
     if max(found.size for found in comparison) > LIMIT / 2:
-        absolute = row.copy()
-        absolute[1] += ATMOSPHERE_PA
+        absolute = {**row, "pressure_pa": row["pressure_pa"] + ATMOSPHERE_PA}
         if max(found.size for found in _compare(sampling, fractions, absolute)) < LIMIT / 4:
             raise InputError(f"the readings fit the analysis one atmosphere higher. {_GAUGE}")
 
 
-def _diagnose_setup_error(sampling: Sampling, fractions: Floats, row: Floats) -> str | None:
-    """The one mistake of setting up, if there is one, without which the sample would pass."""
-    columns: list[tuple[int, str, Dimension]] = [
-        (0, "temperature", "temperature"),
-        (1, "pressure", "pressure"),
-        *((2 + i, c.name, c.dimension) for i, c in enumerate(sampling.columns)),
-    ]
+def _diagnose_setup_error(sampling: Sampling, fractions: Floats, row: Row) -> str | None:
+    """Finds the one mistake of setting up, if there is one, without which the sample would pass."""
+    pascal = row["pressure_pa"]
     # The atmosphere is some 20 kPa lower at 2,000 m.
-    trials = [(1, row[1] + ATMOSPHERE_PA * share, _GAUGE) for share in np.linspace(1.04, 0.76, 57)]
-    trials += [
-        (
-            1,
-            row[1] - ATMOSPHERE_PA,
-            "The pressure looks absolute already, with the atmosphere added again",
-        )
+    trials = [
+        ("pressure_pa", pascal + ATMOSPHERE_PA * x, _GAUGE) for x in np.linspace(1.04, 0.76, 57)
     ]
-    for index, name, dimension in columns:
+    trials.append(("pressure_pa", pascal - ATMOSPHERE_PA, _ADDED_TWICE))
+    suspects: list[tuple[str, str, Dimension]] = [
+        ("temperature_k", "temperature", "temperature"),
+        ("pressure_pa", "pressure", "pressure"),
+        *((s.name, s.name, s.dimension) for s in sampling.sensors if s.name in row),
+    ]
+    for name, label, dimension in suspects:
         for right, wrong in permutations(COMMONLY_CONFUSED_UNITS.get(dimension, ()), 2):
-            value = unit(dimension, right).to_si(unit(dimension, wrong).from_si(row[index]))
-            cause = f"Check the unit of {name}: it looks like {right} taken for {wrong}"
-            trials.append((index, value, cause))
-    limits = {valid.name: valid for valid in sampling.valid}
-    kelvin, pascal = limits["temperature_k"], limits["pressure_pa"]
-    for index, value, cause in trials:
-        trial = row.copy()
-        trial[index] = value
+            value = unit(dimension, right).to_si(unit(dimension, wrong).from_si(row[name]))
+            cause = f"Check the unit of {label}: it looks like {right} taken for {wrong}"
+            trials.append((name, value, cause))
+    for name, value, cause in trials:
+        trial = {**row, name: value}
+        state = {key: trial[key] for key in ("temperature_k", "pressure_pa")}
         if (
-            kelvin.lowest <= trial[0] <= kelvin.highest
-            and pascal.lowest <= trial[1] <= pascal.highest
-            and value > 0
+            value > 0
+            and not _first_outside(sampling, state)
             and all(found.passes for found in _compare(sampling, fractions, trial))
         ):
             return cause
@@ -219,7 +213,7 @@ def _diagnose_setup_error(sampling: Sampling, fractions: Floats, row: Floats) ->
 
 
 def _other_cause(comparison: list[_Difference]) -> str:
-    failed = [found.column.name for found in comparison if not found.passes]
+    failed = [found.sensor.name for found in comparison if not found.passes]
     sample = "the analysis is of this run's gas, at the time given"
     if len(failed) > 1:
         return f"The readings look like those of another gas: check that {sample}"

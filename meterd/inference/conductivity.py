@@ -1,10 +1,11 @@
 """Gas quality from sound speed, thermal conductivity and CO2, read in a low-pressure cell."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
 from meterd.errors import InputError
@@ -13,11 +14,11 @@ from meterd.gas.composition import INDEX, Composition
 from meterd.gas.conductivity import HOT_K, thermal_conductivity_w_m_k
 from meterd.inference.analyser import EXPECTED_CARBON_DIOXIDE, EXPECTED_SOUND_SPEED
 from meterd.inference.calibration import Calibration, SourceInput
-from meterd.inference.correction import Corrector, Outputs
-from meterd.inference.estimate import GasEstimate
+from meterd.inference.correction import Corrector
+from meterd.inference.estimate import ANALYSIS, GasEstimate, Readings
 from meterd.inference.instruments import Instruments
 from meterd.inference.model_set import load_model_set
-from meterd.inference.model_source import ModelSource, check_rows
+from meterd.inference.model_source import ModelSource
 
 KIND = "sound speed, conductivity and CO2"
 GRAPH_FILE = "gas.onnx"
@@ -42,7 +43,9 @@ OUTPUTS = ("fractions", "u95_pct", "in_range")
 # The mixing rule is within about 1 % of kinetic theory, taken as a standard uncertainty that both
 # conductivities share. A fifth as much again is assumed for their ratio.
 MIXING_RULE_PCT, MIXING_RATIO_SHARE = 1.0, 0.2
-_LINE = 2  # a source's row starts with the line's temperature and pressure
+_HOT = "hot_thermal_conductivity_w_m_k"
+# The source's name for each of the graph's readings. Without `cell.`, it is the line's.
+_INPUTS = {name: name if name == "carbon_dioxide" else f"cell.{name}" for name in READINGS}
 
 
 class ConductivityAnalyser(ModelSource):
@@ -51,6 +54,14 @@ class ConductivityAnalyser(ModelSource):
     `models` is the name of a shipped set, or a folder written by `meterd train conductivity`.
     Instruments that are all exact stand for a simulation, in which the mixing rule is exact too.
     """
+
+    optional_inputs: tuple[str, ...] = (_INPUTS[_HOT],)
+    inputs: tuple[str, ...] = (
+        "temperature_k",
+        "pressure_pa",
+        *(_INPUTS[name] for name in READINGS if name != _HOT),
+    )
+    _rows = READINGS
 
     def __init__(
         self,
@@ -63,21 +74,25 @@ class ConductivityAnalyser(ModelSource):
 
         self._line = AnalysedGas(reference, u95_pct=0.0)
         self._session = self.models.session(GRAPH_FILE)
-        doubts = uncertainties(self.instruments)
-        self._unmeasured = np.array([np.nan] * len(READINGS) + doubts)[:, None]
-        _, _, sound_speed, conductivity, carbon_dioxide, _ = doubts
+        self._unmeasured = np.c_[[np.nan] * len(READINGS) + uncertainties(self.instruments)]
+        stated = self.instruments
+        speed, conductivity = stated.sound_speed_pct / 100, stated.conductivity_pct / 100
         cold = SourceInput(
-            READINGS[3], "scaled", conductivity / 100, MIXING_RULE_PCT / 100, "conductivity"
+            "thermal_conductivity_w_m_k",
+            "scaled",
+            conductivity,
+            MIXING_RULE_PCT / 100,
+            "conductivity",
         )
-        self._columns = (
-            SourceInput(READINGS[2], "scaled", sound_speed / 100, EXPECTED_SOUND_SPEED, "speed"),
+        self._sensors = (
+            SourceInput("sound_speed_m_s", "scaled", speed, EXPECTED_SOUND_SPEED, "speed"),
             cold,
-            SourceInput(READINGS[4], "fraction", carbon_dioxide, EXPECTED_CARBON_DIOXIDE),
-            cold._replace(name=READINGS[5], optional=True),
+            SourceInput(
+                "carbon_dioxide", "fraction", stated.carbon_dioxide, EXPECTED_CARBON_DIOXIDE
+            ),
+            cold._replace(name=_HOT, optional=True),
         )
-        self._corrector = Corrector(
-            self._columns, self._unmeasured, self._run, self._terms, (), blind=True
-        )
+        self._corrector = Corrector(self._sensors, self._unmeasured, self._run, blind=True)
 
     def estimate(
         self,
@@ -90,39 +105,41 @@ class ConductivityAnalyser(ModelSource):
         line_temperature_k: ArrayLike | None = None,
         line_pressure_pa: ArrayLike | None = None,
     ) -> GasEstimate:
-        """From readings in the cell, with absolute pressure. Z is the cell's, or else the line's.
+        """Estimates the gas from readings in the cell, with absolute pressure.
 
-        The hot conductivity is at 70 °C; None or NaN means that there is no such reading.
+        Z is at the line's state if that is given, and else at the cell's. The hot conductivity is
+        at 70 °C; None or NaN means that there is no such reading.
         """
         if (line_temperature_k is None) != (line_pressure_pa is None):
             raise InputError("give both line_temperature_k and line_pressure_pa, or neither")
-        given = (
-            temperature_k if line_temperature_k is None else line_temperature_k,
-            pressure_pa if line_pressure_pa is None else line_pressure_pa,
-            temperature_k,
-            pressure_pa,
-            sound_speed_m_s,
-            thermal_conductivity_w_m_k,
-            carbon_dioxide,
-            hot_thermal_conductivity_w_m_k,
-        )
-        return self._broadcast(given, self._at_line)
+        cell = (temperature_k, pressure_pa, sound_speed_m_s, thermal_conductivity_w_m_k)
+        row = (*cell, carbon_dioxide, hot_thermal_conductivity_w_m_k)
+        line = {
+            "temperature_k": temperature_k if line_temperature_k is None else line_temperature_k,
+            "pressure_pa": pressure_pa if line_pressure_pa is None else line_pressure_pa,
+        }
+        return self._broadcast(dict(zip(_INPUTS.values(), row, strict=True)) | line)
 
-    def estimate_rows(
+    def estimate_named(
         self,
-        readings: Floats,
+        readings: Readings,
         calibrations: Sequence[Calibration] = (),
         ages_s: Sequence[float] = (),
     ) -> GasEstimate:
-        """One row a run: line temperature and pressure, then `READINGS`, the last optional."""
-        _check_rows(readings)
-        return self._estimate(*self._at_line(readings.T, calibrations, ages_s))
+        cell = {own: readings[name] for own, name in _INPUTS.items() if name in readings}
+        applied = calibrations or (self._default_calibration or ())[:1]
+        if _HOT in cell and applied and len(applied) in (1, len(cell[_HOT])):
+            # An uncorrected conductivity beside a corrected one would give a false ratio.
+            corrected = [_HOT in one.corrections_pct for one in applied]
+            cell[_HOT] = np.where(corrected, cell[_HOT], np.nan)
+        gas = self._estimate(cell, calibrations, ages_s)
+        line = self._line.estimate_named({**readings, ANALYSIS: gas.fractions})
+        return replace(gas, z=line.z, in_range=gas.in_range & line.in_range)
 
-    def calibration(self, fractions: Floats, readings: Floats) -> Calibration:
-        """From an analysis and the uncorrected row at sampling. It keeps the cell's part alone."""
-        _check_rows(np.atleast_2d(readings))
-        calibration = self._calibration(_predict, fractions, readings[..., _LINE:])
-        if np.isnan(readings[_LINE + READINGS.index("carbon_dioxide")]):
+    def calibration(self, fractions: Floats, readings: Mapping[str, float]) -> Calibration:
+        cell = {own: readings[name] for own, name in _INPUTS.items() if name in readings}
+        calibration = self._calibration(_predict, fractions, cell)
+        if "carbon_dioxide" not in calibration.readings:
             raise InputError("a sensor cell's calibration needs its carbon_dioxide reading")
         return calibration
 
@@ -137,33 +154,20 @@ class ConductivityAnalyser(ModelSource):
         hot_thermal_conductivity_w_m_k: float | None = None,
         age_days: float = 0,
     ) -> Self:
-        """A new analyser, corrected by an analysis and the cell's readings of its sample."""
+        """Returns a new analyser, corrected by an analysis and the cell's readings of it."""
         cell = (temperature_k, pressure_pa, sound_speed_m_s, thermal_conductivity_w_m_k)
-        row = (None, None, *cell, carbon_dioxide, hot_thermal_conductivity_w_m_k)
-        return self._calibrated(composition, row, age_days)
+        row = (*cell, carbon_dioxide, hot_thermal_conductivity_w_m_k)
+        given = dict(zip(_INPUTS.values(), row, strict=True))
+        return self._calibrated(composition, given, age_days)
 
-    def _at_line(
-        self,
-        readings: Floats,
-        calibrations: Sequence[Calibration] = (),
-        ages_s: Sequence[float] = (),
-    ) -> Outputs:
-        cell = readings[_LINE:]
-        applied = calibrations or (self._standing or ())[:1]
-        if applied and len(cell) == len(READINGS) and len(applied) in (1, cell.shape[1]):
-            # An uncorrected conductivity beside a corrected one would give a false ratio.
-            corrected = [READINGS[-1] in one.corrections_pct for one in applied]
-            cell = np.vstack([cell[:-1], np.where(corrected, cell[-1], np.nan)])
-        figures, in_range, fractions = self._outputs(cell, calibrations, ages_s)
-        line = self._line.estimate_rows(np.hstack([readings[:_LINE].T, fractions]))
-        figures[4] = line.z
-        return figures, in_range & line.in_range, fractions
-
-    def _infer(self, table: Floats) -> Outputs:
-        """Z is left at one until the gas is final, since GERG-2008 is the costly step."""
-        fractions, u95_pct, in_range = self._session.run(OUTPUTS, {"readings": table})
-        figures = np.vstack([(fractions @ self._terms).T, np.ones_like(u95_pct), u95_pct])
-        return figures, in_range[0], fractions
+    def _infer(self, table: Floats) -> GasEstimate:
+        """Runs the graph. Z is left at one until the gas is final, as GERG-2008 is costly."""
+        fractions, u95_pct, (in_range,) = self._session.run(OUTPUTS, {"readings": table})
+        mass, gross, net, summation = (fractions @ self._terms).T
+        z = np.ones_like(mass)
+        return GasEstimate(
+            self.reference, mass, gross, net, summation, z, u95_pct[0], in_range, fractions
+        )
 
 
 def uncertainties(instruments: Instruments) -> list[float]:
@@ -189,9 +193,6 @@ def cell_readings(fractions: Floats, temperature_k: ArrayLike, pressure_pa: Arra
     return np.array(np.broadcast_arrays(*rows))
 
 
-def _predict(fractions: Floats, temperature_k: float, pressure_pa: float) -> Floats:
-    return cell_readings(fractions, temperature_k, pressure_pa)[2:]
-
-
-def _check_rows(readings: Floats) -> None:
-    check_rows(readings, _LINE + len(READINGS) - 1, _LINE + len(READINGS))
+def _predict(fractions: Floats, temperature_k: float, pressure_pa: float) -> dict[str, float]:
+    expected = cell_readings(fractions, temperature_k, pressure_pa).tolist()
+    return dict(zip((*READINGS, "z"), expected, strict=True))

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import ArrayLike, NDArray
 
-from meterd.errors import InputError, unknown
+from meterd.errors import require_known
 from meterd.gas.arrays import Bools, Floats
 from meterd.gas.hydrate.equilibrium import MAX_PRESSURE_PA, MAX_TEMPERATURE_K, MIN_TEMPERATURE_K
 from meterd.gas.hydrate.inhibitors import CREDIT_UNCERTAINTY, INHIBITORS, ln_water_activity
@@ -105,8 +105,7 @@ def inhibitor_needed(
     Other inhibitors stay as they are. It is 0 if the case needs none, and NaN if no valid strength
     can be shown to do.
     """
-    if inhibitor not in INHIBITORS:
-        raise InputError(unknown("inhibitor", inhibitor, INHIBITORS))
+    require_known("inhibitor", inhibitor, INHIBITORS)
     others = {name: shares for name, shares in cases.inhibitors.items() if name != inhibitor}
     coldest_k = cases.temperature_k - np.asarray(margin_k, dtype=float)
     target = replace(cases, temperature_k=coldest_k, inhibitors=others)

@@ -1,7 +1,7 @@
 """What the ways of knowing the gas by an ONNX model have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from typing import Self
 
@@ -9,64 +9,68 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from meterd.errors import InputError
-from meterd.gas.arrays import Bools, Floats
-from meterd.gas.composition import COMPONENTS, Composition, to_fractions
+from meterd.gas.arrays import Floats
+from meterd.gas.composition import Composition, to_fractions
 from meterd.gas.iso6976 import component_terms
 from meterd.gas.reference import parse_reference
-from meterd.inference.calibration import Calibration, Sampling, SourceInput, calibrate
-from meterd.inference.correction import Corrector, Outputs
-from meterd.inference.estimate import GasEstimate
+from meterd.inference.calibration import Calibration, Predict, Sampling, SourceInput, calibrate
+from meterd.inference.correction import Corrector
+from meterd.inference.estimate import GasEstimate, Readings, rearranged
 from meterd.inference.instruments import Instruments
 from meterd.inference.model_set import ModelSet
 
-_FIGURES = 6
 _CHUNK = 1024  # keeps the networks' layers in the processor's cache
 _DAY_S = 86_400
 
 
 class ModelSource(ABC):
-    _columns: Sequence[SourceInput]
+    """A gas source that runs a graph on a table of readings and their uncertainties."""
+
+    gives_equivalent_gas = True
+    _rows: Sequence[str]  # the names of the table's first rows, which are the readings
+    _unmeasured: Floats  # a column of the table: no readings, above their uncertainties
+    _sensors: Sequence[SourceInput]
     _corrector: Corrector
-    _unmeasured: Floats  # a column of the graph's input: no readings, above their uncertainties
 
     def __init__(self, models: ModelSet, reference: str, instruments: Instruments | None) -> None:
         self.models = models
         self.reference = parse_reference(reference)
         self.instruments = instruments or Instruments()
         self._terms = component_terms(self.reference)
-        self._standing: tuple[Calibration, float] | None = None  # with its age in seconds
+        self._default_calibration: tuple[Calibration, float] | None = None  # with its age in s
 
     @property
     def digest(self) -> str:
         return self.models.digest
 
     @abstractmethod
-    def calibration(self, fractions: Floats, readings: Floats) -> Calibration: ...
+    def estimate_named(
+        self,
+        readings: Readings,
+        calibrations: Sequence[Calibration] = (),
+        ages_s: Sequence[float] = (),
+    ) -> GasEstimate: ...
 
     @abstractmethod
-    def _infer(self, table: Floats) -> Outputs:
-        """For a table like `_unmeasured`, with a column a sample."""
+    def calibration(self, fractions: Floats, readings: Mapping[str, float]) -> Calibration: ...
 
-    def _broadcast(
-        self, given: Sequence[ArrayLike | None], outputs: Callable[[Floats], Outputs]
-    ) -> GasEstimate:
-        columns = [np.asarray(value, dtype=np.float64) for value in given]  # None becomes NaN
-        shape = np.broadcast(*columns).shape
-        table = np.empty((len(columns), *shape))
-        for index, column in enumerate(columns):
-            table[index] = column
-        figures, in_range, fractions = outputs(table.reshape(len(columns), -1))
-        return self._estimate(
-            figures.reshape(_FIGURES, *shape),
-            in_range.reshape(shape)[()],
-            fractions.reshape(*shape, len(COMPONENTS)),
-        )
+    @abstractmethod
+    def _infer(self, table: Floats) -> GasEstimate:
+        """Runs the graph on a table like `_unmeasured`, with a column a sample."""
+
+    def _broadcast(self, given: Mapping[str, ArrayLike | None]) -> GasEstimate:
+        """Estimates from readings of any shapes that broadcast."""
+        arrays = {name: np.asarray(v, np.float64) for name, v in given.items() if v is not None}
+        shape = np.broadcast(*arrays.values()).shape
+        flat = {name: np.full(shape, array).ravel() for name, array in arrays.items()}
+        found = self.estimate_named(flat)
+        return rearranged(lambda values: values.reshape(shape + values.shape[1:])[()], found)
 
     def _calibration(
-        self, predict: Callable[[Floats, float, float], Floats], fractions: Floats, readings: Floats
+        self, predict: Predict, fractions: Floats, readings: Mapping[str, float]
     ) -> Calibration:
         sampling = Sampling(
-            self._columns,
+            self._sensors,
             predict,
             self.instruments.temperature_k,
             self.instruments.pressure_pct / 100,
@@ -75,53 +79,38 @@ class ModelSource(ABC):
         return calibrate(sampling, fractions, readings, self.digest)
 
     def _calibrated(
-        self, composition: Composition, row: Sequence[float | None], age_days: float
+        self, composition: Composition, given: Mapping[str, float | None], age_days: float
     ) -> Self:
         if not age_days >= 0:
             raise InputError(f"age_days is {age_days}; it must be zero or more")
-        if any(np.ndim(value) for value in row if value is not None):
+        if any(np.ndim(value) for value in given.values() if value is not None):
             raise InputError("a calibration takes one value of each reading; average them first")
-        calibration = self.calibration(to_fractions(composition), np.array(row, dtype=np.float64))
+        readings = {name: float(value) for name, value in given.items() if value is not None}
         tuned = copy(self)
-        tuned._standing = (calibration, age_days * _DAY_S)
+        calibration = self.calibration(to_fractions(composition), readings)
+        tuned._default_calibration = calibration, age_days * _DAY_S
         return tuned
 
-    def _estimate(self, figures: Floats, in_range: Bools, fractions: Floats) -> GasEstimate:
-        molar_mass, gross, net, summation, z, u95 = figures
-        return GasEstimate(
-            self.reference, molar_mass, gross, net, summation, z, u95, in_range, fractions
-        )
-
-    def _outputs(
-        self,
-        readings: Floats,
-        calibrations: Sequence[Calibration] = (),
-        ages_s: Sequence[float] = (),
-    ) -> Outputs:
-        """For readings with one column a sample."""
+    def _estimate(
+        self, readings: Readings, calibrations: Sequence[Calibration], ages_s: Sequence[float]
+    ) -> GasEstimate:
+        """Estimates from readings under the graph's own names."""
+        table = self._unmeasured.repeat(len(readings["pressure_pa"]), axis=1)
+        for row, name in enumerate(self._rows):
+            if name in readings:
+                table[row] = readings[name]
+        if not calibrations and self._default_calibration:
+            calibration, age_s = self._default_calibration
+            calibrations, ages_s = [calibration], [age_s]
         if calibrations:
-            return self._corrector.apply(readings, calibrations, ages_s)
-        if self._standing:
-            calibration, age_s = self._standing
-            return self._corrector.apply(readings, [calibration], [age_s])
-        table = self._unmeasured.repeat(readings.shape[1], axis=1)
-        table[: len(readings)] = readings
+            return self._corrector.apply(table, calibrations, ages_s)
         return self._run(table)
 
-    def _run(self, table: Floats) -> Outputs:
+    def _run(self, table: Floats) -> GasEstimate:
         count = table.shape[1]
-        if 0 < count <= _CHUNK:
+        if not count:  # the graph needs a sample
+            return rearranged(lambda values: values[:0], self._infer(self._unmeasured))
+        if count <= _CHUNK:
             return self._infer(table)
-        figures, in_range = np.empty((_FIGURES, count)), np.empty(count, dtype=bool)
-        fractions = np.empty((count, len(COMPONENTS)))
-        for start in range(0, count, _CHUNK):
-            part = slice(start, start + _CHUNK)
-            figures[:, part], in_range[part], fractions[part] = self._run(table[:, part])
-        return figures, in_range, fractions
-
-
-def check_rows(readings: Floats, fewest: int, most: int) -> None:
-    if readings.ndim != 2 or not fewest <= readings.shape[1] <= most:
-        raise InputError(
-            f"expected rows of {fewest} to {most} readings, not the shape {readings.shape}"
-        )
+        parts = (self._infer(table[:, start : start + _CHUNK]) for start in range(0, count, _CHUNK))
+        return rearranged(lambda *chunks: np.concatenate(chunks), *parts)

@@ -26,30 +26,43 @@ class AlarmCondition(Struct, frozen=True):
     delay_s: float = DELAY_S
 
 
-class Alarm(Struct, frozen=True, omit_defaults=True):
+class Alarm(Struct, frozen=True):
+    """An alarm as it is annunciated."""
+
     state: Level
     priority: Priority
     since_ms: int
     cause: str = ""
     judged: Level = "unknown"  # the last state other than `unknown`
     acknowledged: bool = True
-    differs_s: float | None = None  # meter time since which findings have disagreed with `state`
+    differs_s: float | None = (
+        None  # elapsed time since which conditions have disagreed with `state`
+    )
+
+
+class AlarmChange(Struct, frozen=True):
+    """An alarm's new state. `run` is None for one of the site's own."""
+
+    run: str | None
+    name: str
+    alarm: Alarm
 
 
 def level_below(
     value: float, warning: float, alarm: float, deadband: float, now: Alarm | None
 ) -> Level:
-    """For a value that must stay high. To leave a level it has to rise by the deadband more."""
+    """Judges a value that must stay high. To leave a level it must rise by the deadband more."""
     held = now.judged if now else "normal"
-    if value < alarm + deadband * (held == "alarm"):
+    if value < alarm + (deadband if held == "alarm" else 0):
         return "alarm"
-    return "warning" if value < warning + deadband * (held in ("warning", "alarm")) else "normal"
+    raised = held in ("warning", "alarm")
+    return "warning" if value < warning + (deadband if raised else 0) else "normal"
 
 
 def update_alarms(
     alarms: Mapping[str, Alarm], conditions: Mapping[str, AlarmCondition], tick: Tick
 ) -> tuple[dict[str, Alarm], dict[str, Alarm]]:
-    """The alarms after these findings, and those that changed state. One with no finding ends."""
+    """Returns the alarms after this cycle, and those that changed. One with no condition ends."""
     reviewed, changed = dict(alarms), {}
     for name, condition in conditions.items():
         before = alarms.get(name)

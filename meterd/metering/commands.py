@@ -3,9 +3,10 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from meterd.errors import InputError, unknown
+from meterd.errors import InputError, require_known
 from meterd.gas.composition import COMPONENTS
-from meterd.metering.cycle import AlarmChange, Notice
+from meterd.metering.alarms import AlarmChange
+from meterd.metering.cycle import Notice
 from meterd.metering.events import Event
 from meterd.metering.gas_quality.calibration import CalibrationRecord
 from meterd.metering.instant import iso_time
@@ -33,7 +34,7 @@ class UndoCalibration(_Signed, frozen=True):
 
 
 class Acknowledge(_Signed, frozen=True):
-    """None stands for any run or the site, and for any alarm."""
+    """Acknowledges alarms. None stands for any run or the site, and for any alarm."""
 
     run: str | None
     alarm: str | None
@@ -60,9 +61,9 @@ class CommandResult(Struct, frozen=True):
 
 
 def apply_command(site: Site, state: SiteState, request: Command) -> CommandResult:
-    """Raises `InputError` if it cannot be done."""
-    if request.run is not None and request.run not in site.runs:
-        raise InputError(unknown("run", request.run, site.runs))
+    """Carries out an operator's request, or raises `InputError` if it cannot be done."""
+    if request.run is not None:
+        require_known("run", request.run, site.runs)
     match request:
         case Calibrate():
             return _calibrate(site, state, request)
@@ -80,8 +81,8 @@ def _acknowledge(state: SiteState, request: Acknowledge) -> CommandResult:
     owners = {None: state.alarms} | {name: run.alarms for name, run in state.runs.items()}
     if request.run:
         owners = {request.run: owners[request.run]}
-    if request.alarm and request.alarm not in (known := set().union(*owners.values())):
-        raise InputError(unknown("alarm", request.alarm, known))
+    if request.alarm:
+        require_known("alarm", request.alarm, set().union(*owners.values()))
     notices: list[Notice] = []
     runs, site_alarms, names = dict(state.runs), state.alarms, []
     for run, alarms in owners.items():
@@ -104,8 +105,7 @@ def _acknowledge(state: SiteState, request: Acknowledge) -> CommandResult:
 def _maintain(site: Site, state: SiteState, request: Maintain) -> CommandResult:
     name, run = request.input, state.runs[request.run]
     known = {input.name: input for input in site.runs[request.run].inputs if input.needed}
-    if name not in known:
-        raise InputError(unknown("input", name, known))
+    require_known("input", name, known)
     if not 0 < request.duration_s <= _LONGEST_MAINTENANCE_S:
         raise InputError(f"maintenance can last up to {_LONGEST_MAINTENANCE_S // 60} minutes")
     now_s, last = run.sampled_s or 0.0, run.sample.inputs.last_good.get(name)
@@ -159,10 +159,8 @@ def _undo(state: SiteState, request: UndoCalibration) -> CommandResult:
 
 def _with_history(state: SiteState, name: str, history: list[CalibrationRecord]) -> SiteState:
     run = state.runs[name]
-    if memory := run.last_good_gas:  # so that the next estimate is not smoothed with older ones
-        run = replace(
-            run, last_good_gas=replace(memory, smoothed_s=memory.smoothed_s - _LONG_AGO_S)
-        )
+    if last := run.last_good_gas:  # so that the next estimate is not smoothed with older ones
+        run = replace(run, last_good_gas=replace(last, smoothed_s=last.smoothed_s - _LONG_AGO_S))
     return replace(
         state, runs=state.runs | {name: run}, calibrations=state.calibrations | {name: history}
     )

@@ -1,59 +1,41 @@
-"""One cycle, as a pure step from state, readings and time to new state and news."""
+"""One cycle, as a pure step from state, readings and time to new state and notices."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec.structs import replace
 
-from meterd.metering import alarms, timeline
-from meterd.metering.alarms import Alarm, AlarmCondition
+from meterd.metering import timeline
+from meterd.metering.alarms import AlarmChange, AlarmCondition, update_alarms
+from meterd.metering.catalogue import MONITORS
 from meterd.metering.events import Event
 from meterd.metering.gas_quality import chromatograph, tracking
 from meterd.metering.gas_quality.calibration import CalibrationRecord, newest
 from meterd.metering.gas_quality.chromatograph import DISAGREES, ChromatographState
 from meterd.metering.inputs import density_meter, validation
 from meterd.metering.inputs.readings import Poll
-from meterd.metering.inputs.validation import Inputs
 from meterd.metering.instant import Instant
-from meterd.metering.monitors import inputs as conditions
-from meterd.metering.monitors import sound_speed
-from meterd.metering.monitors.hydrate import monitor
+from meterd.metering.monitors.protocol import Findings, Observation, run_monitors
 from meterd.metering.plan import MeterRun, Site
 from meterd.metering.sample import build_sample
 from meterd.metering.state import RunState, SiteState
 from meterd.metering.timeline import Tick
-from meterd.metering.totals import integration
 from meterd.metering.totals.counter import COUNTER_DISAGREES
+from meterd.metering.totals.integration import integrate
 from meterd.metering.totals.periods import PeriodRecord, accumulate, new_totaliser
-
-
-class AlarmChange(Struct, frozen=True):
-    run: str | None
-    name: str
-    alarm: Alarm
-
 
 Notice = PeriodRecord | AlarmChange | Event
 """What must reach the disk, and then the broker."""
 
 
-class _Read(NamedTuple):
+class _Validated(NamedTuple):
     """A run's readings, made ready for its gas source."""
 
     run: MeterRun
-    old: RunState
-    inputs: Inputs
-    results: ChromatographState | None
-    calibrated: CalibrationRecord | None
-
-    @property
-    def disagreements(self) -> dict[str, str]:
-        """Where two instruments that each seem sound contradict one another."""
-        disagreements = {"gas": DISAGREES} if self.results and self.results.disagreement else {}
-        for counter in self.old.counters.values():
-            if counter.disagrees:
-                disagreements["counter"] = COUNTER_DISAGREES
-        return disagreements
+    previous: RunState
+    inputs: validation.Inputs
+    chromatograph: ChromatographState | None
+    calibration: CalibrationRecord | None
 
 
 def step(
@@ -63,92 +45,88 @@ def step(
     now: Instant,
     site_conditions: Mapping[str, AlarmCondition],
 ) -> tuple[SiteState, list[Notice]]:
-    """Each stage takes all runs before the next begins, so that its models run once."""
+    """Meters every run for one cycle. Each stage takes all runs, so that its models run once."""
     tick, events = timeline.advance(state.tick, now, site.max_age_s)
     notices: list[Notice] = [*events]
-    read = [_read(site, state, run, polls, tick) for run in site.runs.values()]
-    runs, before, given, _, calibrations = zip(*read, strict=True)
-    estimates = tracking.estimate_all(runs, given, calibrations, tick.timestamp_ms)
-    tracked = [
-        tracking.track(r.run, r.old.last_good_gas, estimate, r.inputs, tick)
-        for r, estimate in zip(read, estimates, strict=True)
-    ]
-    samples = [
-        build_sample(r.run, r.old.sample, r.inputs, gas, r.disagreements)
-        for r, gas in zip(read, tracked, strict=True)
-    ]
-    hydrates = monitor.update(runs, [o.hydrate for o in before], samples, calibrations, tick)
-    deviations = sound_speed.deviations_pct(runs, samples)
-
-    after, recent = dict(state.runs), {}
-    for (run, old, _, results, calibrated), gas, sample, hydrate, deviation_pct in zip(
-        read, tracked, samples, hydrates, deviations, strict=True
-    ):
-        passed = integration.integrate(run, old, sample, polls, tick, site.max_age_s)
-        totaliser, closed = accumulate(
-            old.totaliser, passed.accumulations, tick.timestamp_ms, site.calendar
-        )
-        if results and run.infers_gas:
-            kept = state.recent.get(run.name, ())
-            recent[run.name] = chromatograph.remember(
-                run, kept, passed.accumulations[-1], tick.elapsed_s
-            )
-        found = conditions.of_run(
-            run, sample, hydrate, deviation_pct, results, calibrated, old.alarms, tick
-        )
-        run_alarms, changed = alarms.update_alarms(old.alarms, found, tick)
-        if passed.events or closed or changed:
-            notices += passed.events
-            notices += (site.record(run.name, period) for period in closed)
-            notices += (AlarmChange(run.name, *item) for item in changed.items())
-        after[run.name] = RunState(
-            site.reference,
-            totaliser,
-            tick.elapsed_s,
-            sample,
-            gas.memory,
-            passed.counters,
-            hydrate,
-            deviation_pct,
-            run_alarms,
-            _unexpired(run.name, old.maintenance, tick, notices) if old.maintenance else {},
-            results,
-        )
-    site_alarms, changed = alarms.update_alarms(state.alarms, site_conditions, tick)
+    validated = [_validate(site, state, run, polls, tick) for run in site.runs.values()]
+    asked = [(read.run, read.inputs, read.calibration) for read in validated]
+    estimates = tracking.estimate_all(asked, tick.timestamp_ms)
+    observed = [_observe(*pair, tick) for pair in zip(validated, estimates, strict=True)]
+    runs = dict(state.runs)
+    for seen, found in zip(observed, run_monitors(MONITORS, observed, tick), strict=True):
+        runs[seen.run.name] = _advance(site, seen, found, polls, tick, notices)
+    alarms, changed = update_alarms(state.alarms, site_conditions, tick)
     notices += (AlarmChange(None, *item) for item in changed.items())
-    return SiteState(tick, after, site_alarms, state.calibrations, recent), notices
+    return SiteState(tick, runs, alarms, state.calibrations), notices
 
 
-def _read(
+def _validate(
     site: Site, state: SiteState, run: MeterRun, polls: Mapping[str, Poll], tick: Tick
-) -> _Read:
-    old = state.runs.get(run.name)
-    if old is None:
-        old = RunState(site.reference, new_totaliser(site.calendar, tick.timestamp_ms))
-    given = validation.resolve(run, old.sample.inputs, old.maintenance, polls, tick, site.max_age_s)
-    given = density_meter.corrected(run, given, old.sample.gas)
+) -> _Validated:
+    previous = state.runs.get(run.name)
+    if previous is None:
+        previous = RunState(site.reference, new_totaliser(site.calendar, tick.timestamp_ms))
+    last, max_age_s = previous.sample, site.max_age_s
+    inputs = validation.resolve(run, last.inputs, previous.maintenance, polls, tick, max_age_s)
+    inputs = density_meter.corrected(run, inputs, last.gas)
     laboratory = state.laboratory_calibration(run.name)
     if not (analyser := run.chromatograph):
-        return _Read(run, old, given, None, laboratory)
+        return _Validated(run, previous, inputs, None, laboratory)
+    results, poll = previous.chromatograph or ChromatographState(), polls.get(analyser.device)
     results = chromatograph.update_chromatograph(
-        run,
-        analyser,
-        old.chromatograph or ChromatographState(),
-        polls.get(analyser.device),
-        state.recent.get(run.name, ()),
-        laboratory,
-        tick,
-        site.max_age_s,
+        run, analyser, results, poll, laboratory, tick, max_age_s
     )
-    given = chromatograph.with_analysis(run, given, results)
-    return _Read(run, old, given, results, newest(laboratory, results.calibrated))
+    inputs = chromatograph.with_analysis(analyser, inputs, results)
+    return _Validated(run, previous, inputs, results, newest(laboratory, results.calibrated))
 
 
-def _unexpired(
-    run: str, maintenance: Mapping[str, float], tick: Tick, notices: list[Notice]
-) -> dict[str, float]:
-    left = {name: until_s for name, until_s in maintenance.items() if tick.elapsed_s < until_s}
-    notices += (
-        Event("maintenance_expired", {"input": name}, run) for name in maintenance.keys() - left
+def _observe(read: _Validated, estimate: tracking.GasAtLine | None, tick: Tick) -> Observation:
+    run, previous, inputs, results, calibration = read
+    gas = tracking.track(run, previous.last_good_gas, estimate, inputs, tick)
+    # Where two instruments that each seem sound contradict one another.
+    disagreements = {"gas": DISAGREES} if results and results.disagreement else {}
+    for counter in previous.counters.values():
+        if counter.disagrees:
+            disagreements["counter"] = COUNTER_DISAGREES
+    sample = build_sample(run, previous.sample, inputs, gas, disagreements)
+    return Observation(run, previous, sample, gas.last_good, results, calibration)
+
+
+def _advance(
+    site: Site,
+    seen: Observation,
+    found: Findings,
+    polls: Mapping[str, Poll],
+    tick: Tick,
+    notices: list[Notice],
+) -> RunState:
+    """Counts a run's gas and updates its alarms. What is to be told is added to `notices`."""
+    run, previous, results = seen.run, seen.previous, seen.chromatograph
+    sample = replace(seen.sample, figures=found.figures)
+    passed = integrate(run, previous, sample, polls, tick, site.max_age_s)
+    totaliser, closed = accumulate(
+        previous.totaliser, passed.parts, tick.timestamp_ms, site.calendar
     )
-    return left
+    if results and run.chromatograph and not run.chromatograph.is_source:
+        results = chromatograph.remember(run, results, passed.parts[-1], tick.elapsed_s)
+    alarms, changed = update_alarms(previous.alarms, found.conditions, tick)
+    held = previous.maintenance
+    if passed.events or closed or changed or held:
+        notices += passed.events
+        notices += (site.record(run.name, period) for period in closed)
+        notices += (AlarmChange(run.name, *item) for item in changed.items())
+        held = {name: until_s for name, until_s in held.items() if tick.elapsed_s < until_s}
+        expired = previous.maintenance.keys() - held
+        notices += (Event("maintenance_expired", {"input": name}, run.name) for name in expired)
+    return RunState(
+        reference=site.reference,
+        totaliser=totaliser,
+        sampled_s=tick.elapsed_s,
+        sample=sample,
+        last_good_gas=seen.last_good_gas,
+        counters=passed.counters,
+        chromatograph=results,
+        monitors=found.state,
+        alarms=alarms,
+        maintenance=held,
+    )

@@ -1,14 +1,16 @@
 """A site as the cycle needs it: its settings, resolved once."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from msgspec import Struct
 
-from meterd.inference.estimate import GasSource
+from meterd.inference.estimate import ANALYSIS, GasSource
 from meterd.inference.hydrate import HydrateModel
 from meterd.inference.solubility import SolubilityModel
 from meterd.metering.inputs.readings import ReadingKey
 from meterd.metering.settings.run import ReadingFallback, RunSettings
+from meterd.metering.settings.storage import StorageWell
 from meterd.metering.totals.calendar import Calendar
 from meterd.metering.totals.periods import Period, PeriodRecord
 
@@ -16,20 +18,22 @@ HASH_DIGITS = 16
 
 
 class Input(Struct, frozen=True):
-    """One reading of a run."""
+    """One reading of a run, and the limits within which it is believed."""
 
-    name: str
+    name: str  # in problems, flags and commands
+    key: str  # among the run's values
     quantity: ReadingKey
     device: str
     lowest: float
     highest: float
     fallback: ReadingFallback | None = None
     needed: bool = True  # for counting gas; if not, its loss disturbs nothing
-    key: str = ""  # among the run's values, if that is not its quantity
     may_be_steady: bool = False  # so it is never taken for frozen
 
 
 class CounterInput(Struct, frozen=True):
+    """One of a flowmeter's own volume counters."""
+
     quantity: ReadingKey
     device: str
     modulus_m3: float | None
@@ -38,47 +42,40 @@ class CounterInput(Struct, frozen=True):
 
 class ChromatographInput(Struct, frozen=True):
     device: str
-    source: GasSource
+    source: GasSource  # of the gas that its results describe
+    is_source: bool  # of the run's gas; if not, it calibrates the run's faster instruments
 
 
-class MeterRun(Struct, frozen=True):
+class MeterRun(Struct, frozen=True, kw_only=True):
+    """One metered pipe, with the devices and models that serve it."""
+
     name: str
     settings: RunSettings
     inputs: tuple[Input, ...]
     source: GasSource
-    # Keys of the run's values, temperature and pressure first. A source that has no more than
-    # those takes an analysis after them.
-    gas_columns: tuple[str, ...]
-    instruments_id: str  # changes when those columns are read from somewhere else, or otherwise
+    # Inputs of the source that no instrument need give: declared values, or NaN for none.
+    declared: Mapping[str, float | Sequence[float]]
+    gas_inputs: frozenset[str]  # the names of the inputs that the gas itself is worked out from
+    instruments_id: str  # changes when those are read from somewhere else, or otherwise
     hydrate_model: HydrateModel
-    unread: Mapping[str, float] = {}  # what stands in a column that is declared or optional
-    analysis: Sequence[float] | None = None  # a fixed one
-    chromatograph: ChromatographInput | None = None
-    checks_sound_speed: bool = False
-    fallback_source: GasSource | None = None
-    forward_counter: CounterInput | None = None
-    reverse_counter: CounterInput | None = None
-    solubility_model: SolubilityModel | None = None
+    chromatograph: ChromatographInput | None
+    checks_sound_speed: bool
+    fallback_source: GasSource | None
+    forward_counter: CounterInput | None
+    reverse_counter: CounterInput | None
+    storage: tuple[StorageWell, SolubilityModel] | None
 
-    @property
-    def infers_gas(self) -> bool:
-        return len(self.gas_columns) > 2
-
-    @property
-    def measured_columns(self) -> list[str]:
-        return [column for column in self.gas_columns if column not in self.unread]
-
-    def row(
+    def source_readings(
         self, values: Mapping[str, float], analysis: Sequence[float] | None = None
-    ) -> list[float] | None:
-        """For the source; None if something is missing."""
+    ) -> dict[str, Any] | None:
+        """Picks out what the gas source takes. None if something that it needs is missing."""
+        known = {**self.declared, **values}
+        if analysis:
+            known[ANALYSIS] = analysis
         try:
-            row = [values[c] if c in values else self.unread[c] for c in self.gas_columns]
+            return {name: known[name] for name in self.source.inputs + self.source.optional_inputs}
         except KeyError:
             return None
-        if self.infers_gas:
-            return row
-        return [*row, *known] if (known := self.analysis or analysis) else None
 
 
 class Site(Struct, frozen=True):

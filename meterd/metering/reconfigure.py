@@ -3,22 +3,21 @@
 from msgspec.structs import replace
 
 from meterd.errors import InputError
-from meterd.metering.alarms import update_alarms
-from meterd.metering.cycle import AlarmChange, Notice
+from meterd.metering.alarms import AlarmChange, update_alarms
+from meterd.metering.cycle import Notice
 from meterd.metering.events import Event
 from meterd.metering.gas_quality.calibration import CalibrationRecord
 from meterd.metering.gas_quality.chromatograph import ChromatographState
-from meterd.metering.monitors.hydrate.monitor import HydrateState
 from meterd.metering.plan import MeterRun, Site
 from meterd.metering.state import RunState, SiteState
 from meterd.metering.totals.amounts import Accumulation
-from meterd.metering.totals.periods import Totaliser, close_early
+from meterd.metering.totals.periods import close_early
 
 _CHANGED = Accumulation(flags=frozenset({"configuration_changed"}))
 
 
 def reconfigure(site: Site, state: SiteState, changed: bool) -> tuple[SiteState, list[Notice]]:
-    """A run that has gone keeps its totals, and has its open periods closed."""
+    """Fits the state to a site. A run that has gone keeps its totals, and closes its periods."""
     if state.tick is None:
         return state, []
     runs: dict[str, RunState] = {}
@@ -31,13 +30,7 @@ def reconfigure(site: Site, state: SiteState, changed: bool) -> tuple[SiteState,
                     f"at {site.reference} cannot be added to them. Change it back, or give the "
                     "runs new names to start new totals"
                 )
-            totaliser = run.totaliser
-            flagged = Totaliser(totaliser.minute.plus(_CHANGED), totaliser.hour, totaliser.day)
-            runs[name] = replace(run, totaliser=flagged, hydrate=HydrateState()) if changed else run
-            if changed and run.chromatograph:
-                runs[name] = replace(
-                    runs[name], chromatograph=_carried(run.chromatograph, site.runs[name])
-                )
+            runs[name] = _changed(run, site.runs[name]) if changed else run
         elif run.sampled_s is None:
             runs[name] = run
         else:
@@ -53,18 +46,25 @@ def reconfigure(site: Site, state: SiteState, changed: bool) -> tuple[SiteState,
     return replace(state, runs=runs, calibrations=calibrations), notices
 
 
-def _carried(results: ChromatographState, run: MeterRun) -> ChromatographState:
-    """What the chromatograph said of the run's faster instruments goes when they do."""
+def _changed(run: RunState, plan: MeterRun) -> RunState:
+    """Flags the open minute, and forgets what was found under the old configuration."""
+    results = run.chromatograph
+    if results and not _compares_alike(results, plan):
+        results = replace(results, calibrated=None, deviation_pct=None, disagreement=None)
+    totaliser = replace(run.totaliser, minute=run.totaliser.minute.plus(_CHANGED))
+    return replace(run, totaliser=totaliser, chromatograph=results, monitors={})
+
+
+def _compares_alike(results: ChromatographState, plan: MeterRun) -> bool:
+    """Says whether the instruments that a chromatograph has judged are still there."""
     own = results.calibrated
-    if run.infers_gas and (own is None or own.instruments == run.instruments_id):
-        return results
-    return ChromatographState(results.last, results.arrived_s, results.problem)
+    return bool(plan.gas_inputs) and (own is None or own.instruments == plan.instruments_id)
 
 
 def _still_valid(
     run: MeterRun, history: list[CalibrationRecord], notices: list[Notice]
 ) -> list[CalibrationRecord]:
-    """A calibration holds for any models, but not for another set of instruments."""
+    """Drops calibrations of other instruments. They hold for any models."""
     if history and history[-1].instruments != run.instruments_id:
         notices.append(Event("calibration_dropped", {"reason": "other instruments"}, run.name))
         return []

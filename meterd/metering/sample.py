@@ -21,6 +21,7 @@ class Sample(Struct, frozen=True, omit_defaults=True):
     z: float | None = None
     conversion: Conversion[float] | None = None
     earlier_conversion: Conversion[float] | None = None  # the last one, while there is none
+    figures: dict[str, float] = {}  # what the monitors found, by the catalogue's keys
 
     @property
     def quality(self) -> Quality:
@@ -39,6 +40,7 @@ class Sample(Struct, frozen=True, omit_defaults=True):
 def build_sample(
     run: MeterRun, before: Sample, inputs: Inputs, tracked: GasInUse, disagreements: dict[str, str]
 ) -> Sample:
+    """Converts a run's readings with its gas, and gathers all that is wrong with either."""
     values, gas, z = inputs.values, tracked.gas, tracked.z
     flow_m3_s = values.get("flow_m3_s")
     if flow_m3_s is not None and not is_flowing(run, flow_m3_s):

@@ -1,4 +1,4 @@
-"""What the daemon shows to the web server."""
+"""The one picture of a site that every output reads."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,28 +17,29 @@ class Snapshot(Struct, frozen=True):
 
     name: str
     state_dir: Path
-    cycle_s: float
-    display_units: str
+    units: DisplayUnits
     site: Site
     state: SiteState
+    committed: SiteState  # as last written to disk; only its totals may be published
     health: Health
     devices: Mapping[str, DeviceHealth]
 
     @property
     def runs(self) -> dict[str, RunState]:
-        """Those that are configured. The state also keeps the totals of those that were."""
+        """The runs that are configured. The state also keeps the totals of those that were."""
         return {name: self.state.runs[name] for name in self.site.runs if name in self.state.runs}
 
     @property
-    def units(self) -> DisplayUnits:
-        return DisplayUnits.named(self.display_units)
+    def committed_runs(self) -> dict[str, RunState]:
+        stored = self.committed.runs
+        return {name: stored[name] for name in self.site.runs if name in stored}
 
     @property
     def timestamp_ms(self) -> int:
         return self.state.tick.timestamp_ms if self.state.tick else 0
 
     def age_s(self, now_s: float) -> float | None:
-        """Of the last cycle, at a time since boot."""
+        """Gives the age of the last cycle, at a time since boot."""
         return max(now_s - self.state.tick.instant.boot_s, 0.0) if self.state.tick else None
 
     def is_current(self, now_s: float) -> bool:

@@ -2,16 +2,17 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from typing import Any, NamedTuple, TextIO
+from typing import Any, TextIO
 
 import msgspec
 import numpy as np
 from msgspec.structs import astuple
 
-from meterd.gas.units import ATMOSPHERE_PA, Unit
+from meterd.gas.units import ATMOSPHERE_PA
+from meterd.metering.catalogue import AMOUNTS, AVERAGED, PRESSURE, U95
 from meterd.metering.instant import iso_time
-from meterd.metering.totals.amounts import Accumulation, Totals
-from meterd.outputs.display import DisplayUnits, key
+from meterd.metering.totals.amounts import Accumulation, Counts, Totals
+from meterd.outputs.display import DisplayUnits
 from meterd.reports.periods import PeriodReport, ReportRow, Sums
 from meterd.reports.text import local_time
 from meterd.tables.writer import number_cells, text_cells, write_columns, write_header
@@ -20,80 +21,73 @@ _CHUNK_ROWS = 2_000
 _DIRECTIONS = Totals.__struct_fields__
 _LABELS = ("run", "span", "state", "gas_day", "local_start", "start", "end", "reference")
 _TIMES = ("duration_s", "flow_time_s", "uncounted_s")
-_AVERAGES = (
-    "pressure_pa",
-    "temperature_k",
-    "density_kg_m3",
-    "sound_speed_m_s",
-    "z",
-    "calorific_value_mj_m3",
-    "calorific_value_u95_pct",
-)
 _NOTES = ("flags", "configuration_hash", "models_hash")
+# Averages from here on follow the notes, so that no spreadsheet's columns move.
+_LATER_AVERAGES = AVERAGED.index(U95) + 1
 
 
-class _Change(NamedTuple):
-    """How a stored average becomes one in other units."""
+class _Figures:
+    """A period's figures under their keys, in one system of units.
 
-    key: str
-    unit: Unit
-    to_si: float
+    Metric averages go out as they are stored, with the keys and units of the topics.
+    """
+
+    def __init__(self, units: DisplayUnits) -> None:
+        self.base_key = f"reference_{units.key(PRESSURE)}"
+        self.base_pressure = units.of(PRESSURE.kind).number(ATMOSPHERE_PA)
+        self.amounts = {units.key(one): (one, units.of(one.kind).unit) for one in AMOUNTS}
+        converted = [q for q in AVERAGED if units.system == "us" and q.kind.us]
+        self._converted = {q.key: (units.key(q), units.of(q.kind)) for q in converted}
+        self.average_keys = [units.key(q) if q in converted else q.key for q in AVERAGED]
+
+    def counted(self, counts: Counts) -> dict[str, float]:
+        return {key: amount.of(counts, unit) for key, (amount, unit) in self.amounts.items()}
+
+    def averages(self, passed: Accumulation) -> dict[str, float]:
+        averages = passed.averages
+        for stored, (key, shown) in self._converted.items():
+            if stored in averages:
+                averages[key] = shown.number(averages.pop(stored))
+        return averages
+
+    def line(self, passed: Accumulation) -> list[float | None]:
+        amounts = chain(*(self.counted(counts).values() for counts in astuple(passed.totals)))
+        averages = map(self.averages(passed).get, self.average_keys)
+        return [self.base_pressure, *amounts, *_times_s(passed), *averages]
 
 
 def write_csv(out: TextIO, report: PeriodReport, units: DisplayUnits) -> None:
-    """It has no row of sums, which a spreadsheet would count twice."""
-    quantities = [f"{way}_{measure.key}" for way in _DIRECTIONS for measure in units.measures]
-    changes = _changes(units)
-    averages = [changes[name].key if name in changes else name for name in _AVERAGES]
-    base_key, base_pressure = _base_pressure(units)
-    figures = [base_key, *quantities, *_TIMES, *(f"average_{name}" for name in averages)]
-    write_header(out, [], [*_LABELS, *figures, *_NOTES])
-    blank = [None] * len(figures)
-    for rows in _chunks(_all_rows(report)):
-        lines = [
-            [base_pressure, *_figures(r.accumulation, units)] if r.accumulation else blank
-            for r in rows
-        ]
-        numbers = np.array(lines, float)
-        for name, column in zip(_AVERAGES, numbers.T[-len(_AVERAGES) :], strict=True):
-            if change := changes.get(name):
-                column[:] = change.unit.from_si(column * change.to_si)
-        notes = (
-            (
-                " ".join(sorted(r.accumulation.flags)) if r.accumulation else "",
-                r.configuration_hash,
-                r.models_hash,
-            )
-            for r in rows
-        )
-        write_columns(
-            out,
-            [
-                *_text_columns(_labels(report, row) for row in rows),
-                *(number_cells(column, 6) for column in numbers.T),
-                *_text_columns(notes),
-            ],
-        )
+    """Writes a row a period, and no row of sums, which a spreadsheet would count twice."""
+    figures = _Figures(units)
+    amounts = [f"{way}_{key}" for way in _DIRECTIONS for key in figures.amounts]
+    keys = [figures.base_key, *amounts, *_TIMES, *(f"average_{k}" for k in figures.average_keys)]
+    notes_at, blank = len(keys) - len(AVERAGED) + _LATER_AVERAGES, [None] * len(keys)
+    write_header(out, [], [*_LABELS, *keys[:notes_at], *_NOTES, *keys[notes_at:]])
+    periods = _all_rows(report)
+    while rows := list(islice(periods, _CHUNK_ROWS)):
+        lines = [figures.line(row.accumulation) if row.accumulation else blank for row in rows]
+        columns = [number_cells(column, 6) for column in np.array(lines, float).T]
+        columns[notes_at:notes_at] = _text_columns(map(_notes, rows))
+        write_columns(out, [*_text_columns(_labels(report, row) for row in rows), *columns])
 
 
 def write_json(out: TextIO, report: PeriodReport, units: DisplayUnits) -> None:
     span, start_ms, end_ms = report.window
-    base_key, base_pressure = _base_pressure(units)
+    figures = _Figures(units)
     heading = {
         "span": span,
         "start": iso_time(start_ms),
         "end": iso_time(end_ms),
         "time_zone": str(report.calendar.zone),
         "stored_at": iso_time(report.stored_ms),
-        base_key: base_pressure,
+        figures.base_key: figures.base_pressure,
     }
     sums = Sums()
     out.write(msgspec.json.encode(heading).decode().removesuffix("}") + ',\n"periods":')
-    _write_array(out, _objects(report, sums.passing(_all_rows(report)), units))
+    _write_array(out, _objects(report, sums.passing(_all_rows(report)), figures))
     out.write(',\n"sums":')
-    _write_array(
-        out, _objects(report, [*chain(*map(sums.of, report.runs)), *sums.over_runs()], units)
-    )
+    added = [*chain(*map(sums.of, report.runs)), *sums.over_runs()]
+    _write_array(out, _objects(report, added, figures))
     out.write("}\n")
 
 
@@ -105,46 +99,22 @@ def _write_array(out: TextIO, items: Iterable[object]) -> None:
 
 
 def _objects(
-    report: PeriodReport, rows: Iterable[ReportRow], units: DisplayUnits
-) -> Iterator[dict[str, Any]]:
-    keys, changes = [measure.key for measure in units.measures], _changes(units)
+    report: PeriodReport, rows: Iterable[ReportRow], figures: _Figures
+) -> Iterator[object]:
     for row in rows:
         item: dict[str, Any] = dict(zip(_LABELS, _labels(report, row), strict=True))
-        if accumulation := row.accumulation:
-            for way, counted in zip(_DIRECTIONS, astuple(accumulation.totals), strict=True):
-                item[way] = dict(zip(keys, units.values(counted), strict=True))
-            item.update(zip(_TIMES, _times_s(accumulation), strict=True))
-            item.update(averages=_averages(accumulation, changes), flags=sorted(accumulation.flags))
+        if passed := row.accumulation:
+            item.update(zip(_DIRECTIONS, map(figures.counted, astuple(passed.totals)), strict=True))
+            item.update(zip(_TIMES, _times_s(passed), strict=True))
+            item.update(averages=figures.averages(passed), flags=sorted(passed.flags))
         else:
             item |= dict.fromkeys((*_DIRECTIONS, *_TIMES, "averages", "flags"))
         yield item | {"configuration_hash": row.configuration_hash, "models_hash": row.models_hash}
 
 
-def _changes(units: DisplayUnits) -> dict[str, _Change]:
-    """Metric averages go out as they are stored, with the keys and units of the topics."""
-    if units.system == "metric":
-        return {}
-    stored = (
-        ("pressure", "pa", units.pressure, 1),
-        ("temperature", "k", units.temperature, 1),
-        ("density", "kg_m3", units.density, 1),
-        ("sound_speed", "m_s", units.speed, 1),
-        ("calorific_value", "mj_m3", units.calorific_value, 1e6),
-    )
-    return {f"{name}_{end}": _Change(key(name, to), to, to_si) for name, end, to, to_si in stored}
-
-
-def _averages(accumulation: Accumulation, changes: dict[str, _Change]) -> dict[str, float]:
-    averages = accumulation.averages
-    for name, change in changes.items():
-        if name in averages:
-            averages[change.key] = change.unit.from_si(averages.pop(name) * change.to_si)
-    return averages
-
-
-def _base_pressure(units: DisplayUnits) -> tuple[str, float]:
-    """The part of the reference conditions that their name leaves out."""
-    return key("reference pressure", units.pressure), units.pressure.from_si(ATMOSPHERE_PA)
+def _notes(row: ReportRow) -> tuple[str | None, ...]:
+    flags = " ".join(sorted(row.accumulation.flags)) if row.accumulation else ""
+    return flags, row.configuration_hash, row.models_hash
 
 
 def _labels(report: PeriodReport, row: ReportRow) -> tuple[str | None, ...]:
@@ -160,17 +130,8 @@ def _labels(report: PeriodReport, row: ReportRow) -> tuple[str | None, ...]:
     )
 
 
-def _figures(accumulation: Accumulation, units: DisplayUnits) -> list[float | None]:
-    quantities = chain.from_iterable(map(units.values, astuple(accumulation.totals)))
-    return [*quantities, *_times_s(accumulation), *map(accumulation.averages.get, _AVERAGES)]
-
-
-def _times_s(accumulation: Accumulation) -> tuple[float, float, float]:
-    return (
-        round(accumulation.duration_s, 3),
-        round(accumulation.flow_s, 3),
-        round(accumulation.uncounted_s, 3),
-    )
+def _times_s(passed: Accumulation) -> tuple[float, float, float]:
+    return round(passed.duration_s, 3), round(passed.flow_s, 3), round(passed.uncounted_s, 3)
 
 
 def _text_columns(rows: Iterable[Iterable[str | None]]) -> Iterator[Any]:
@@ -179,8 +140,3 @@ def _text_columns(rows: Iterable[Iterable[str | None]]) -> Iterator[Any]:
 
 def _all_rows(report: PeriodReport) -> Iterator[ReportRow]:
     return chain.from_iterable(map(report.rows, report.runs))
-
-
-def _chunks(rows: Iterator[ReportRow]) -> Iterator[list[ReportRow]]:
-    while chunk := list(islice(rows, _CHUNK_ROWS)):
-        yield chunk

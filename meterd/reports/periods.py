@@ -1,6 +1,5 @@
 """A run's records over a window, with the open period, the stretches without any, and sums."""
 
-import heapq
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -8,11 +7,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from meterd.errors import MeterdError
-from meterd.metering.state import RunState
+from meterd.errors import MeterdError, chosen
 from meterd.metering.totals.amounts import Accumulation
 from meterd.metering.totals.calendar import HOUR_MS, Calendar, Span
-from meterd.reports.selection import chosen_runs
+from meterd.metering.totals.periods import PeriodRecord
 from meterd.reports.window import choose_window
 from meterd.store import ledger, records
 
@@ -34,7 +32,7 @@ _ByReference = dict[str | None, ReportRow]
 
 
 class PeriodReport:
-    """Its rows are read as they are asked for, so the database must stay open."""
+    """The runs' periods in a window. They are read on demand, so the database must stay open."""
 
     def __init__(
         self,
@@ -48,7 +46,7 @@ class PeriodReport:
         self.calendar = calendar
         self._database = database
         self._state = ledger.load(database)
-        self.runs = chosen_runs(self._state.runs, run)
+        self.runs = sorted(chosen("run", run, self._state.runs))
         if self._state.tick is None:
             raise MeterdError("nothing has been metered yet")
         self.stored_ms = self._state.tick.timestamp_ms
@@ -57,11 +55,13 @@ class PeriodReport:
         self.window = choose_window(calendar, span, first, last, max([self.stored_ms, *opened_ms]))
 
     def rows(self, run: str) -> Iterator[ReportRow]:
-        """In order of time. Together they cover the window."""
-        _, start_ms, end_ms = self.window
+        """Lists a run's periods, and the stretches without any, so that they cover the window."""
+        span, start_ms, end_ms = self.window
         covered_ms = start_ms
-        periods = self._closed(run), self._open(run, self._state.runs[run])
-        for row in heapq.merge(*periods, key=lambda row: row.start_ms):
+        state = self._state.runs[run]
+        # It looks further back, since a period that starts before the window may reach into it.
+        since_ms = start_ms - _LONGEST_PERIOD_MS
+        for row in map(_row, records.periods(self._database, run, state, span, since_ms, end_ms)):
             if row.start_ms > covered_ms:
                 yield ReportRow(run, "no_record", covered_ms, row.start_ms)
             if row.start_ms >= start_ms:
@@ -70,30 +70,19 @@ class PeriodReport:
         if covered_ms < end_ms:
             yield ReportRow(run, "no_record", covered_ms, end_ms)
 
-    def _closed(self, run: str) -> Iterator[ReportRow]:
-        # It looks further back, since a period that starts before the window may reach into it.
-        span, start_ms, end_ms = self.window
-        bodies = self._database.execute(
-            "SELECT body FROM records WHERE span = ? AND run = ? AND start_ms >= ? AND start_ms < ?"
-            " ORDER BY start_ms, number",
-            (span, run, start_ms - _LONGEST_PERIOD_MS, end_ms),
-        )
-        for (body,) in bodies:
-            record = records.decode(body)
-            period = record.period
-            metered_by = record.reference, record.configuration_hash, record.models_hash
-            yield ReportRow(
-                run, "closed", period.start_ms, period.end_ms, period.accumulation, *metered_by
-            )
 
-    def _open(self, name: str, run: RunState) -> Iterator[ReportRow]:
-        if run.sampled_s is None:  # it is no longer configured
-            return
-        for period in run.totaliser.open_periods:
-            if period.span == self.window.span and period.start_ms < self.window.end_ms:
-                yield ReportRow(
-                    name, "open", period.start_ms, period.end_ms, period.accumulation, run.reference
-                )
+def _row(record: PeriodRecord) -> ReportRow:
+    period = record.period
+    hashes = (record.configuration_hash, record.models_hash) if record.closed else (None, None)
+    return ReportRow(
+        record.run,
+        "closed" if record.closed else "open",
+        period.start_ms,
+        period.end_ms,
+        period.accumulation,
+        record.reference,
+        *hashes,
+    )
 
 
 class Sums:
@@ -113,7 +102,7 @@ class Sums:
         return list(self._by_run.get(run, {}).values())
 
     def over_runs(self) -> list[ReportRow]:
-        """Empty unless there are several."""
+        """Adds up the runs' sums, if there are several."""
         overall: _ByReference = {}
         for sums in self._by_run.values():
             for row in sums.values():

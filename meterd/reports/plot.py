@@ -8,6 +8,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from meterd.errors import InputError
+from meterd.metering.catalogue import CALORIFIC_VALUE, ENERGY
 from meterd.metering.totals.amounts import Accumulation
 from meterd.outputs.display import DisplayUnits
 from meterd.plotting import save
@@ -36,8 +37,8 @@ def save_plot(path: Path, report: PeriodReport, units: DisplayUnits) -> None:
         rows = list(report.rows(run))
         references = ", ".join(sorted({row.reference for row in rows if row.reference}))
         energy.set_title(f"{run}, at {references}" if references else run, parse_math=False)
-        energy.set_ylabel(f"energy, {units.energy.unit.symbol} per {report.window.span}")
-        heat.set_ylabel(f"gross CV, {units.calorific_value.symbol}")
+        energy.set_ylabel(f"energy, {units.of(ENERGY.kind).symbol} per {report.window.span}")
+        heat.set_ylabel(f"gross CV, {units.of(CALORIFIC_VALUE.kind).symbol}")
         _draw(energy, heat, rows, units)
     zone, bottom = report.calendar.zone, grid[-1]
     locator = AutoDateLocator(tz=zone)  # type: ignore[no-untyped-call]
@@ -50,20 +51,16 @@ def save_plot(path: Path, report: PeriodReport, units: DisplayUnits) -> None:
 
 
 def _draw(energy: Axes, heat: Axes, rows: list[ReportRow], units: DisplayUnits) -> None:
-    """The open period is shaded and not drawn, since half a period would look like a fall."""
+    """Draws the closed periods. The open one is shaded, since half of one looks like a fall."""
     days = [ms / _DAY_MS for row in rows for ms in (row.start_ms, row.end_ms)]
-    accumulations = [
-        row.accumulation if row.accumulation and row.state == "closed" else Accumulation()
-        for row in rows
-    ]
+    drawn = [(row.state == "closed" and row.accumulation) or Accumulation() for row in rows]
+    energy_unit, shown = units.of(ENERGY.kind).unit, units.of(CALORIFIC_VALUE.kind)
     for label, part, sign, colour in _AREAS:
-        values = [
-            sign * units.energy.value(getattr(t.totals, part).energy_uj) for t in accumulations
-        ]
+        values = [sign * ENERGY.of(getattr(one.totals, part), energy_unit) for one in drawn]
         if any(values):
             energy.fill_between(days, _twice(values), color=colour, linewidth=0, label=label)
-    heats_j_m3 = [t.averages.get("calorific_value_mj_m3", math.nan) * 1e6 for t in accumulations]
-    heat.plot(days, _twice([units.calorific_value.from_si(value) for value in heats_j_m3]))
+    heats = [shown.number(one.averages.get(CALORIFIC_VALUE.key, math.nan)) for one in drawn]
+    heat.plot(days, _twice(heats))
     for row in rows:
         if row.state != "closed":
             label, hatch = ("still open", "//") if row.state == "open" else ("no records", None)
@@ -84,5 +81,5 @@ def _draw(energy: Axes, heat: Axes, rows: list[ReportRow], units: DisplayUnits) 
 
 
 def _twice(values: list[float]) -> list[float]:
-    """For a period's start, and for its end."""
+    """Repeats each value, for its period's start and end."""
     return [value for value in values for _ in range(2)]

@@ -3,10 +3,14 @@
 from collections.abc import Sequence
 from typing import TextIO
 
+from meterd.metering.catalogue import AMOUNTS, CALORIFIC_VALUE, ENERGY, PRESSURE, TEMPERATURE
 from meterd.metering.totals.amounts import NOTHING, Accumulation, Counts
 from meterd.outputs.display import DisplayUnits
 from meterd.reports.periods import PeriodReport, ReportRow, Sums
-from meterd.reports.text import figure, local_time, table
+from meterd.reports.text import local_time, table
+
+_OTHER_AMOUNTS = [amount for amount in AMOUNTS if amount is not ENERGY]
+_AVERAGES = {"pressure": PRESSURE, "temp.": TEMPERATURE, "gross CV": CALORIFIC_VALUE}
 
 
 def write_table(out: TextIO, report: PeriodReport, units: DisplayUnits) -> None:
@@ -28,19 +32,17 @@ def write_table(out: TextIO, report: PeriodReport, units: DisplayUnits) -> None:
 
 
 def _table(report: PeriodReport, rows: Sequence[ReportRow], units: DisplayUnits) -> str:
-    energy = units.energy.unit.symbol
+    energy = units.of(ENERGY.kind).symbol
     columns = [
         ("start", ""),
         ("length", "h"),
         ("", ""),
         ("energy", energy),
         ("disturbed", energy),
-        *((measure.name, measure.unit.symbol) for measure in units.measures[1:]),
+        *((amount.label, units.of(amount.kind).symbol) for amount in _OTHER_AMOUNTS),
         ("flowing", "h"),
         ("uncounted", "s"),
-        ("pressure", units.pressure.symbol),
-        ("temp.", units.temperature.symbol),
-        ("gross CV", units.calorific_value.symbol),
+        *((heading, units.of(quantity.kind).symbol) for heading, quantity in _AVERAGES.items()),
         ("reference", ""),
         ("notes", ""),
     ]
@@ -66,26 +68,11 @@ def _table(report: PeriodReport, rows: Sequence[ReportRow], units: DisplayUnits)
 
 
 def _amounts(whole: Counts, disturbed: Counts, units: DisplayUnits) -> list[str]:
-    return [
-        units.energy.text(whole.energy_uj),
-        units.energy.text(disturbed.energy_uj),
-        units.base_volume.text(whole.base_volume_ul),
-        units.line_volume.text(whole.line_volume_ul),
-        units.mass.text(whole.mass_ug),
-    ]
+    others = (units.amount(amount, whole) for amount in _OTHER_AMOUNTS)
+    return [units.amount(ENERGY, whole), units.amount(ENERGY, disturbed), *others]
 
 
-def _conditions(accumulation: Accumulation, units: DisplayUnits) -> list[str]:
-    averages = accumulation.averages
-    return [
-        figure(accumulation.flow_s / 3600, 2),
-        figure(accumulation.uncounted_s, 0),
-        figure(averages.get("pressure_pa"), 1, units.pressure),
-        figure(averages.get("temperature_k"), 2, units.temperature),
-        figure(
-            averages.get("calorific_value_mj_m3"),
-            units.calorific_decimals,
-            units.calorific_value,
-            1e6,
-        ),
-    ]
+def _conditions(passed: Accumulation, units: DisplayUnits) -> list[str]:
+    averages = passed.averages
+    shown = (units.of(q.kind).text(averages.get(q.key)) for q in _AVERAGES.values())
+    return [f"{passed.flow_s / 3600:,.2f}", f"{passed.uncounted_s:,.0f}", *shown]

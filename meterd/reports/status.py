@@ -1,32 +1,23 @@
 """How a site stands, by its stored state. What is not current is never given as live."""
 
 import sqlite3
-from datetime import date, timedelta
+from datetime import timedelta
 from typing import Literal, get_args
 
 from msgspec import Struct
 
+from meterd.errors import chosen
 from meterd.metering.alarms import Level, Priority
 from meterd.metering.instant import Instant, iso_time
 from meterd.metering.sample import Quality
-from meterd.metering.state import RunState, SiteState
+from meterd.metering.state import SiteState
 from meterd.metering.timeline import Tick
-from meterd.metering.totals.amounts import Accumulation
 from meterd.metering.totals.calendar import Calendar
-from meterd.outputs.payloads import Amounts, Live, RunTotals
-from meterd.reports.selection import chosen_runs
-from meterd.store import ledger, outbox, records
+from meterd.outputs.payloads import Live, RunTotals
+from meterd.reports.gas_days import DayEnergy, gas_days
+from meterd.store import ledger, outbox
 
 _LEVELS: tuple[Level, ...] = ("alarm", "warning", "unknown", "normal")
-
-
-class DayEnergy(Struct, frozen=True):
-    gas_day: date
-    closed: bool
-    forward_mj: float
-    reverse_mj: float
-    disturbed_mj: float  # of both
-    uncounted_s: float
 
 
 class RunStatus(Struct, frozen=True):
@@ -41,7 +32,7 @@ class RunStatus(Struct, frozen=True):
 
 
 class StandingAlarm(Struct, frozen=True):
-    """One that is not normal, or has not been acknowledged."""
+    """An alarm that is not normal, or has not been acknowledged."""
 
     run: str | None
     name: str
@@ -78,7 +69,7 @@ def read_status(
     run: str | None = None,
 ) -> SiteStatus:
     state = ledger.load(database)
-    names = chosen_runs(state.runs, run)
+    names = sorted(chosen("run", run, state.runs))
     refused = outbox.depth(database, outbox.Lane.REFUSED)
     backlog = Backlog(outbox.depth(database) - refused, refused, outbox.lost(database))
     if (tick := state.tick) is None:
@@ -112,7 +103,7 @@ def _run_status(
     readings = None if run.sampled_s is None else Live.of(run, time)
     today = calendar.gas_day(now_ms)
     yesterday = today - timedelta(days=1)
-    days = _days_since(database, calendar, name, run, yesterday)
+    days = gas_days(database, calendar, name, run, yesterday)
     return RunStatus(
         quality="removed" if readings is None else readings.quality if current else "stale",
         live=readings if current else None,
@@ -126,37 +117,6 @@ def _run_status(
             for held, expiry_s in run.maintenance.items()
         },
     )
-
-
-def _days_since(
-    database: sqlite3.Connection, calendar: Calendar, name: str, run: RunState, first: date
-) -> dict[date, DayEnergy]:
-    """A gas day has several records if it was closed early."""
-    accumulations: dict[date, Accumulation] = {}
-    open_day = None
-    if run.sampled_s is not None:
-        period = run.totaliser.open_periods[-1]
-        open_day = calendar.gas_day(period.start_ms)
-        accumulations[open_day] = period.accumulation
-    # Newest first and no further than needed, so that years of records cost nothing.
-    newest = "SELECT body FROM records WHERE span = 'day' AND run = ? ORDER BY number DESC"
-    for (body,) in database.execute(newest, (name,)):
-        record = records.decode(body)
-        if (day := calendar.gas_day(record.period.start_ms)) < first:
-            break
-        if record.reference == run.reference:
-            accumulations[day] = accumulations.get(day, Accumulation()) + record.period.accumulation
-    return {
-        day: _day_energy(day, day != open_day, accumulation)
-        for day, accumulation in accumulations.items()
-    }
-
-
-def _day_energy(day: date, closed: bool, accumulation: Accumulation) -> DayEnergy:
-    totals = accumulation.totals
-    parts = totals.forward, totals.reverse, totals.forward_disturbed + totals.reverse_disturbed
-    forward, reverse, disturbed = (Amounts.of(part).energy_mj for part in parts)
-    return DayEnergy(day, closed, forward, reverse, disturbed, round(accumulation.uncounted_s, 3))
 
 
 def standing_alarms(state: SiteState, runs: list[str]) -> list[StandingAlarm]:

@@ -1,20 +1,21 @@
 """A site's status for reading: a few runs in full, or many at a line each."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
-from meterd.gas.units import Unit
+from meterd.metering.catalogue import AMOUNTS, CALORIFIC_VALUE, ENERGY, ENERGY_RATE, PUBLISHED, U95
 from meterd.outputs.display import DisplayUnits
 from meterd.outputs.payloads import Amounts, Live
-from meterd.reports.status import DayEnergy, RunStatus, SiteStatus, StandingAlarm
-from meterd.reports.text import UNKNOWN, duration, figure, table
+from meterd.reports.gas_days import DayEnergy
+from meterd.reports.status import RunStatus, SiteStatus, StandingAlarm
+from meterd.reports.text import duration, table
 
 _RUNS_IN_FULL = 3
 _WORST_FIRST = ("bad", "disturbed", "stale", "good", "removed")
 
 
 def status_text(site: str, status: SiteStatus, units: DisplayUnits) -> str:
-    """The summary and the alarms come last, where a long list leaves them on the screen."""
+    """Words a status. Alarms and summary come last, where a long list leaves them on screen."""
     if len(status.runs) <= _RUNS_IN_FULL:
         runs = [_in_full(name, run, units) for name, run in status.runs.items()]
     else:
@@ -54,7 +55,7 @@ def _in_full(name: str, run: RunStatus, units: DisplayUnits) -> str:
     ]
     totals = run.totals
     counted = [
-        ["totals", *(f"{m.name}, {m.unit.symbol}" for m in units.measures)],
+        ["totals", *(f"{amount.label}, {units.of(amount.kind).symbol}" for amount in AMOUNTS)],
         ["forward", *_amounts(totals.forward, units)],
         ["  disturbed", *_amounts(totals.forward_disturbed, units)],
         ["reverse", *_amounts(totals.reverse, units)],
@@ -64,59 +65,38 @@ def _in_full(name: str, run: RunStatus, units: DisplayUnits) -> str:
     return f"Run {name}: {run.quality}, at {totals.reference}\n  {body}"
 
 
-def _readings(live: Live, units: DisplayUnits) -> list[tuple[str, str]]:
-    def shown(
-        value: float | None, decimals: int, unit: Unit, to_si: float = 1, after: str = ""
-    ) -> str:
-        text = figure(value, decimals, unit, to_si)
-        return text if value is None else f"{text} {unit.symbol}{after}"
-
-    absolute = " absolute" if units.system == "metric" else ""  # psia says so itself
-    band = f" ± {figure(live.calorific_value_u95_pct, 2)} % (95 %)"
-    heat_mj_m3, decimals = live.calorific_value_mj_m3, units.calorific_decimals
-    return [
-        ("pressure", shown(live.pressure_pa, 1, units.pressure, after=absolute)),
-        ("temperature", shown(live.temperature_k, 2, units.temperature)),
-        ("density", shown(live.density_kg_m3, 4, units.density)),
-        ("sound speed", shown(live.sound_speed_m_s, 2, units.speed)),
-        ("line flow", shown(live.line_flow_m3_h, 1, units.line_flow, 1 / 3600)),
-        ("energy rate", shown(live.energy_rate_mw, 3, units.energy_rate, 1e6)),
-        ("Z", figure(live.z, 5)),
-        ("gross CV", shown(heat_mj_m3, decimals, units.calorific_value, 1e6, band)),
-        ("hydrate margin", shown(live.hydrate_margin_k, 1, units.temperature_difference)),
-    ]
+def _readings(live: Live, units: DisplayUnits) -> Iterator[tuple[str, str]]:
+    """Lists every published quantity that is known."""
+    notes = {"pressure_pa": " absolute" if units.system == "metric" else ""}  # psia says so itself
+    if (u95_pct := getattr(live, U95.key)) is not None:
+        notes[CALORIFIC_VALUE.key] = f" ± {units.of(U95.kind).with_unit(u95_pct)} (95 %)"
+    for quantity in PUBLISHED:
+        value = getattr(live, quantity.key)
+        if quantity.label and quantity is not U95 and value is not None:
+            shown = units.of(quantity.kind).with_unit(value)
+            yield quantity.label, shown + notes.get(quantity.key, "")
 
 
 def _day(day: DayEnergy | None, units: DisplayUnits) -> str:
     if day is None:
         return "no record"
-    parts = [f"{_energy(day.forward_mj, units)} {units.energy.unit.symbol} forward"]
-    for name, energy_mj in ("reverse", day.reverse_mj), ("disturbed", day.disturbed_mj):
-        if energy_mj:
-            parts.append(f"{_energy(energy_mj, units)} {name}")
-    if day.uncounted_s:
-        parts.append(f"{duration(day.uncounted_s)} uncounted")
+    parts = [f"{units.of(ENERGY.kind).with_unit(day.forward_mj)} forward", *day.remarks(units)]
     return f"{', '.join(parts)} (gas day {day.gas_day}{'' if day.closed else ', open'})"
 
 
 def _line_each(runs: Mapping[str, RunStatus], units: DisplayUnits) -> str:
-    energy, rate, heat = units.energy.unit.symbol, units.energy_rate, units.calorific_value
+    energy, brief = units.of(ENERGY.kind), (ENERGY_RATE, CALORIFIC_VALUE, U95)
     lines = [
         ["run", "quality", "rate", "gross CV", "±", "today", "yesterday", "total", "at", "notes"],
-        ["", "", rate.symbol, heat.symbol, "%", energy, energy, energy, "", ""],
+        ["", "", *(units.of(q.kind).symbol for q in (*brief, ENERGY, ENERGY, ENERGY)), "", ""],
     ]
     for name, run in sorted(runs.items(), key=lambda item: -_WORST_FIRST.index(item[1].quality)):
-        live, now = run.live, [UNKNOWN] * 3
         notes = [f"{held} in maintenance" for held in run.maintenance_until]
-        if live:
-            notes += (f"{part}: {why}" for part, why in live.problems.items())
-            now = [
-                figure(live.energy_rate_mw, 3, rate, 1e6),
-                figure(live.calorific_value_mj_m3, units.calorific_decimals, heat, 1e6),
-                figure(live.calorific_value_u95_pct, 2),
-            ]
-        days = [_energy(d.forward_mj, units) if d else UNKNOWN for d in (run.today, run.yesterday)]
-        total = _energy(run.totals.forward.energy_mj, units)
+        if run.live:
+            notes += (f"{part}: {why}" for part, why in run.live.problems.items())
+        now = [units.of(q.kind).text(getattr(run.live, q.key, None)) for q in brief]
+        days = [energy.text(day.forward_mj if day else None) for day in (run.today, run.yesterday)]
+        total = energy.text(run.totals.forward.energy_mj)
         lines.append(
             [name, run.quality, *now, *days, total, run.totals.reference, "; ".join(notes)]
         )
@@ -134,21 +114,9 @@ def _alarms(status: SiteStatus) -> str:
 def _alarm(alarm: StandingAlarm) -> list[str]:
     state = "cleared" if alarm.state == "normal" else alarm.state
     seen = "yes" if alarm.acknowledged else "NO"
-    return [
-        alarm.priority,
-        state,
-        alarm.run or "(site)",
-        alarm.name,
-        seen,
-        alarm.since,
-        alarm.cause,
-    ]
-
-
-def _energy(energy_mj: float, units: DisplayUnits) -> str:
-    return figure(energy_mj, units.energy.decimals, units.energy.unit, 1e6)
+    owner = alarm.run or "(site)"
+    return [alarm.priority, state, owner, alarm.name, seen, alarm.since, alarm.cause]
 
 
 def _amounts(amounts: Amounts, units: DisplayUnits) -> list[str]:
-    si = amounts.energy_mj * 1e6, amounts.base_volume_m3, amounts.line_volume_m3, amounts.mass_kg
-    return [figure(v, m.decimals, m.unit) for v, m in zip(si, units.measures, strict=True)]
+    return [units.of(amount.kind).text(getattr(amounts, amount.key)) for amount in AMOUNTS]

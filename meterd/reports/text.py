@@ -3,28 +3,18 @@
 from collections.abc import Collection, Sequence
 from datetime import tzinfo
 
-from meterd.gas.units import Unit
 from meterd.metering.instant import to_datetime
-
-UNKNOWN = "-"
 
 
 def table(rows: Sequence[Sequence[str]], left: Collection[int]) -> str:
-    """Columns are set to the right, but for those numbered in `left`. No figure is ever cut."""
+    """Lays out columns, to the right but for those numbered in `left`. No figure is cut."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     layout = "  ".join(f"{{:{'<' if i in left else '>'}{w}}}" for i, w in enumerate(widths))
     return "\n".join(layout.format(*row).rstrip() for row in rows)
 
 
-def figure(value: float | None, decimals: int, unit: Unit | None = None, to_si: float = 1) -> str:
-    """`to_si` is for a value that is not held in plain SI, such as 1e6 for one in MW."""
-    if value is None:
-        return UNKNOWN
-    return f"{unit.from_si(value * to_si) if unit else value:,.{decimals}f}"
-
-
 def local_time(wall_ms: int, zone: tzinfo, timespec: str = "minutes") -> str:
-    """The offset tells apart the two hours that share a name when the clocks go back."""
+    """Writes a local time, with the offset that tells apart two hours of one name."""
     return to_datetime(wall_ms).astimezone(zone).isoformat(" ", timespec)
 
 

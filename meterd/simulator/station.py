@@ -8,7 +8,7 @@ from threading import Lock
 from pymodbus.constants import ExcCodes
 
 from meterd.clock import Clock
-from meterd.errors import InputError, unknown
+from meterd.errors import InputError, require_known, unknown
 from meterd.field.drivers.read_plan import MAX_READ_REGISTERS, most_registers
 from meterd.field.drivers.register import ReadFunction, Register, can_hold
 from meterd.field.drivers.register_map import WatchedWord
@@ -203,6 +203,5 @@ class Station:
             if len(self._pipes) > 1:
                 raise InputError("name the run, as there are several")
             return next(iter(self._pipes.values()))
-        if run not in self._pipes:
-            raise InputError(unknown("run", run, self._pipes))
+        require_known("run", run, self._pipes)
         return self._pipes[run]

@@ -102,10 +102,10 @@ class StoredAlarm(_Pinned, frozen=True):
 
 class StoredCalibration(_Pinned, frozen=True):
     fractions: list[float]
-    readings: list[float | None]
+    readings: dict[str, float]
     digest: str
     corrections_pct: dict[str, float]
-    expected: list[float]
+    expected: dict[str, float]
     z: float
 
 

@@ -14,7 +14,6 @@ from msgspec import Struct
 from msgspec.structs import asdict, fields, replace
 
 from meterd.metering.gas_quality.tracking import NOT_MEASURED, LastGoodGas
-from meterd.metering.monitors.hydrate.monitor import HydrateState
 from meterd.metering.sample import Sample
 from meterd.metering.state import RunState, SiteState
 from meterd.store import keyvalue
@@ -28,8 +27,6 @@ class RunCache(Struct, frozen=True):
 
     sample: Sample
     last_good_gas: LastGoodGas | None
-    hydrate: HydrateState
-    sound_speed_deviation_pct: float | None
 
 
 def load(database: sqlite3.Connection) -> SiteState:

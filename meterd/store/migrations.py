@@ -6,6 +6,7 @@ Records, the audit log and the outbox are valid as they stand, so they are not t
 import logging
 import sqlite3
 from contextlib import closing, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,18 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from meterd.errors import MeterdError
+from meterd.metering.monitors.hydrate.monitor import PointMargin
 from meterd.metering.state import RunState
-from meterd.store import ledger
+from meterd.store import keyvalue, ledger
 from meterd.store.files import sync, write_copy
 from meterd.store.format import VERSION
 
 log = logging.getLogger(__name__)
 
 _CHANGED_TABLES = ("facts", "runs")
+_STATE, _CONDUCTIVITY = ("temperature_k", "pressure_pa"), "thermal_conductivity_w_m_k"
+_DENSITY_ROW = (*_STATE, "density_kg_m3", "sound_speed_m_s", "hydrogen", "carbon_dioxide")
+_CELL_ROW = (*_STATE, "sound_speed_m_s", _CONDUCTIVITY, "carbon_dioxide", f"hot_{_CONDUCTIVITY}")
 
 
 def stored_version(database: sqlite3.Connection) -> int:
@@ -79,18 +84,20 @@ def _from_format_1(database: sqlite3.Connection) -> None:
     ledger.check_runs(database, rows)
     database.execute("ALTER TABLE runs ADD COLUMN cache BLOB")
     database.execute("ALTER TABLE runs ADD COLUMN cache_checksum BLOB")
-    ledger.save_runs(database, {name: _run(msgspec.json.decode(body)) for name, body in rows})
+    ledger.save_runs(database, {name: _run(body) for name, body in rows})
+    if calibrations := keyvalue.get(database, "calibrations", dict[str, list[dict[str, Any]]]):
+        for record in chain(*calibrations.values()):
+            _name_readings(record["calibration"])
+        keyvalue.put(database, "calibrations", calibrations)
 
 
-def _run(old: dict[str, Any]) -> RunState:
+def _run(body: bytes) -> RunState:
     """Parts a run's one row into ledger and cache. Format 1 left out whatever had its default."""
-    sample = old.pop("sample", {})
-    cached = {
-        "sample": sample,
-        "last_good_gas": old.pop("gas_memory", None),
-        "hydrate": old.pop("hydrate", {}),
-        "sound_speed_deviation_pct": old.pop("sound_speed_deviation_pct", None),
-    }
+    old = msgspec.json.decode(body.replace(b'"u95_pct":', b'"calorific_value_u95_pct":'))
+    if record := old.get("chromatograph", {}).get("calibrated"):
+        _name_readings(record["calibration"])
+    sample = old.pop("sample", {}) | {"figures": _figures(old)}
+    cached = {"sample": sample, "last_good_gas": old.pop("gas_memory", None)}
     kept = {key: sample.get(key) for key in ("flow_m3_s", "conversion", "earlier_conversion")}
     kept["inputs"] = {"last_good": sample.get("inputs", {}).get("last_good", {})}
     absent: dict[str, Any] = {"alarms": {}, "maintenance": {}, "counters": {}}
@@ -99,3 +106,23 @@ def _run(old: dict[str, Any]) -> RunState:
     with suppress(msgspec.ValidationError):
         return replace(run, **asdict(msgspec.convert(cached, ledger.RunCache)))
     return ledger.without_cache(run)
+
+
+def _figures(old: dict[str, Any]) -> dict[str, float]:
+    """Takes the monitors' state out of a run, and returns the figures that it held."""
+    figures = {
+        "sound_speed_deviation_pct": old.pop("sound_speed_deviation_pct", None),
+        "chromatograph_deviation_pct": old.get("chromatograph", {}).get("deviation_pct"),
+    }
+    with suppress(KeyError, msgspec.ValidationError):
+        meter = old.pop("hydrate")["spots"][""] | {"trend": None}
+        figures |= msgspec.convert(meter, PointMargin).figures
+    return {key: value for key, value in figures.items() if value is not None}
+
+
+def _name_readings(calibration: dict[str, Any]) -> None:
+    """Replaces a calibration's rows, which were in the order of its model's inputs."""
+    names = _DENSITY_ROW if "density_kg_m3" in calibration["corrections_pct"] else _CELL_ROW
+    for key in "readings", "expected":
+        named = zip(names, calibration[key], strict=False)
+        calibration[key] = {name: value for name, value in named if value is not None}

@@ -1,10 +1,12 @@
 """Closed minute, hour and gas-day records. They are added and expired, never changed."""
 
+import heapq
 import sqlite3
 from collections.abc import Iterator
 
 import msgspec
 
+from meterd.metering.state import RunState
 from meterd.metering.totals.calendar import Span
 from meterd.metering.totals.periods import PeriodRecord
 from meterd.store.format import StoredRecord, mirror
@@ -16,7 +18,7 @@ _EXPIRY_BATCH = 50  # so that a shortened retention is worked off without a late
 
 
 def add(database: sqlite3.Connection, record: PeriodRecord, keep: int) -> None:
-    """Expiry goes by count, so that a clock set far ahead cannot wipe the history."""
+    """Stores a record and expires old ones: by count, so that a wrong clock cannot wipe them."""
     period = record.period
     body = to_json(mirror(record, StoredRecord))
     row = (record.run, period.span, period.number, period.start_ms, body)
@@ -29,20 +31,28 @@ def add(database: sqlite3.Connection, record: PeriodRecord, keep: int) -> None:
         )
 
 
-def between(
+def periods(
     database: sqlite3.Connection,
-    run: str,
+    name: str,
+    run: RunState,
     span: Span,
     start_ms: int = -_END_OF_TIME_MS,
     end_ms: int = _END_OF_TIME_MS,
 ) -> Iterator[PeriodRecord]:
-    """Those that start at or after `start_ms` and before `end_ms`, oldest first."""
+    """Lists a run's periods that start in a window, in order of time, the open one included.
+
+    The database may be ahead of `run`. What has closed since is left out, so no gas comes twice.
+    """
+    (current,) = (period for period in run.totaliser.open_periods if period.span == span)
     rows = database.execute(
-        "SELECT body FROM records WHERE span = ? AND run = ? AND start_ms >= ? AND start_ms < ?"
-        " ORDER BY number",
-        (span, run, start_ms, end_ms),
+        "SELECT body FROM records WHERE span = ? AND run = ? AND number < ?"
+        " AND start_ms >= ? AND start_ms < ? ORDER BY start_ms, number",
+        (span, name, current.number, start_ms, end_ms),
     )
-    return (decode(body) for (body,) in rows)
+    metered = run.sampled_s is not None and start_ms <= current.start_ms < end_ms
+    last = [PeriodRecord(name, current, run.reference, "", "", closed=False)] if metered else []
+    closed = (decode(body) for (body,) in rows)
+    return heapq.merge(closed, last, key=lambda record: record.period.start_ms)
 
 
 def decode(body: str | bytes) -> PeriodRecord:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from meterd.errors import InputError, unknown
+from meterd.errors import InputError, require_known
 from meterd.gas.units import Dimension, Unit, find_unit, split_gauge, unit
 from meterd.tables.reader import Cells
 
@@ -69,8 +69,7 @@ def with_headings(wanted: Sequence[ColumnSpec], choices: Sequence[str]) -> list[
     by_name = {one.name: one for one in wanted}
     for choice in choices:
         name, _, heading = (part.strip() for part in choice.partition("="))
-        if name not in by_name:
-            raise InputError(unknown("column", name, by_name))
+        require_known("column", name, by_name)
         if not heading:
             raise InputError(f"write --column {name}=HEADING")
         by_name[name] = replace(by_name[name], heading=heading, required=True)

@@ -65,7 +65,7 @@ def score_analyser(
     """Scores an analyser with the instrument error that it was told of, in range or not."""
     uncertainties = np.array([[getattr(analyser.instruments, name)] for name in UNCERTAINTIES])
     readings = add_instrument_error(samples.readings, uncertainties, rng)
-    found = analyser.estimate_rows(readings[: None if carbon_dioxide else -1].T)
+    found = analyser.estimate(*readings[: None if carbon_dioxide else -1])
     truth = properties(samples.fractions.T, analyser.reference)
     errors_pct = 100 * (found.calorific_value_mj_m3 / truth.calorific_value_mj_m3 - 1)
     return {

@@ -10,6 +10,8 @@ from meterd.gas.arrays import Floats
 from meterd.gas.hydrate.equilibrium import MAX_PRESSURE_PA
 from meterd.inference.hydrate_risk import limits
 from meterd.metering.monitors.hydrate.limits import PointConditions, as_arrays, cases
+from meterd.metering.monitors.hydrate.monitor import hydrates_of
+from meterd.metering.quantities import PRESSURE, TEMPERATURE
 from meterd.outputs.snapshot import Snapshot
 
 _POINTS = 40
@@ -17,7 +19,7 @@ _STEP_PA = 5e5  # the axis moves by whole steps, so that noise does not shake it
 
 
 class HydrateChart(Struct, frozen=True):
-    """In display units. NaN, which is sent as null, is outside the model's range."""
+    """The curve in display units. NaN, which is sent as null, is outside the model's range."""
 
     pressure_title: str
     temperature_title: str
@@ -29,9 +31,12 @@ class HydrateChart(Struct, frozen=True):
 
 def hydrate_curve(snapshot: Snapshot, name: str) -> HydrateChart:
     run, state, units = snapshot.site.runs[name], snapshot.state.runs[name], snapshot.units
-    if not (margins := state.hydrate.margins.values()):
+    hydrates, pressure, temperature = hydrates_of(state), units.of(PRESSURE), units.of(TEMPERATURE)
+    if not (margins := hydrates.margins.values()):
         raise MeterdError("Hydrates cannot be judged without a measured pressure and temperature.")
-    highest_pa = math.ceil(1.5 * max(spot.pressure_pa for spot in margins) / _STEP_PA) * _STEP_PA
+    highest_pa = (
+        math.ceil(1.5 * max(margin.pressure_pa for margin in margins) / _STEP_PA) * _STEP_PA
+    )
     # Closer together at low pressure, where the curve bends.
     pressures_pa = min(highest_pa, MAX_PRESSURE_PA) * np.linspace(0.2, 1, _POINTS) ** 2
     # A limit does not depend on the temperature. With no inlet, no place calls on CoolProp,
@@ -43,17 +48,17 @@ def hydrate_curve(snapshot: Snapshot, name: str) -> HydrateChart:
 
     def of_worst_gas(kelvin: Floats) -> list[float]:
         worst_k = np.where(bounded, np.nan, kelvin.reshape(-1, _POINTS).max(axis=0))
-        return [units.temperature.from_si(value) for value in worst_k.tolist()]
+        return [temperature.number(value) for value in worst_k.tolist()]
 
     note = "Hydrate may form in the shaded area."
     if bounded.all():
         note = "The curve lies below the range of the model."
-    if state.hydrate.gas_assumed and not run.settings.hydrate.analysis:
+    if hydrates.gas_assumed and not run.settings.hydrate.analysis:
         note += " The gas is not known, so a rich one is assumed."
     return HydrateChart(
-        f"Absolute pressure, {units.pressure.symbol}",
-        f"Temperature, {units.temperature.symbol}",
-        units.pressure.from_si(pressures_pa).tolist(),
+        f"Absolute pressure, {pressure.symbol}",
+        f"Temperature, {temperature.symbol}",
+        pressure.number(pressures_pa).tolist(),
         of_worst_gas(found.limit_k),
         of_worst_gas(found.best_k),
         note,

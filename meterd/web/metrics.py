@@ -4,39 +4,22 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import get_args
 
 from msgspec import Struct
-from msgspec.structs import astuple
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from meterd.metering.alarms import Level
+from meterd.metering.catalogue import AMOUNTS, HYDRATE_MARGIN, PUBLISHED
+from meterd.metering.monitors.hydrate.monitor import hydrates_of
+from meterd.metering.quantities import SI, Quantity
 from meterd.metering.sample import Quality
-from meterd.metering.state import RunState
 from meterd.metering.totals.amounts import Totals
-from meterd.outputs.payloads import Live
 from meterd.outputs.snapshot import Snapshot
 
 _Samples = Iterable[tuple[Sequence[str], float | None]]
 
-# Prometheus uses base units. Name, key of the live message, its size in the base unit, help.
-_READINGS = (
-    ("pressure_pascals", "pressure_pa", 1, "Absolute line pressure"),
-    ("temperature_kelvin", "temperature_k", 1, "Line temperature"),
-    ("density_kilograms_per_cubic_meter", "density_kg_m3", 1, "Line density"),
-    ("sound_speed_meters_per_second", "sound_speed_m_s", 1, "Speed of sound"),
-    ("line_flow_cubic_meters_per_second", "line_flow_m3_h", 1 / 3600, "Flow at line conditions"),
-    ("base_flow_cubic_meters_per_second", "base_flow_m3_h", 1 / 3600, "Flow at the reference"),
-    ("energy_rate_watts", "energy_rate_mw", 1e6, "Energy flow, negative in reverse"),
-    ("compression_factor", "z", 1, "Z at line conditions"),
-    ("calorific_value_joules_per_cubic_meter", "calorific_value_mj_m3", 1e6, "Gross, real gas"),
-    ("calorific_value_u95_ratio", "calorific_value_u95_pct", 0.01, "Relative 95 % uncertainty"),
-)
-# In the order of the fields of `Quantities`, each with its counts to the unit.
-_TOTALS = (
-    ("energy_joules", 10**6),
-    ("base_volume_cubic_meters", 10**9),
-    ("line_volume_cubic_meters", 10**9),
-    ("mass_kilograms", 10**9),
-)
+# The hydrate margin has a metric with a label for its point.
+_GAUGES = [quantity for quantity in PUBLISHED if quantity.label and quantity is not HYDRATE_MARGIN]
+_NAMES = {"z": "compression_factor"}
 _ERRORS = ("no_reply", "garbled", "refused", "unusable")
 _LEVELS: tuple[Level, ...] = ("normal", "unknown", "warning", "alarm")
 
@@ -48,52 +31,54 @@ class _Scrape(Struct):
         return self.families
 
 
-def exposition(snapshot: Snapshot, now_s: float, stored: Mapping[str, RunState]) -> bytes:
-    """Totals are those `stored`: a count that a crash took back would read as a counter's reset."""
-    current = snapshot.is_current(now_s)
+def exposition(snapshot: Snapshot, now_s: float) -> bytes:
+    """Writes every metric. Totals are as committed, or a crash would read as a counter's reset."""
+    current, age_s = snapshot.is_current(now_s), snapshot.age_s(now_s)
     families = [
         _gauge("cycling", "1 while cycles are running", [], [([], current)]),
-        _gauge("cycle_age_seconds", "Time since the last cycle", [], [([], snapshot.age_s(now_s))]),
-        *_totals(
-            {name: stored[name].totaliser.totals for name in snapshot.site.runs if name in stored}
-        ),
+        _gauge("cycle_age_seconds", "Time since the last cycle", [], [([], age_s)]),
+        *_totals({name: run.totaliser.totals for name, run in snapshot.committed_runs.items()}),
     ]
     if current:
         families += [*_runs(snapshot), *_site(snapshot), *_devices(snapshot)]
     return generate_latest(_Scrape(families))
 
 
+def _name(quantity: Quantity) -> str:
+    """Names a quantity in base units, as Prometheus would have it."""
+    return _NAMES.get(quantity.key) or f"{quantity.name}_{quantity.kind.base_unit}".rstrip("_")
+
+
 def _totals(totals: Mapping[str, Totals]) -> Iterator[Metric]:
-    for place, (name, counts) in enumerate(_TOTALS):
+    for amount in AMOUNTS:
         for prefix, suffix, text in (
             ("", "", "All that was counted, as stored"),
             ("disturbed_", "_disturbed", "The part of the total that was not good"),
         ):
             samples = (
-                ([run, way], astuple(getattr(total, way + suffix))[place] / counts)
+                ([run, way], amount.of(getattr(total, way + suffix), SI))
                 for run, total in totals.items()
                 for way in ("forward", "reverse")
             )
-            yield _counter(prefix + name, text, ["run", "direction"], samples)
+            yield _counter(prefix + _name(amount), text, ["run", "direction"], samples)
 
 
 def _runs(snapshot: Snapshot) -> Iterator[Metric]:
     runs = snapshot.runs
-    lives = {name: Live.of(run, "") for name, run in runs.items()}
-    for name, key, size, text in _READINGS:
-        values = ((run, getattr(live, key)) for run, live in lives.items())
-        samples = (([run], value * size) for run, value in values if value is not None)
-        yield _gauge(name, text, ["run"], samples)
+    for quantity in _GAUGES:
+        values = ((name, quantity.value(run.sample)) for name, run in runs.items())
+        samples = (([name], quantity.kind.unit.to_si(v)) for name, v in values if v is not None)
+        yield _gauge(_name(quantity), f"{quantity.label}: {quantity.about}", ["run"], samples)
     qualities = (
-        ([run, quality], live.quality == quality)
-        for run, live in lives.items()
+        ([name, quality], run.sample.quality == quality)
+        for name, run in runs.items()
         for quality in get_args(Quality)
     )
     yield _gauge("quality", "1 for the run's quality", ["run", "quality"], qualities)
     margins = (
-        ([name, point], spot.margin_k)
+        ([name, point], margin.margin_k)
         for name, run in runs.items()
-        for point, spot in run.hydrate.margins.items()
+        for point, margin in hydrates_of(run).margins.items()
     )
     yield _gauge("hydrate_margin_kelvin", "Above the hydrate limit", ["run", "point"], margins)
     owners = [("", snapshot.state.alarms), *((name, run.alarms) for name, run in runs.items())]

@@ -6,13 +6,14 @@ from datetime import datetime
 from msgspec import Struct
 
 from meterd.field.poller import DeviceHealth
+from meterd.metering.catalogue import CALORIFIC_VALUE, ENERGY_RATE, HYDRATE_MARGIN
 from meterd.metering.instant import to_wall_ms
 from meterd.metering.state import RunState
-from meterd.outputs.payloads import Health, Live
+from meterd.outputs.display import UNKNOWN
+from meterd.outputs.payloads import Health
 from meterd.outputs.snapshot import Snapshot
 from meterd.reports.status import StandingAlarm, standing_alarms
-from meterd.reports.text import UNKNOWN, figure
-from meterd.web.run_panel import SEVERITIES, RunPanel, heat, least_margin, problems, rate, run_panel
+from meterd.web.run_panel import SEVERITIES, RunPanel, least_margin, problems, rate, run_panel
 from meterd.web.widgets import WORST_FIRST, PageRow, PageTable, Severity, site_time, top, worst
 
 
@@ -31,10 +32,10 @@ class Overview(Struct, frozen=True):
 
 
 def overview(snapshot: Snapshot, now_s: float, chosen: str, find: str) -> Overview:
-    """Shows the worst run in full if `chosen` names none. `find` narrows the lists."""
+    """Sums up the site, with the chosen run, or else the worst, in full. `find` narrows lists."""
     runs, find = snapshot.runs, find.strip().casefold()
-    tints = {name: _run_tint(run) for name, run in runs.items()}
-    ranked = sorted(runs, key=lambda name: WORST_FIRST.index(tints[name]))
+    levels = {name: _run_severity(run) for name, run in runs.items()}
+    ranked = sorted(runs, key=lambda name: WORST_FIRST.index(levels[name]))
     alarms = standing_alarms(snapshot.state, list(runs))
     found = [alarm for alarm in alarms if alarm.run is None or find in alarm.run.casefold()]
     delivery = _delivery(snapshot.health)
@@ -44,9 +45,9 @@ def overview(snapshot: Snapshot, now_s: float, chosen: str, find: str) -> Overvi
         time=site_time(snapshot, snapshot.timestamp_ms),
         current=snapshot.is_current(now_s),
         summary=", ".join(troubles) or "All normal",
-        level=worst(*tints.values(), *troubles.values()),
+        level=worst(*levels.values(), *troubles.values()),
         run_count=len(runs),
-        runs=_run_table(snapshot, [name for name in ranked if find in name.casefold()], tints),
+        runs=_run_table(snapshot, [name for name in ranked if find in name.casefold()], levels),
         alarms=top(
             ["State", "Run", "Alarm", "Priority", "Since", "Acknowledgement", "Cause at that time"],
             found,
@@ -58,7 +59,7 @@ def overview(snapshot: Snapshot, now_s: float, chosen: str, find: str) -> Overvi
     )
 
 
-def _run_tint(run: RunState) -> Severity:
+def _run_severity(run: RunState) -> Severity:
     return worst(
         SEVERITIES[run.sample.quality], *(SEVERITIES[alarm.state] for alarm in run.alarms.values())
     )
@@ -83,27 +84,30 @@ def _troubles(
         (sum(bool(row.level) for row in delivery.rows), "broker or storage fault", "warning"),
         (states["normal"], "unacknowledged past alarm", ""),
     ]
-    return {f"{count:,} {what}{'s' * (count > 1)}": tint for count, what, tint in counts if count}
+    return {
+        f"{count:,} {what}{'s' if count > 1 else ''}": level
+        for count, what, level in counts
+        if count
+    }
 
 
-def _run_table(snapshot: Snapshot, names: list[str], tints: dict[str, Severity]) -> PageTable:
-    units = snapshot.units
+def _run_table(snapshot: Snapshot, names: list[str], levels: dict[str, Severity]) -> PageTable:
+    units, heat = snapshot.units, snapshot.units.of(CALORIFIC_VALUE.kind)
 
     def row(name: str) -> PageRow:
         run = snapshot.state.runs[name]
-        live = Live.of(run, "")
         raised = (f"{n} {a.state}" for n, a in run.alarms.items() if a.state != "normal")
         notes = "; ".join(filter(None, [*raised, problems(run)]))
-        figures = rate(live, units), heat(live.calorific_value_mj_m3, units)
-        cells = [name, live.quality, *figures, least_margin(run, units), notes]
-        return PageRow(cells, tints[name], name)
+        figures = rate(run, units), heat.text(CALORIFIC_VALUE.value(run.sample))
+        cells = [name, run.sample.quality, *figures, least_margin(run, units), notes]
+        return PageRow(cells, levels[name], name)
 
     head = [
         "Run",
         "Quality",
-        f"Rate, {units.energy_rate.symbol}",
-        f"Gross CV, {units.calorific_value.symbol}",
-        f"Hydrate margin, {units.temperature_difference.symbol}",
+        f"Rate, {units.of(ENERGY_RATE.kind).symbol}",
+        f"Gross CV, {heat.symbol}",
+        f"Hydrate margin, {units.of(HYDRATE_MARGIN.kind).symbol}",
         "Notes",
     ]
     return top(head, names, row)
@@ -131,9 +135,9 @@ def _device_table(snapshot: Snapshot, find: str) -> PageTable:
 def _device_row(item: tuple[str, DeviceHealth]) -> PageRow:
     name, device = item
     state = ": ".join(filter(None, ["online" if device.online else "offline", device.problem]))
-    reply = UNKNOWN if device.latency_s is None else f"{figure(device.latency_s * 1e3, 0)} ms"
-    tint: Severity = "alarm" if not device.online else "warning" if device.problem else ""
-    return PageRow([name, state, reply, f"{device.polls:,}", f"{device.errors:,}"], tint)
+    reply = UNKNOWN if device.latency_s is None else f"{device.latency_s * 1e3:,.0f} ms"
+    level: Severity = "alarm" if not device.online else "warning" if device.problem else ""
+    return PageRow([name, state, reply, f"{device.polls:,}", f"{device.errors:,}"], level)
 
 
 def _delivery(health: Health) -> PageTable:

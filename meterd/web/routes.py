@@ -10,9 +10,8 @@ import msgspec
 from msgspec import Struct
 
 from meterd.clock import Clock
-from meterd.errors import InputError, MeterdError, unknown
+from meterd.errors import InputError, MeterdError, require_known
 from meterd.outputs.snapshot import Snapshot
-from meterd.store import ledger
 from meterd.store.database import reading
 from meterd.web import stored
 from meterd.web.curve import hydrate_curve
@@ -89,13 +88,7 @@ class Routes:
         return _json(overview(snapshot, self._clock.boot_s(), query["run"], query["find"]))
 
     def _metrics(self, snapshot: Snapshot, _: _Query) -> Response:
-        now_s = self._clock.boot_s()
-        try:
-            with reading(snapshot.state_dir) as database:
-                runs = ledger.load(database).runs
-        except MeterdError:  # the other metrics matter most when the disk fails
-            runs = {}
-        return Response(exposition(snapshot, now_s, runs), _PROMETHEUS)
+        return Response(exposition(snapshot, self._clock.boot_s()), _PROMETHEUS)
 
 
 def _curve(snapshot: Snapshot, query: _Query) -> Response:
@@ -127,8 +120,7 @@ def _records(snapshot: Snapshot, query: _Query) -> Response:
 
 
 def _run(snapshot: Snapshot, query: _Query) -> str:
-    if query["run"] not in (runs := snapshot.runs):
-        raise InputError(unknown("run", query["run"][:100], runs))
+    require_known("run", query["run"], snapshot.runs)
     return query["run"]
 
 

@@ -2,22 +2,23 @@
 
 import io
 import sqlite3
-from datetime import datetime
+from datetime import date, datetime, timedelta
 from typing import cast
 
 import msgspec
 from msgspec import Struct
 
-from meterd.errors import InputError, unknown
+from meterd.errors import InputError, require_known
+from meterd.metering.catalogue import ENERGY
 from meterd.metering.instant import to_wall_ms
-from meterd.metering.totals.amounts import Accumulation
 from meterd.metering.totals.calendar import HOUR_MS, MINUTE_MS, Span
-from meterd.outputs.display import Measure
+from meterd.outputs.display import UNKNOWN
 from meterd.outputs.snapshot import Snapshot
 from meterd.reports.exports import write_csv
+from meterd.reports.gas_days import gas_days
 from meterd.reports.periods import PeriodReport
-from meterd.reports.text import UNKNOWN, duration
-from meterd.store import audit, records
+from meterd.reports.text import duration
+from meterd.store import audit
 from meterd.web.widgets import PageRow, PageTable, Tile, site_time
 
 MAX_CSV_ROWS = 12_000  # a week of minutes, or a year of hours
@@ -37,43 +38,23 @@ class AuditPage(Struct, frozen=True):
 
 
 def days(database: sqlite3.Connection, snapshot: Snapshot, name: str) -> Days:
-    """A gas day has several records if it was closed early."""
-    calendar, run = snapshot.site.calendar, snapshot.state.runs[name]
-    today = calendar.bounds_ms("day", snapshot.timestamp_ms)
-    yesterday = calendar.bounds_ms("day", today[0] - 1)
-    open_day = run.totaliser.open_periods[-1]
-    periods = [
-        record.period
-        for record in records.between(database, name, "day", yesterday[0])
-        if record.period.number < open_day.number and record.reference == run.reference
-    ]
+    """Makes the tiles of a run's energy in this gas day and the last."""
+    calendar, energy = snapshot.site.calendar, snapshot.units.of(ENERGY.kind)
+    today = calendar.gas_day(snapshot.timestamp_ms)
+    yesterday = today - timedelta(days=1)
+    found = gas_days(database, calendar, name, snapshot.state.runs[name], yesterday)
 
-    def tile(label: str, start_ms: int, end_ms: int) -> Tile:
-        accumulations = [
-            p.accumulation for p in (*periods, open_day) if start_ms <= p.start_ms < end_ms
-        ]
-        label = f"{label}, {calendar.gas_day(start_ms):%-d %b}"
-        if not accumulations:
+    def tile(label: str, day: date) -> Tile:
+        label = f"{label}, {day:%-d %b}"
+        if not (counted := found.get(day)):
             return Tile(label, UNKNOWN, "", "no record")
-        elapsed_s = (min(end_ms, snapshot.timestamp_ms) - start_ms) / 1e3
-        return _day_tile(
-            label, sum(accumulations, Accumulation()), elapsed_s, snapshot.units.energy
-        )
+        notes = ["forward", *counted.remarks(snapshot.units)]
+        start_ms, end_ms = calendar.bounds_ms("day", calendar.day_start_ms(day))
+        if counted.duration_s < (min(end_ms, snapshot.timestamp_ms) - start_ms) / 1e3 - 60:
+            notes.append(f"covers only {duration(counted.duration_s)}")
+        return Tile(label, energy.text(counted.forward_mj), energy.symbol, "; ".join(notes))
 
-    return Days(tile("Today", *today), tile("Yesterday", *yesterday))
-
-
-def _day_tile(label: str, accumulation: Accumulation, elapsed_s: float, energy: Measure) -> Tile:
-    totals, notes = accumulation.totals, ["forward"]
-    disturbed_uj = (totals.forward_disturbed + totals.reverse_disturbed).energy_uj
-    for part, count in ("reverse", totals.reverse.energy_uj), ("disturbed", disturbed_uj):
-        if count:
-            notes.append(f"{energy.text(count)} {part}")
-    if accumulation.uncounted_s:
-        notes.append(f"{duration(accumulation.uncounted_s)} uncounted")
-    if accumulation.duration_s < elapsed_s - 60:
-        notes.append(f"covers only {duration(accumulation.duration_s)}")
-    return Tile(label, energy.text(totals.forward.energy_uj), energy.unit.symbol, "; ".join(notes))
+    return Days(tile("Today", today), tile("Yesterday", yesterday))
 
 
 def audit_page(database: sqlite3.Connection, snapshot: Snapshot, before: str) -> AuditPage:
@@ -100,9 +81,8 @@ def _audit_row(snapshot: Snapshot, entry: audit.AuditEntry) -> PageRow:
 def records_csv(
     database: sqlite3.Connection, snapshot: Snapshot, name: str, by: str, first: str, last: str
 ) -> bytes:
-    """The file that `meterd report` writes."""
-    if by not in _SPANS_MS:
-        raise InputError(unknown("period", by, _SPANS_MS))
+    """Makes the file that `meterd report` writes."""
+    require_known("period", by, _SPANS_MS)
     span = cast("Span", by)
     report = PeriodReport(database, snapshot.site.calendar, span, first or None, last or None, name)
     if report.window.end_ms - report.window.start_ms > MAX_CSV_ROWS * _SPANS_MS[by]:

@@ -2,15 +2,23 @@
 
 import math
 import sqlite3
-from collections.abc import Callable
 
+import numpy as np
 from msgspec import Struct
 
-from meterd.errors import InputError, unknown
-from meterd.gas.units import Unit
+from meterd.errors import require_known
+from meterd.gas.arrays import Floats
+from meterd.metering.catalogue import (
+    CALORIFIC_VALUE,
+    ENERGY,
+    ENERGY_RATE,
+    PRESSURE,
+    TEMPERATURE,
+    U95,
+)
+from meterd.metering.quantities import Quantity
 from meterd.metering.totals.amounts import NOTHING, Accumulation
 from meterd.metering.totals.calendar import HOUR_MS, Span
-from meterd.metering.totals.periods import Period
 from meterd.outputs.snapshot import Snapshot
 from meterd.store import records
 
@@ -22,7 +30,7 @@ _RANGES: dict[str, tuple[Span, int]] = {
 
 
 class TrendLine(Struct, frozen=True):
-    """In display units. NaN, which is sent as null, is a gap."""
+    """One chart's values, in display units. NaN, which is sent as null, is a gap."""
 
     title: str
     values: list[float]
@@ -42,81 +50,47 @@ class Trend(Struct, frozen=True):
 
 
 def trend(database: sqlite3.Connection, snapshot: Snapshot, name: str, range: str) -> Trend:
-    if range not in _RANGES:
-        raise InputError(unknown("range", range, _RANGES))
+    require_known("range", range, _RANGES)
     (span, length_ms), end_ms, units = _RANGES[range], snapshot.timestamp_ms, snapshot.units
-    periods = _periods(database, snapshot, name, span, end_ms - length_ms)
+    found = records.periods(database, name, snapshot.runs[name], span, end_ms - length_ms, end_ms)
+    periods = [one.period for one in found if one.closed or one.period.accumulation.duration_s]
     times_s: list[float] = []
-    accumulations: list[Accumulation] = []
+    drawn: list[Accumulation] = []
     disturbed_s = []
     for before, period in zip([None, *periods], periods, strict=False):
         if before and before.end_ms < period.start_ms:
             times_s.append(before.end_ms / 1e3)
-            accumulations.append(Accumulation())
+            drawn.append(Accumulation())
         edges_s = period.start_ms / 1e3, min(period.end_ms, end_ms) / 1e3
         times_s.append(sum(edges_s) / 2)
-        accumulations.append(period.accumulation)
-        if _is_disturbed(period.accumulation):
+        drawn.append(passed := period.accumulation)
+        if passed.uncounted_s or passed.totals.disturbed != NOTHING:
             disturbed_s.append(edges_s)
-    averages = [accumulation.averages for accumulation in accumulations]
+    averages = [passed.averages for passed in drawn]
 
-    def shown(unit: Unit, value: Callable[[dict[str, float]], float]) -> list[float]:
-        return [round(unit.from_si(value(row)), 4) for row in averages]
+    def mean(quantity: Quantity) -> Floats:
+        return np.array([row.get(quantity.key, math.nan) for row in averages])
 
-    def plain(title: str, unit: Unit, key: str) -> TrendLine:
-        return TrendLine(f"{title}, {unit.symbol}", shown(unit, lambda row: row.get(key, math.nan)))
+    def line(title: str, quantity: Quantity, *series: Floats) -> TrendLine:
+        shown = units.of(quantity.kind)
+        values = (shown.number(one).round(4).tolist() for one in series or [mean(quantity)])
+        return TrendLine(title.format(shown.symbol), *values)
 
-    rate, heat = units.energy_rate, units.calorific_value
+    heat, share = mean(CALORIFIC_VALUE), mean(U95) / 100
+    band = heat * (1 - share), heat * (1 + share)
     lines = [
-        TrendLine(
-            f"Energy rate, {rate.symbol}",
-            [round(rate.from_si(_rate_w(t)), 4) for t in accumulations],
-        ),
-        TrendLine(
-            f"Gross CV, {heat.symbol}, with 95 % band",
-            shown(heat, lambda row: _heat_j_m3(row, 0)),
-            shown(heat, lambda row: _heat_j_m3(row, -1)),
-            shown(heat, lambda row: _heat_j_m3(row, 1)),
-        ),
-        plain("Absolute pressure", units.pressure, "pressure_pa"),
-        plain("Temperature", units.temperature, "temperature_k"),
+        line("Energy rate, {}", ENERGY_RATE, np.array([_rate_mw(passed) for passed in drawn])),
+        line("Gross CV, {}, with 95 % band", CALORIFIC_VALUE, heat, *band),
+        line("Absolute pressure, {}", PRESSURE),
+        line("Temperature, {}", TEMPERATURE),
     ]
     zone = str(snapshot.site.calendar.zone)
-    note = f"Averages by the {span}, in {zone}." + " Amber is disturbed." * bool(disturbed_s)
+    note = f"Averages by the {span}, in {zone}.{' Amber is disturbed.' if disturbed_s else ''}"
     start_s = (end_ms - length_ms) / 1e3
     return Trend(range, zone, start_s, end_ms / 1e3, times_s, lines, disturbed_s, note)
 
 
-def _periods(
-    database: sqlite3.Connection, snapshot: Snapshot, name: str, span: Span, start_ms: int
-) -> list[Period]:
-    run = snapshot.state.runs[name]
-    (open_period,) = (period for period in run.totaliser.open_periods if period.span == span)
-    # The database may be a cycle ahead of the view. Figures at another reference do not compare.
-    periods = [
-        record.period
-        for record in records.between(database, name, span, start_ms, snapshot.timestamp_ms)
-        if record.period.number < open_period.number and record.reference == run.reference
-    ]
-    if open_period.accumulation.duration_s and open_period.start_ms < snapshot.timestamp_ms:
-        periods.append(open_period)
-    return sorted(periods, key=lambda period: period.start_ms)
-
-
-def _is_disturbed(accumulation: Accumulation) -> bool:
-    totals = accumulation.totals
-    return (
-        bool(accumulation.uncounted_s)
-        or totals.forward_disturbed + totals.reverse_disturbed != NOTHING
-    )
-
-
-def _rate_w(accumulation: Accumulation) -> float:
-    counted_s = round(accumulation.duration_s - accumulation.uncounted_s, 3)
-    net_uj = accumulation.totals.forward.energy_uj - accumulation.totals.reverse.energy_uj
-    return net_uj / 1e6 / counted_s if counted_s > 0 else math.nan
-
-
-def _heat_j_m3(averages: dict[str, float], side: int) -> float:
-    share = averages.get("calorific_value_u95_pct", math.nan) / 100
-    return averages.get("calorific_value_mj_m3", math.nan) * 1e6 * (1 + side * share)
+def _rate_mw(passed: Accumulation) -> float:
+    counted_s = round(passed.duration_s - passed.uncounted_s, 3)
+    net_mj = ENERGY.of(passed.totals.forward) - ENERGY.of(passed.totals.reverse)
+    return net_mj / counted_s if counted_s > 0 else math.nan

@@ -36,15 +36,15 @@ class Tile(Struct, frozen=True):
 
 
 def top(head: Sequence[str], ranked: Sequence[_Item], row: Callable[[_Item], PageRow]) -> PageTable:
-    """The first few, and a word on the rest."""
+    """Makes a table of the first few, with a word on the rest."""
     note = "" if ranked else "Nothing matches."
     if len(ranked) > MAX_ROWS:
         note = f"The first {MAX_ROWS} of {len(ranked):,}, worst first. Search to see others."
     return PageTable(head, [row(item) for item in ranked[:MAX_ROWS]], note)
 
 
-def worst(*tints: Severity) -> Severity:
-    return min(tints, key=WORST_FIRST.index, default="")
+def worst(*levels: Severity) -> Severity:
+    return min(levels, key=WORST_FIRST.index, default="")
 
 
 def site_time(snapshot: Snapshot, wall_ms: int) -> str:

@@ -5,7 +5,6 @@ import sqlite3
 import pytest
 
 from meterd.errors import InputError
-from meterd.store import records
 from tests.support import (
     DAY_S,
     DENSITY,
@@ -14,6 +13,7 @@ from tests.support import (
     daemon_process,
     events,
     eventually,
+    stored_periods,
     write_config,
 )
 
@@ -103,9 +103,7 @@ def test_mosquittos_access_list_loses_nothing(tmp_path, mosquitto, queue):
 def test_retention(bench):
     site = bench(SLOW | {"retention": {"minute_days": 0.25, "hour_days": 0.5}})
     pass_time(site, DAY_S)
-    stored = [
-        len(list(records.between(site.daemon.database, "main", s))) for s in ("minute", "hour")
-    ]
+    stored = [sum(one.closed for one in stored_periods(site, span)) for span in ("minute", "hour")]
     assert stored == [360, 12]
 
 

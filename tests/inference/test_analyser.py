@@ -6,13 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meterd.errors import InputError
 from meterd.gas.composition import to_fractions
 from meterd.gas.iso6976 import properties
 from meterd.gas.reference import parse_reference
 from meterd.inference.analyser import Analyser
 from meterd.inference.instruments import Instruments
-from tests.gases import EXACT, GASES, WORKED_EXAMPLE, gas, heat_error_pct, truth
+from tests.gases import EXACT, GASES, WORKED_EXAMPLE, gas, heat_error_pct, named, truth
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -28,7 +27,7 @@ def test_worked_example():
 @pytest.mark.parametrize("name", GASES)
 def test_each_kind_of_gas(name):
     readings, z = truth(gas(name), [[278], [303]], [0.4e6, 2e6, 5e6])
-    found = Analyser(instruments=EXACT).estimate_rows(readings)
+    found = Analyser(instruments=EXACT).estimate_named(named(readings))
     assert found.in_range.all()
     assert found.z == pytest.approx(z, rel=0.003)
     assert heat_error_pct(found, gas(name)).mean() < 0.6
@@ -37,7 +36,7 @@ def test_each_kind_of_gas(name):
 @pytest.mark.parametrize("reference", ["0/0", "15/15", "25/0", "20/20", "60F/60F"])
 def test_equivalent_gas_has_the_estimated_properties(reference):
     readings = np.vstack([truth(gas(name), 288, 4e6)[0] for name in GASES])
-    found = Analyser(reference=reference).estimate_rows(readings)
+    found = Analyser(reference=reference).estimate_named(named(readings))
     equivalent = properties(found.fractions, parse_reference(reference))
     assert found.fractions.min() >= 0
     assert found.fractions.sum(axis=1) == pytest.approx(1, abs=1e-12)
@@ -47,7 +46,7 @@ def test_equivalent_gas_has_the_estimated_properties(reference):
 
 def test_references_differ_as_in_iso_6976():
     readings, _ = truth(gas(), 288, 4e6)
-    found = [Analyser(reference=name).estimate_rows(readings) for name in ("0/0", "25/20")]
+    found = [Analyser(reference=name).estimate_named(named(readings)) for name in ("0/0", "25/20")]
     true = [properties(to_fractions(gas()), estimate.reference) for estimate in found]
     ratios = [a.calorific_value_mj_m3 / b.calorific_value_mj_m3 for a, b in (found, true)]
     assert ratios[0] == pytest.approx(ratios[1], rel=2e-5)
@@ -57,7 +56,7 @@ def test_references_differ_as_in_iso_6976():
 @pytest.mark.parametrize("temperature_k", [260, 288])
 def test_no_step_at_the_switches(name, temperature_k):
     readings, z = truth(gas(name), temperature_k, np.arange(3e6, 10e6, 5e3))
-    found = Analyser().estimate_rows(readings)
+    found = Analyser().estimate_named(named(readings))
     assert z.min() < 0.8542 < z.max()
     # Where the readings say little, the estimate moves fast without any switch, and U95 is wide.
     allowed = 0.01 * found.calorific_value_u95_pct[1:] / 100
@@ -98,7 +97,7 @@ def test_uncertainty_covers_the_stated_instrument_error(scale):
     for name in GASES:
         readings = truth(gas(name), 288, [0.4e6, 2e6, 5e6])[0].repeat(200, axis=0)
         readings *= 1 + rng.normal(size=readings.shape) * [0.1 / 288, 5e-4, 5e-4, 5e-4 * scale]
-        found = analyser.estimate_rows(readings)
+        found = analyser.estimate_named(named(readings))
         covered.append(heat_error_pct(found, gas(name)) <= found.calorific_value_u95_pct)
     assert 0.9 < np.mean(covered) < 0.99
 
@@ -125,7 +124,7 @@ def test_range_of_states(temperature_k, pressure_pa, inside):
 @pytest.mark.parametrize("pressure_pa", [0.3e6, 1e6, 2e6])
 def test_gauge_pressure_is_out_of_range(pressure_pa):
     readings, _ = truth(gas(), 288, pressure_pa)
-    found = Analyser().estimate_rows(readings - [0, 101_325, 0, 0])
+    found = Analyser().estimate_named(named(readings - [0, 101_325, 0, 0]))
     assert not found.in_range.any()
     assert found.calorific_value_u95_pct.min() >= 20
 
@@ -135,7 +134,7 @@ def test_gauge_pressure_is_out_of_range(pressure_pa):
 )
 def test_uncovered_gas_is_out_of_range(added):
     readings, _ = truth(gas(**added), 300, [0.4e6, 2e6])
-    assert not Analyser().estimate_rows(readings).in_range.any()
+    assert not Analyser().estimate_named(named(readings)).in_range.any()
 
 
 @pytest.mark.parametrize("column", range(4))
@@ -143,7 +142,7 @@ def test_uncovered_gas_is_out_of_range(added):
 def test_an_unusable_reading_gives_no_figure_and_spoils_no_other_row(column, value):
     readings = np.array([WORKED_EXAMPLE] * 2)
     readings[0, column] = value
-    found = Analyser().estimate_rows(readings)
+    found = Analyser().estimate_named(named(readings))
     assert found.in_range.tolist() == [False, True]
     assert np.isnan(found.z).tolist() == [True, False]
     assert np.isnan(found.wobbe_index_mj_m3).tolist() == [True, False]
@@ -169,9 +168,7 @@ def test_shapes_broadcast():
     assert isinstance(one.z, float)
     assert many.in_range.shape == many.composition["ethane"].shape == (3, 700)
     assert many.calorific_value_mj_m3 == pytest.approx(one.calorific_value_mj_m3, rel=1e-5)
-    assert analyser.estimate_rows(np.empty((0, 4))).z.shape == (0,)
-    with pytest.raises(InputError, match="4 to 6 readings"):
-        analyser.estimate_rows(np.ones((2, 3)))
+    assert analyser.estimate_named(named(np.empty((0, 4)))).z.shape == (0,)
 
 
 def test_needs_no_training_library():

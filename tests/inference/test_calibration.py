@@ -14,7 +14,7 @@ from meterd.inference.calibration import Calibration
 from meterd.inference.instruments import Instruments
 from meterd.inference.model_set import read_card
 from meterd.resources import shipped
-from tests.gases import EXACT, GASES, gas, heat_error_pct, truth
+from tests.gases import EXACT, GASES, gas, heat_error_pct, named, truth
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -34,8 +34,8 @@ def read(composition, kelvin=288.0, pascal=4e6):
 def test_the_sample_itself_comes_out_as_analysed(models, name, reference):
     analysis = gas(name, hydrogen=0.0003)
     row = read(analysis)
-    calibration = Analyser(models, "15/15").calibration(to_fractions(analysis), row)
-    found = Analyser(models, reference).estimate_rows(row[None], [calibration], [0])
+    calibration = Analyser(models, "15/15").calibration(to_fractions(analysis), named(row))
+    found = Analyser(models, reference).estimate_named(named(row[None]), [calibration], [0])
     wanted = properties(to_fractions(analysis), found.reference)
     for figure in ("calorific_value_mj_m3", "net_calorific_value_mj_m3", "wobbe_index_mj_m3"):
         assert getattr(found, figure) == pytest.approx(getattr(wanted, figure), rel=2e-5)
@@ -45,7 +45,7 @@ def test_the_sample_itself_comes_out_as_analysed(models, name, reference):
 
 def test_corrections_undo_the_offsets():
     row = truth(gas(), 288.0, 4e6)[0][0] / [1, 1, 1.002, 0.999]
-    corrections = Analyser().calibration(to_fractions(gas()), row).corrections_pct
+    corrections = Analyser().calibration(to_fractions(gas()), named(row)).corrections_pct
     assert corrections == pytest.approx({"density_kg_m3": 0.2, "sound_speed_m_s": -0.1}, abs=0.005)
 
 
@@ -70,10 +70,12 @@ def test_the_equivalent_gas_still_has_the_estimated_properties(name):
 
 def test_uncertainty_grows_with_distance_and_age():
     analyser, row = Analyser(), read(gas())
-    calibration = analyser.calibration(to_fractions(gas()), row)
+    calibration = analyser.calibration(to_fractions(gas()), named(row))
 
     def u95(row, age_s=0):
-        return analyser.estimate_rows(row[None], [calibration], [age_s]).calorific_value_u95_pct[0]
+        return analyser.estimate_named(
+            named(row[None]), [calibration], [age_s]
+        ).calorific_value_u95_pct[0]
 
     uncalibrated = analyser.estimate(*row).calorific_value_u95_pct
     assert 0.1 < u95(row) < uncalibrated / 4
@@ -110,36 +112,36 @@ def test_each_row_of_a_batch_has_its_own_calibration():
     analyser = Analyser()
     rows = np.array([read(gas(name)) for name in GASES])
     made = [
-        analyser.calibration(to_fractions(gas(name)), row)
+        analyser.calibration(to_fractions(gas(name)), named(row))
         for name, row in zip(GASES, rows, strict=True)
     ]
-    found = analyser.estimate_rows(np.tile(rows, (200, 1)), made * 200, [0] * 1200)
+    found = analyser.estimate_named(named(np.tile(rows, (200, 1))), made * 200, [0] * 1200)
     for index, name in enumerate(GASES):
         assert heat_error_pct(found, gas(name))[index :: len(GASES)].max() < 0.005
     with pytest.raises(InputError, match="for each row"):
-        analyser.estimate_rows(rows, made[:2], [0, 0])
+        analyser.estimate_named(named(rows), made[:2], [0, 0])
 
 
 def test_bad_readings_stay_out_of_range():
     tuned = Analyser().calibrated(gas(), *read(gas()))
     rows = read(gas()) * np.array([[1, 1, np.nan, 1], [1, 0, 1, 1], [1, 1, 1.2, 1], [1, 1, 1, 1]])
-    found = tuned.estimate_rows(rows)
+    found = tuned.estimate_named(named(rows))
     assert found.in_range.tolist() == [False, False, False, True]
     assert np.isnan(found.z[:2]).all()
     assert found.calorific_value_u95_pct[2] >= 20
-    assert tuned.estimate_rows(np.empty((0, 4))).z.shape == (0,)
+    assert tuned.estimate_named(named(np.empty((0, 4)))).z.shape == (0,)
 
 
 def test_a_stored_calibration_is_applied_without_coolprop():
     row = np.append(read(gas()), np.nan)
-    calibration = Analyser().calibration(to_fractions(gas()), row)
+    calibration = Analyser().calibration(to_fractions(gas()), named(row))
     text = msgspec.json.encode(calibration)
     assert msgspec.json.decode(text, type=Calibration) == calibration
     script = (
         "import sys, msgspec, numpy, meterd, meterd.inference.calibration as c\n"
         "stored = msgspec.json.decode(sys.stdin.read(), type=c.Calibration)\n"
-        "rows = numpy.array([stored.readings[:4]])\n"
-        "found = meterd.Analyser().estimate_rows(rows, [stored], [0])\n"
+        "rows = {name: numpy.array([value]) for name, value in stored.readings.items()}\n"
+        "found = meterd.Analyser().estimate_named(rows, [stored], [0])\n"
         "assert found.in_range and 'CoolProp' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], input=text, check=True)

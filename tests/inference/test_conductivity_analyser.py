@@ -109,8 +109,9 @@ def test_what_is_not_covered_is_out_of_range(readings):
 @pytest.mark.parametrize("value", [np.nan, np.inf, -1.0])
 def test_rows_never_raise(value):
     analyser, row = ConductivityAnalyser(), np.r_[283.15, 6e6, read(LEAN)]
-    rows = np.where(np.eye(8)[:7], value, row)
-    calibration = analyser.calibration(to_fractions(LEAN), row)
-    assert not analyser.estimate_rows(rows).in_range.any()
-    assert not analyser.estimate_rows(rows, [calibration] * 7, [0] * 7).in_range.any()
-    assert analyser.estimate_rows(rows[:0]).z.shape == (0,)
+    names = analyser.inputs + analyser.optional_inputs
+    rows = dict(zip(names, np.where(np.eye(8)[:7], value, row).T, strict=True))
+    calibration = analyser.calibration(to_fractions(LEAN), dict(zip(names, row, strict=True)))
+    assert not analyser.estimate_named(rows).in_range.any()
+    assert not analyser.estimate_named(rows, [calibration] * 7, [0] * 7).in_range.any()
+    assert analyser.estimate_named({name: rows[name][:0] for name in names}).z.shape == (0,)

@@ -11,11 +11,10 @@ BTU_FT3_MJ_M3, LB_FT3_KG_M3 = 0.03725895, 16.01846
 
 
 @pytest.fixture
-def site(bench, monkeypatch):
+def site(bench):
     extra = {"pressure": "pt1", "temperature": "tt1", "flow": "ft1", "analysis": {"methane": 1}}
     runs = {f"runs.extra{n}": extra for n in range(3)}
     site = bench({"site.display_units": "us", **runs}, pressure_pa=4e6)
-    monkeypatch.setattr("meterd.clock.SystemClock", lambda: site.clock)
     site.run(70)
     site.totals()
     return site

@@ -15,9 +15,11 @@ from meterd.store.format import RunLedger, SiteLedger, StoredRecord
 
 # Each is in the cache, in a table of its own, or is gathered again after a start.
 NOT_IN_THE_LEDGER = {
-    "SiteState": {"runs", "recent"},
-    "RunState": {"last_good_gas", "hydrate", "sound_speed_deviation_pct"},
-    "Sample": {"problems", "corrected_m3_s", "gas", "z"},
+    "SiteState": {"runs"},
+    "RunState": {"last_good_gas", "monitors"},
+    "ChromatographState": {"recent"},
+    "PeriodRecord": {"closed"},
+    "Sample": {"problems", "corrected_m3_s", "gas", "z", "figures"},
     "Inputs": {"values", "problems", "analysis"},
 }
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from meterd.calc.energy.options import CalcSettings
 from meterd.errors import InputError
-from meterd.gas.arrays import Floats
+from meterd.gas.arrays import Bools, Floats
 from meterd.gas.units import ATMOSPHERE_PA
+from meterd.metering.catalogue import plausible
 from meterd.metering.inputs.validation import OUT_OF_RANGE
 from meterd.tables.columns import ColumnSpec, find_columns, with_headings
 from meterd.tables.numbers import NumberColumns
@@ -41,18 +42,22 @@ def _or_of_cell(plain: ColumnSpec) -> ColumnSpec:
     return replace(plain, aliases=plain.aliases + _optional("cell", plain).aliases)
 
 
-# Each in the order of its gas source's row.
-DENSITY_COLUMNS = (_TEMPERATURE, _PRESSURE, _DENSITY, _SOUND_SPEED, _HYDROGEN, _CARBON_DIOXIDE)
-CELL_COLUMNS = (
-    _TEMPERATURE,
-    _PRESSURE,
-    _optional("cell", _TEMPERATURE),
-    _optional("cell", _PRESSURE),
-    _or_of_cell(_SOUND_SPEED),
-    _or_of_cell(_CONDUCTIVITY),
-    replace(_CARBON_DIOXIDE, required=True),
-    _optional("hot", _CONDUCTIVITY),
-)
+# By the name under which the gas source takes each.
+_LINE_COLUMNS = {"temperature_k": _TEMPERATURE, "pressure_pa": _PRESSURE}
+DENSITY_COLUMNS = _LINE_COLUMNS | {
+    "density_kg_m3": _DENSITY,
+    "sound_speed_m_s": _SOUND_SPEED,
+    "hydrogen": _HYDROGEN,
+    "carbon_dioxide": _CARBON_DIOXIDE,
+}
+CELL_COLUMNS = _LINE_COLUMNS | {
+    "cell.temperature_k": _optional("cell", _TEMPERATURE),
+    "cell.pressure_pa": _optional("cell", _PRESSURE),
+    "cell.sound_speed_m_s": _or_of_cell(_SOUND_SPEED),
+    "cell.thermal_conductivity_w_m_k": _or_of_cell(_CONDUCTIVITY),
+    "carbon_dioxide": replace(_CARBON_DIOXIDE, required=True),
+    "cell.hot_thermal_conductivity_w_m_k": _optional("hot", _CONDUCTIVITY),
+}
 _FLOWS = ("flow rate", "volume flow", "volume flow rate", "volumetric flow", "q")
 FLOW = ColumnSpec("flow", "flow", "flow (m³/h), at line conditions", _FLOWS, required=False)
 TIME_COLUMNS = (
@@ -61,14 +66,11 @@ TIME_COLUMNS = (
 )
 
 
-_EVERY = {one.name: one for one in (*DENSITY_COLUMNS, *CELL_COLUMNS, FLOW, *TIME_COLUMNS)}
-# Wide of any cell's; the models' own range is narrower.
-_CELL_LIMITS = {
-    "cell_temperature": (200.0, 425.0),
-    "cell_pressure": (10e3, 50e6),
-    "conductivity": (0.005, 0.25),
-    "hot_conductivity": (0.005, 0.25),
+_EVERY = {
+    one.name: one
+    for one in (*DENSITY_COLUMNS.values(), *CELL_COLUMNS.values(), FLOW, *TIME_COLUMNS)
 }
+_LONGEST_S = 1e12
 
 
 def every_column(settings: CalcSettings) -> list[ColumnSpec]:
@@ -76,7 +78,7 @@ def every_column(settings: CalcSettings) -> list[ColumnSpec]:
 
 
 def _is_of_cell(header: Cells, settings: CalcSettings) -> bool:
-    """A table with a density as well is a cell's only if the user names the conductivity."""
+    """Tells a sensor cell's table. One with a density too is so only if the user says so."""
     wanted = {one.name: one for one in every_column(settings)}
 
     def has(name: str) -> bool:
@@ -90,18 +92,19 @@ class ReadingColumns:
 
     def __init__(self, table: Table, settings: CalcSettings) -> None:
         self.of_cell = _is_of_cell(table.header, settings)
-        self._gas_columns = CELL_COLUMNS if self.of_cell else DENSITY_COLUMNS
+        gas_columns = CELL_COLUMNS if self.of_cell else DENSITY_COLUMNS
         others = [_HYDROGEN] if self.of_cell else []  # only to warn of a blend
-        wanted = [*self._gas_columns, *others, FLOW, *TIME_COLUMNS]
+        wanted = [*gas_columns.values(), *others, FLOW, *TIME_COLUMNS]
         wanted = with_headings(wanted, settings.columns)
         self.numeric = find_columns([one for one in wanted if one.dimension], table.header)
         if ("cell_temperature" in self.numeric) != ("cell_pressure" in self.numeric):
             raise InputError("give both a cell temperature and a cell pressure column, or neither")
         # With one temperature and pressure, the cell is at the line's.
-        self._row = [
-            one.name if one.name in self.numeric else one.name.removeprefix("cell_")
-            for one in self._gas_columns
-        ]
+        names = {
+            key: one.name if one.name in self.numeric else one.name.removeprefix("cell_")
+            for key, one in gas_columns.items()
+        }
+        self._source_inputs = {key: name for key, name in names.items() if name in self.numeric}
         clocks = [one for one in wanted if not one.dimension and "flow" in self.numeric]
         found = find_columns(clocks, table.header)
         time, date = found.get("time"), found.get("date")
@@ -111,16 +114,18 @@ class ReadingColumns:
         self._times = TimeColumn(settings.time_zone, settings.date_order)
         self._times_seen = False
         self._atmosphere_pa = settings.atmosphere or ATMOSPHERE_PA
-        gauges = {name for name, column in self.numeric.items() if column.gauge}
-        # Which readings of a gas source's row rest on the standard atmosphere.
-        self.assumed = np.isin(self._row, [*gauges]) & (settings.atmosphere is None)
-        max_flow_m3_s = settings.run.max_flow_m3_h / 3600
-        self._limits = _CELL_LIMITS | dict(settings.run.plausible)
-        self._limits["flow"] = (-max_flow_m3_s, max_flow_m3_s)
+        # The gas source's inputs that rest on the standard atmosphere.
+        gauges = [key for key, name in self._source_inputs.items() if self.numeric[name].gauge]
+        self.assumed = [] if settings.atmosphere else gauges
+        self._limits = {one.name: plausible(key, settings.run) for key, one in gas_columns.items()}
+        self._limits["hydrogen"] = plausible("hydrogen", settings.run)
+        self._limits["flow"] = plausible("flow_m3_s", settings.run)
+        self._limits["time"] = -_LONGEST_S, _LONGEST_S
 
-    def gas_rows(self, readings: dict[str, Floats]) -> Floats:
-        absent = np.full_like(readings["pressure"], np.nan)
-        return np.column_stack([readings.get(name, absent) for name in self._row])
+    def source_readings(self, readings: dict[str, Floats], bad: Bools) -> dict[str, Floats]:
+        """Names the readings as the gas source does, with NaN in the bad rows."""
+        named = self._source_inputs.items()
+        return {key: np.where(bad, np.nan, readings[name]) for key, name in named}
 
     def read(self, chunk: Chunk, reasons: Reasons) -> dict[str, Floats]:
         cells = {name: chunk.columns[column.index] for name, column in self.numeric.items()}
@@ -147,7 +152,7 @@ class ReadingColumns:
         elif name != dispensable:
             reasons.reject(blank, f"{name}: empty")
         reasons.reject(np.isnan(values) & ~blank, f"{name}: not a number")
-        lowest, highest = self._limits.get(name, (-1e12, 1e12) if name == "time" else (0, 1))
+        lowest, highest = self._limits[name]
         reasons.reject((values < lowest) | (values > highest), f"{name}: {OUT_OF_RANGE}")
 
     def _read_times(self, chunk: Chunk, cells: Cells, reasons: Reasons) -> Floats:
@@ -166,5 +171,5 @@ class ReadingColumns:
 
 
 def _joined(day: str, clock: str) -> str:
-    """A time column beside a date column may hold the date as well."""
+    """Joins a date and a time, unless the time holds its date already."""
     return f"{day.strip()} {clock.strip()}" if clock.strip().find(":") < 3 and clock else clock

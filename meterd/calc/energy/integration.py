@@ -18,7 +18,7 @@ _GAP_STEPS, _BRIDGED_STEPS = 1.5, 2.5
 
 
 class Integrator:
-    """As in the daemon, an interval holds its mean flow times its mean energy a cubic metre."""
+    """Adds up energy as the daemon does: mean flow times mean energy a cubic metre."""
 
     def __init__(self, max_gap_s: float | None) -> None:
         self.totals_mj = np.zeros(3)  # forward, reverse, and the disturbed part of both
@@ -31,7 +31,7 @@ class Integrator:
     def add(
         self, time_s: Floats, flow_m3_s: Floats, energy_j_m3: Floats, reasons: Reasons
     ) -> dict[str, Floats]:
-        """Each row has the interval that ends at it."""
+        """Counts a chunk, and returns each row's totals and the interval that ends at it."""
         self._step_s = self._step_s or _usual_step_s(time_s)
         step_s = abs(self._step_s or np.inf)
         sign = -1 if self._step_s and self._step_s < 0 else 1

@@ -14,6 +14,7 @@ from meterd.gas.arrays import Bools, Floats
 from meterd.inference.analyser import Analyser
 from meterd.inference.conductivity import ConductivityAnalyser
 from meterd.inference.estimate import GasEstimate, GasSource
+from meterd.metering.catalogue import PUBLISHED
 from meterd.metering.conversion import convert
 from meterd.metering.gas_quality.tracking import OUTSIDE_MODEL, TOO_UNCERTAIN
 from meterd.tables.columns import header_score
@@ -21,16 +22,6 @@ from meterd.tables.reader import Cells, Chunk, Table, open_table
 from meterd.tables.reasons import Reasons
 from meterd.tables.writer import extend, number_cells, text_cells
 
-FIGURES = (
-    "z",
-    "calorific_value_mj_m3",
-    "calorific_value_u95_pct",
-    "ideal_calorific_value_mj_m3",
-    "net_calorific_value_mj_m3",
-    "wobbe_index_mj_m3",
-    "relative_density",
-    "reference_density_kg_m3",
-)
 _DECIMALS = 8
 # Assumed: how far weather and up to some 300 m of height take the air from the standard pressure.
 _ATMOSPHERE_U95_PA = 5e3
@@ -84,25 +75,25 @@ class Calculation:
     def _gas(
         self, readings: dict[str, Floats], reasons: Reasons
     ) -> tuple[GasEstimate, dict[str, Floats]]:
-        rows = self._columns.gas_rows(readings)
-        rows[reasons.bad] = np.nan
-        gas = self._source.estimate_rows(rows)
-        figures = {name: getattr(gas, name) for name in FIGURES}
+        named = self._columns.source_readings(readings, reasons.bad)
+        gas = self._source.estimate_named(named)
+        figures = {q.key: getattr(gas, q.key) for q in PUBLISHED if q.origin == "estimate"}
         usable = np.isfinite(sum(figures.values())) & (gas.z > 0) & (gas.gross_heat_j_mol > 0)
         reasons.reject(~usable & ~reasons.bad, f"gas: {OUTSIDE_MODEL}")
         reasons.doubt(~gas.in_range, f"gas: {OUTSIDE_MODEL}")
         if self._columns.of_cell and "hydrogen" in readings:
             reasons.doubt(readings["hydrogen"] > _TRACE_HYDROGEN, _CELL_HYDROGEN)
-        if self._columns.assumed.any():
+        if self._columns.assumed:
             reasons.doubt(usable, _ASSUMED_ATMOSPHERE)
-            figures["calorific_value_u95_pct"] = self._u95_with_atmosphere_pct(gas, rows)
+            figures["calorific_value_u95_pct"] = self._u95_with_atmosphere_pct(gas, named)
         too_uncertain = figures["calorific_value_u95_pct"] > self._max_u95_pct
         reasons.doubt(too_uncertain & gas.in_range, f"gas: {TOO_UNCERTAIN}")
         return gas, figures
 
-    def _u95_with_atmosphere_pct(self, gas: GasEstimate, rows: Floats) -> Floats:
-        lower = rows - _ATMOSPHERE_U95_PA * self._columns.assumed
-        ratio = self._source.estimate_rows(lower).calorific_value_mj_m3 / gas.calorific_value_mj_m3
+    def _u95_with_atmosphere_pct(self, gas: GasEstimate, named: dict[str, Floats]) -> Floats:
+        lower = named | {key: named[key] - _ATMOSPHERE_U95_PA for key in self._columns.assumed}
+        other = self._source.estimate_named(lower)
+        ratio = other.calorific_value_mj_m3 / gas.calorific_value_mj_m3
         return np.hypot(gas.calorific_value_u95_pct, 100 * (ratio - 1))
 
     def _energy(

@@ -5,14 +5,16 @@ from functools import cache
 from hashlib import sha256
 from importlib import import_module
 from math import nan
+from typing import Any
 
 from meterd.daemon.config.file import Config
 from meterd.daemon.config.run import CELL_QUANTITIES, RunConfig
 from meterd.inference.analyser import Analyser
-from meterd.inference.estimate import GasSource
+from meterd.inference.estimate import ANALYSIS, GasSource
 from meterd.inference.hydrate import HydrateModel
 from meterd.inference.instruments import Instruments
 from meterd.inference.solubility import SolubilityModel
+from meterd.metering.catalogue import plausible
 from meterd.metering.inputs.readings import ReadingKey
 from meterd.metering.plan import (
     HASH_DIGITS,
@@ -22,30 +24,13 @@ from meterd.metering.plan import (
     MeterRun,
     Site,
 )
-from meterd.metering.settings.run import Plausible
 
 _MAX_AGE_CYCLES = 3
 # Assumed, unless the run says otherwise: how far the real gas may be from an analysis.
 _FIXED_U95_PCT, _CHROMATOGRAPH_U95_PCT = 1.0, 0.3
 _FALLBACK_U95_PCT = 5.0  # about the spread of calorific value within one gas network
 
-_LINE = ("temperature_k", "pressure_pa")
 _HOT: ReadingKey = "hot_thermal_conductivity_w_m_k"
-_USUAL = Plausible()
-# For readings whose plausible range is not in the configuration.
-_RANGES: dict[ReadingKey, tuple[float, float]] = {
-    "pressure_pa": (10e3, 150e6),
-    "temperature_k": (200.0, 550.0),
-    "meter_pressure_pa": _USUAL.pressure,
-    "meter_temperature_k": _USUAL.temperature,
-    "sound_speed_m_s": _USUAL.sound_speed,
-    "period_s": (1e-5, 1e-2),
-    "thermal_conductivity_w_m_k": (0.01, 0.25),
-    _HOT: (0.01, 0.25),
-    "carbon_dioxide": (-0.002, 0.5),
-    "water": (1e-7, 0.1),
-    "dew_point_k": (170.0, 350.0),
-}
 
 
 def plan_site(config: Config, configuration_hash: str) -> Site:
@@ -56,7 +41,7 @@ def plan_site(config: Config, configuration_hash: str) -> Site:
 
 
 class Planner:
-    """Runs that are alike share their models, and so are worked out in one batch."""
+    """Plans runs. Those that are alike share their models, and so are worked out in one batch."""
 
     def __init__(self, config: Config) -> None:
         self._config, self._reference = config, config.site.reference
@@ -69,36 +54,38 @@ class Planner:
         run = self._config.runs[name]
         if any(point.throttles for point in run.hydrate.points.values()):
             import_module("meterd.gas.throttling")  # CoolProp would make the first cycle late
-        gas_inputs = list(self._gas_inputs(run))
-        inputs = (*_line_inputs(run), *gas_inputs, *_other_inputs(run))
-        columns, unread = _columns(run, gas_inputs)
+        inputs = (*_line_inputs(run), *self._gas_inputs(run), *_other_inputs(run))
         u95_pct = run.analysis_u95_pct
         if u95_pct is None:
             u95_pct = _FIXED_U95_PCT if run.analysis else _CHROMATOGRAPH_U95_PCT
+        source, chromatograph, needed = None, None, [i for i in inputs if i.needed]
+        if run.models:
+            source = self._inferred(run.models, run.instruments, bool(run.cell))
+        if run.chromatograph:
+            chromatograph = ChromatographInput(
+                run.chromatograph, self._analysed(u95_pct), not source
+            )
+        gas_inputs = frozenset(i.name for i in needed if source and i.name != "flow")
+        source = source or self._analysed(u95_pct)
+        declared: dict[str, Any] = dict.fromkeys(
+            set(source.optional_inputs) - {i.key for i in needed}, nan
+        )
+        declared |= {ANALYSIS: run.analysis} if run.analysis else {"hydrogen": run.hydrogen or nan}
         return MeterRun(
-            name,
-            run,
+            name=name,
+            settings=run,
             inputs=inputs,
+            source=source,
+            declared=declared,
+            gas_inputs=gas_inputs,
             instruments_id=self._instruments_id(run, inputs),
-            source=(
-                self._inferred(run.models, run.instruments, bool(run.cell))
-                if run.models
-                else self._analysed(u95_pct)
-            ),
-            gas_columns=columns,
             hydrate_model=self._hydrate_model(run.hydrate.models),
-            unread=unread,
-            analysis=run.analysis,
-            chromatograph=(
-                ChromatographInput(run.chromatograph, self._analysed(u95_pct))
-                if run.chromatograph
-                else None
-            ),
+            chromatograph=chromatograph,
             checks_sound_speed=bool(run.sound_speed and not run.density),
             fallback_source=self._analysed(_FALLBACK_U95_PCT) if run.fallback.gas.value else None,
             forward_counter=self._counter(run, "forward_volume_m3"),
             reverse_counter=self._counter(run, "reverse_volume_m3"),
-            solubility_model=self._solubility_model(run.storage.models) if run.storage else None,
+            storage=(well, self._solubility_model(well.models)) if (well := run.storage) else None,
         )
 
     def _inferred_source(self, models: str, instruments: Instruments, cell: bool) -> GasSource:
@@ -121,14 +108,10 @@ class Planner:
             for quantity in (*CELL_QUANTITIES, *hot):
                 key = "cell." + quantity.removeprefix("meter_")
                 steady = quantity.startswith("meter_")  # it may well be regulated
-                yield Input(
-                    key, quantity, run.cell, *_RANGES[quantity], key=key, may_be_steady=steady
-                )
+                yield _input(run, key, quantity, run.cell, key, may_be_steady=steady)
         if device := run.carbon_dioxide:
-            name: ReadingKey = "carbon_dioxide"
-            yield Input(
-                name, name, device, *_RANGES[name], needed=bool(run.cell), may_be_steady=True
-            )
+            co2: ReadingKey = "carbon_dioxide"
+            yield _input(run, co2, co2, device, needed=bool(run.cell), may_be_steady=True)
 
     def _density_inputs(self, run: RunConfig, device: str) -> Iterator[Input]:
         needs: list[ReadingKey] = (
@@ -139,7 +122,7 @@ class Planner:
             needs.append("meter_pressure_pa")
         for quantity in needs:
             name = "density" if quantity == needs[0] else quantity.rpartition("_")[0]
-            yield Input(name, quantity, device, *_RANGES.get(quantity, run.plausible.density))
+            yield _input(run, name, quantity, device)
 
     def _counter(self, run: RunConfig, quantity: ReadingKey) -> CounterInput | None:
         meter = self._config.devices[run.flow]
@@ -149,7 +132,7 @@ class Planner:
         return CounterInput(quantity, run.flow, meter.counter_modulus_m3(quantity), identity)
 
     def _instruments_id(self, run: RunConfig, inputs: Sequence[Input]) -> str:
-        """A calibration corrects these readings, taken in this way, and no others."""
+        """Hashes how the readings are taken, since a calibration corrects those and no others."""
         used = [i for i in inputs if i.needed and i.name != "flow"]
         parts = [self._identity(i.device, i.quantity) for i in used]
         parts.append(str(self._config.site.atmospheric_pressure))
@@ -164,37 +147,27 @@ class Planner:
         return " ".join(map(str, parts))
 
 
-def _columns(run: RunConfig, gas_inputs: list[Input]) -> tuple[tuple[str, ...], dict[str, float]]:
-    """The source's row, and what stands in the columns that need not be read."""
-    if run.cell:
-        keys = [input.key for input in gas_inputs if input.key]
-        own = len(CELL_QUANTITIES)
-        return (*_LINE, *keys[:own], "carbon_dioxide", *keys[own:]), {}
-    if not run.density:
-        return _LINE, {}
-    unread = {"hydrogen": run.hydrogen, "carbon_dioxide": nan}
-    if not (run.hydrogen or run.carbon_dioxide):
-        unread = {}
-    return (*_LINE, "density_kg_m3", "sound_speed_m_s", *unread), unread
+def _input(
+    run: RunConfig, name: str, quantity: ReadingKey, device: str, key: str = "", **options: Any
+) -> Input:
+    key = key or quantity
+    return Input(name, key, quantity, device, *plausible(key, run), **options)
 
 
 def _line_inputs(run: RunConfig) -> Iterator[Input]:
-    limits, fallback, max_m3_s = run.plausible, run.fallback, run.max_flow_m3_h / 3600
-    yield Input("pressure", "pressure_pa", run.pressure, *limits.pressure, fallback.pressure)
-    yield Input(
-        "temperature", "temperature_k", run.temperature, *limits.temperature, fallback.temperature
+    fallback = run.fallback
+    yield _input(run, "pressure", "pressure_pa", run.pressure, fallback=fallback.pressure)
+    yield _input(
+        run, "temperature", "temperature_k", run.temperature, fallback=fallback.temperature
     )
-    yield Input("flow", "flow_m3_s", run.flow, -max_m3_s, max_m3_s, fallback.flow)
+    yield _input(run, "flow", "flow_m3_s", run.flow, fallback=fallback.flow)
     if device := run.sound_speed:
-        needed = bool(run.density)
-        yield Input("sound_speed", "sound_speed_m_s", device, *limits.sound_speed, needed=needed)
+        yield _input(run, "sound_speed", "sound_speed_m_s", device, needed=bool(run.density))
 
 
 def _other_inputs(run: RunConfig) -> Iterator[Input]:
-    """What gas is counted without."""
+    """Lists the inputs of the monitors, without which gas is still counted."""
     reservoir = run.storage.readings() if run.storage else []
     for key, quantity, device in run.hydrate.readings() + reservoir:
         steady = (key, quantity, device) in reservoir
-        yield Input(
-            key, quantity, device, *_RANGES[quantity], needed=False, key=key, may_be_steady=steady
-        )
+        yield _input(run, key, quantity, device, key, needed=False, may_be_steady=steady)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import combinations
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -20,6 +20,7 @@ from meterd.field.drivers.register import (
 from meterd.gas.composition import COMPONENTS
 from meterd.gas.names import split_of
 from meterd.gas.units import Dimension, split_gauge, unit
+from meterd.metering.catalogue import QUANTITIES
 from meterd.metering.inputs.readings import ReadingKey
 from meterd.settings.base import Settings, setting
 
@@ -27,21 +28,9 @@ MAX_ENTRIES = 100  # of status words, of a word's faults, of Enron blocks and of
 
 # A driver names its values without a unit, since it states the device's own.
 VALUES: dict[str, tuple[ReadingKey, Dimension]] = {
-    "pressure": ("pressure_pa", "pressure"),
-    "temperature": ("temperature_k", "temperature"),
-    "flow": ("flow_m3_s", "flow"),
-    "sound_speed": ("sound_speed_m_s", "speed"),
-    "density": ("density_kg_m3", "density"),
-    "period": ("period_s", "duration"),
-    "meter_temperature": ("meter_temperature_k", "temperature"),
-    "meter_pressure": ("meter_pressure_pa", "pressure"),
-    "thermal_conductivity": ("thermal_conductivity_w_m_k", "conductivity"),
-    "hot_thermal_conductivity": ("hot_thermal_conductivity_w_m_k", "conductivity"),
-    "carbon_dioxide": ("carbon_dioxide", "fraction"),
-    "dew_point": ("dew_point_k", "temperature"),
-    "water": ("water", "fraction"),
-    "forward_volume": ("forward_volume_m3", "volume"),
-    "reverse_volume": ("reverse_volume_m3", "volume"),
+    QUANTITIES[key].name: (key, dimension)
+    for key in get_args(ReadingKey)
+    if (dimension := QUANTITIES[key].kind.dimension)
 }
 COUNTERS = frozenset(quantity for quantity, dimension in VALUES.values() if dimension == "volume")
 IN_ERROR = "_in_error"  # ends the name of a counter's error counter

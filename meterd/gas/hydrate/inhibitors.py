@@ -11,7 +11,7 @@ import numpy as np
 from numpy.polynomial.polynomial import polyval
 from numpy.typing import ArrayLike
 
-from meterd.errors import InputError, unknown
+from meterd.errors import InputError, require_known
 from meterd.gas.arrays import Floats
 from meterd.gas.hydrate.parameters import REFIT, Refit
 from meterd.gas.hydrate.stability import WATER_MOL_KG
@@ -45,8 +45,7 @@ def ln_water_activity(inhibitors: Inhibitors, refit: Refit = REFIT) -> Floats:
     """The logarithm of water's activity: zero if fresh, plus a negative term for each inhibitor."""
     ln_activity = share_of_limits = np.zeros(())
     for name, given in inhibitors.items():
-        if name not in INHIBITORS:
-            raise InputError(unknown("inhibitor", name, INHIBITORS))
+        require_known("inhibitor", name, INHIBITORS)
         inhibitor, share = INHIBITORS[name], np.asarray(given, dtype=float)
         limit = inhibitor.max_mass_fraction
         if (wrong := share[~((share >= 0) & (share <= limit))]).size:

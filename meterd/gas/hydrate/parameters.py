@@ -165,7 +165,7 @@ def _changed(
     )
 
 
-# Both come from benchmarks/hydrate_refit.py; docs/hydrate-models.md names the measurements.
+# Both come from benchmarks/hydrate_refit.py; docs/validation/hydrate-models.md names the data.
 REFIT = Refit(
     potential_i_j_mol=-10.528,
     potential_ii_j_mol=10.622,

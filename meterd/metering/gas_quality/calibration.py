@@ -1,12 +1,13 @@
 """The calibrations that a run has been given, and the stored readings that one is made from."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+import numpy as np
 from msgspec import Struct
 
 from meterd.errors import InputError
-from meterd.gas.arrays import Floats
 from meterd.gas.iso6976 import MOLAR_MASS_KG_MOL
 from meterd.inference.calibration import Calibration
 from meterd.inference.estimate import GasEstimate, GasSource
@@ -25,6 +26,8 @@ _OTHERWISE_STEADY_PCT = 0.5
 
 
 class CalibrationRecord(Struct, frozen=True):
+    """A calibration, with when and by which instruments its sample was read."""
+
     calibration: Calibration
     sampled_ms: int
     instruments: str  # the run's `instruments_id` when it was made
@@ -37,22 +40,27 @@ class CalibrationRecord(Struct, frozen=True):
         return max(now_ms - self.sampled_ms, 0) / 1e3
 
 
-def newest(
-    one: CalibrationRecord | None, other: CalibrationRecord | None
-) -> CalibrationRecord | None:
-    return max(one, other, key=lambda c: c.sampled_ms) if one and other else one or other
+def newest(*records: CalibrationRecord | None) -> CalibrationRecord | None:
+    return max(filter(None, records), key=lambda record: record.sampled_ms, default=None)
 
 
-def calibrated_estimate(
-    source: GasSource, rows: Floats, calibrations: Sequence[CalibrationRecord | None], at_ms: int
+def estimate_samples(
+    source: GasSource,
+    samples: Sequence[Mapping[str, Any]],
+    calibrations: Sequence[CalibrationRecord | None] = (),
+    at_ms: int = 0,
 ) -> GasEstimate:
-    """Takes one calibration for each row, or None for every row."""
-    used = [c for c in calibrations if c]
-    return source.estimate_rows(rows, [c.calibration for c in used], [c.age_s(at_ms) for c in used])
+    """Estimates samples of named readings at once. Each has a calibration, or none has."""
+    readings = {name: np.array([sample[name] for sample in samples]) for name in samples[0]}
+    used = [record for record in calibrations if record]
+    ages_s = [record.age_s(at_ms) for record in used]
+    return source.estimate_named(readings, [record.calibration for record in used], ages_s)
 
 
-def readings_when_sampled(run: MeterRun, minutes: Sequence[Period], sampled_ms: int) -> list[float]:
-    """The run's gas readings, averaged over the minutes around the sampling time."""
+def readings_when_sampled(
+    run: MeterRun, minutes: Sequence[Period], sampled_ms: int
+) -> dict[str, float]:
+    """Averages the gas source's readings over the minutes around a sampling time."""
     when = iso_time(sampled_ms)
     own = next((m for m in minutes if m.start_ms <= sampled_ms < m.end_ms), None)
     if own is None:
@@ -70,31 +78,27 @@ def _disqualifying_flags(run: MeterRun) -> set[str]:
 
 
 def steady_readings(
-    run: MeterRun, accumulations: Sequence[Accumulation], sampled_ms: int
-) -> list[float]:
-    """The source's row, from the sound ones among these tallies. Raises if they will not do."""
-    when, spoilers = iso_time(sampled_ms), _disqualifying_flags(run)
-    accumulation = sum(
-        (accumulation for accumulation in accumulations if not accumulation.flags & spoilers),
-        Accumulation(),
-    )
-    if accumulation.duration_s < _SHORTEST_S or not (row := run.row(accumulation.averages)):
+    run: MeterRun, stretches: Sequence[Accumulation], sampled_ms: int
+) -> dict[str, float]:
+    """Averages the gas source's readings over the sound stretches. Raises if they will not do."""
+    when, disqualifying = iso_time(sampled_ms), _disqualifying_flags(run)
+    sound = sum((s for s in stretches if not s.flags & disqualifying), Accumulation())
+    if sound.duration_s < _SHORTEST_S or not (readings := run.source_readings(sound.averages)):
         raise InputError(f"too few readings are stored for {when}")
-    if accumulation.flow_s < _FLOWING_SHARE * accumulation.duration_s:
+    if sound.flow_s < _FLOWING_SHARE * sound.duration_s:
         raise InputError(
             f"there was no flow at or near {when}, so the instruments may not have held "
             "the gas that was sampled"
         )
-    for quantity in run.measured_columns:
-        if quantity == "carbon_dioxide":  # its mean may be zero
+    for key in readings:
+        if key in run.declared or key == "carbon_dioxide":  # whose mean may be zero
             continue
-        total, weight, squares = accumulation.sums[quantity]
+        total, weight, squares = sound.sums[key]
         varied_pct = 100 * math.sqrt(max(squares * weight / total**2 - 1, 0))
-        if varied_pct > (
-            limit_pct := _STEADY_PCT.get(quantity.removeprefix("cell."), _OTHERWISE_STEADY_PCT)
-        ):
+        limit_pct = _STEADY_PCT.get(key.removeprefix("cell."), _OTHERWISE_STEADY_PCT)
+        if varied_pct > limit_pct:
             raise InputError(
-                f"the readings were unsteady around {when}: {quantity} varied by "
+                f"the readings were unsteady around {when}: {key} varied by "
                 f"{varied_pct:.2f} % (standard deviation), and the limit is {limit_pct} %"
             )
-    return row
+    return readings

@@ -2,7 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from enum import Enum
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
@@ -10,8 +12,8 @@ from msgspec.structs import replace
 
 from meterd.gas import srk
 from meterd.gas.iso6976 import Properties
-from meterd.inference.estimate import GasEstimate, GasSource
-from meterd.metering.gas_quality.calibration import CalibrationRecord, calibrated_estimate
+from meterd.inference.estimate import ANALYSIS, GasEstimate, GasSource
+from meterd.metering.gas_quality.calibration import CalibrationRecord, estimate_samples
 from meterd.metering.inputs.validation import FROZEN, Inputs, is_flowing
 from meterd.metering.plan import MeterRun
 from meterd.metering.timeline import Tick
@@ -34,10 +36,11 @@ _MOLAR_MASS_LAG = 0.004
 class Gas(Properties[float], frozen=True):
     """One run's gas."""
 
-    u95_pct: float
+    calorific_value_u95_pct: float
     fractions: list[float]
 
     def towards(self, other: "Gas", weight: float) -> "Gas":
+        """Mixes in a share of another gas."""
         keep = 1 - weight
         return Gas(
             other.reference,
@@ -45,7 +48,7 @@ class Gas(Properties[float], frozen=True):
             keep * self.gross_heat_j_mol + weight * other.gross_heat_j_mol,
             keep * self.net_heat_j_mol + weight * other.net_heat_j_mol,
             keep * self.summation_factor + weight * other.summation_factor,
-            keep * self.u95_pct + weight * other.u95_pct,
+            keep * self.calorific_value_u95_pct + weight * other.calorific_value_u95_pct,
             [keep * a + weight * b for a, b in zip(self.fractions, other.fractions, strict=True)],
         )
 
@@ -60,7 +63,7 @@ class GasAtLine(Struct, frozen=True):
     in_range: bool = True
 
     def z_at(self, temperature_k: float, pressure_pa: float) -> float:
-        """A cubic equation is too rough to give Z, but tells well enough how Z changes."""
+        """Carries Z to another state. A cubic equation is too rough for Z, but not its change."""
         here, there = srk.compressibility(
             np.array([self.gas.fractions] * 2),
             np.array([self.temperature_k, temperature_k]),
@@ -73,40 +76,44 @@ class LastGoodGas(Struct, frozen=True):
     """The last gas that could be believed."""
 
     estimate: GasAtLine
-    smoothed_s: float  # meter time of the last reading that went into it
-    good_s: float  # meter time up to which it was not a substitute
+    smoothed_s: float  # elapsed time of the last reading that went into it
+    good_s: float  # elapsed time up to which it was not a substitute
     seen_flowing: bool
 
 
 class GasInUse(Struct, frozen=True):
+    """The gas that a run is metered with in this cycle, if there is one."""
+
     gas: Gas | None = None
     z: float | None = None
     problem: str | None = None
-    memory: LastGoodGas | None = None
+    last_good: LastGoodGas | None = None
+
+
+class _Decision(Enum):
+    USE = "the estimate is sound, and goes into the smoothed gas"
+    FOLLOW = "a reading looks frozen but may only be steady, so the estimate is used and not kept"
+    HOLD = "the readings do not describe the gas in the line, so the last good gas stands"
+    FALL_BACK = "there is no estimate within the model's range"
 
 
 def estimate_all(
-    runs: Sequence[MeterRun],
-    inputs: Sequence[Inputs],
-    calibrations: Sequence[CalibrationRecord | None],
-    now_ms: int,
+    asked: Sequence[tuple[MeterRun, Inputs, CalibrationRecord | None]], now_ms: int
 ) -> list[GasAtLine | None]:
-    """One batch for all runs that are alike. None for a run that lacks a reading."""
-    batches: dict[tuple[GasSource, int, bool], dict[int, list[float]]] = defaultdict(dict)
-    for index, (run, given) in enumerate(zip(runs, inputs, strict=True)):
-        if row := run.row(given.values, given.analysis):
-            batches[run.source, len(row), calibrations[index] is None][index] = row
-    estimates: list[GasAtLine | None] = [None] * len(runs)
-    for (source, _, _), by_index in batches.items():
-        rows = list(by_index.values())
-        used = [calibrations[index] for index in by_index]
-        batch = calibrated_estimate(source, np.array(rows), used, now_ms)
-        for index, estimate in zip(by_index, _unpack(batch, rows), strict=True):
-            estimates[index] = estimate
-    return estimates
+    """Estimates each run's gas, in one batch for all that are alike. None if a reading lacks."""
+    batches: dict[tuple[GasSource, bool], dict[int, dict[str, Any]]] = defaultdict(dict)
+    for index, (run, inputs, calibration) in enumerate(asked):
+        if readings := run.source_readings(inputs.values, inputs.analysis):
+            batches[run.source, calibration is None][index] = readings
+    estimates: dict[int, GasAtLine | None] = {}
+    for (source, _), by_index in batches.items():
+        samples, calibrations = [*by_index.values()], [asked[index][-1] for index in by_index]
+        batch = estimate_samples(source, samples, calibrations, now_ms)
+        estimates.update(zip(by_index, _one_by_one(batch, samples), strict=True))
+    return [estimates.get(index) for index in range(len(asked))]
 
 
-def _unpack(batch: GasEstimate, rows: list[list[float]]) -> list[GasAtLine | None]:
+def _one_by_one(batch: GasEstimate, samples: list[dict[str, Any]]) -> Iterator[GasAtLine | None]:
     columns = (
         batch.z,
         batch.in_range,
@@ -117,66 +124,81 @@ def _unpack(batch: GasEstimate, rows: list[list[float]]) -> list[GasAtLine | Non
         batch.summation_factor,
         batch.calorific_value_u95_pct,
     )
-    return [
-        GasAtLine(Gas(batch.reference, mass, gross, net, root, u95, fractions), z, t, p, in_range)
-        if min(z, mass, gross) > 0 and math.isfinite(z + mass + gross + net + root + u95)
-        else None
-        for (t, p, *_), z, in_range, fractions, mass, gross, net, root, u95 in zip(
-            rows, *(column.tolist() for column in columns), strict=True
-        )
-    ]
+    for sample, z, in_range, fractions, mass, gross, net, summation, u95_pct in zip(
+        samples, *(column.tolist() for column in columns), strict=True
+    ):
+        if min(z, mass, gross) > 0 and math.isfinite(z + mass + gross + net + summation + u95_pct):
+            gas = Gas(batch.reference, mass, gross, net, summation, u95_pct, fractions)
+            yield GasAtLine(gas, z, sample["temperature_k"], sample["pressure_pa"], in_range)
+        else:
+            yield None
 
 
 def track(
-    run: MeterRun, memory: LastGoodGas | None, fresh: GasAtLine | None, inputs: Inputs, tick: Tick
+    run: MeterRun, last: LastGoodGas | None, fresh: GasAtLine | None, inputs: Inputs, tick: Tick
 ) -> GasInUse:
+    """Chooses the gas to meter with: this cycle's estimate, the last good one, or a fallback."""
     flow_m3_s = inputs.values.get("flow_m3_s")
     flowing = flow_m3_s is None or is_flowing(run, flow_m3_s)
-    # With no flow a sampling instrument's gas goes stale. With a substituted or frozen reading,
-    # each 0.1 % of error in it would move the estimate by 1 %.
-    measured = inputs.problems.keys() <= {"flow"}
-    # A stale sample is still better than a gas that has gone unwatched for long.
-    stale = (
-        memory
-        and memory.seen_flowing
-        and not flowing
-        and tick.elapsed_s - memory.good_s < _UNWATCHED_S
+    # With a substituted or frozen reading, each 0.1 % of error in it moves the estimate by 1 %.
+    doubts = [why for name, why in inputs.problems.items() if name in run.gas_inputs]
+    match _decide(run, last, fresh, flowing, doubts, tick):
+        case _Decision.USE if fresh:
+            last = _smoothed(run, last, fresh, tick.elapsed_s, flowing)
+            gas = last.estimate.gas
+            return GasInUse(gas, fresh.z, _uncertainty_problem(run, gas), None if doubts else last)
+        case _Decision.FOLLOW if fresh and last:
+            return GasInUse(fresh.gas, fresh.z, None, replace(last, good_s=tick.elapsed_s))
+        case _Decision.HOLD if last:
+            return _held(run, replace(last, good_s=tick.elapsed_s), inputs, None)
+        case _:
+            return _fall_back(run, last, fresh, inputs, tick)
+
+
+def _decide(
+    run: MeterRun,
+    last: LastGoodGas | None,
+    fresh: GasAtLine | None,
+    flowing: bool,
+    doubts: list[str],
+    tick: Tick,
+) -> _Decision:
+    if last and fresh and run.gas_inputs:
+        # With no flow the gas in a sampling instrument goes stale. That is still better than a
+        # gas that has gone unwatched for long.
+        if not flowing and last.seen_flowing and tick.elapsed_s - last.good_s < _UNWATCHED_S:
+            return _Decision.HOLD
+        if doubts:
+            steady = set(doubts) == {FROZEN} and _is_consistent(fresh, last.estimate.gas)
+            return _Decision.FOLLOW if steady else _Decision.HOLD
+    return _Decision.USE if fresh and fresh.in_range else _Decision.FALL_BACK
+
+
+def _is_consistent(fresh: GasAtLine, last: Gas) -> bool:
+    """Says whether heat per kilogram has stayed near, as it does not beside a stuck reading."""
+    now, then = (gas.gross_heat_j_mol / gas.molar_mass_kg_mol for gas in (fresh.gas, last))
+    return fresh.in_range and abs(now / then - 1) < _HEAT_PER_MASS_CHANGE
+
+
+def _fall_back(
+    run: MeterRun, last: LastGoodGas | None, fresh: GasAtLine | None, inputs: Inputs, tick: Tick
+) -> GasInUse:
+    """Takes the chromatograph's gas if there is one, and else what `fallback.gas` allows."""
+    problem, fallback = OUTSIDE_MODEL if fresh else NOT_MEASURED, run.settings.fallback.gas
+    known = None
+    if run.chromatograph:
+        known = _analysed(run.chromatograph.source, inputs.analysis, inputs)
+    if not known and fallback.mode == "last_good":
+        if last and tick.elapsed_s - last.good_s <= fallback.limit_s:
+            return _held(run, last, inputs, problem)
+        known = fresh
+    if not known and run.fallback_source:
+        known = _analysed(run.fallback_source, fallback.value, inputs)
+    return (
+        GasInUse(known.gas, known.z, problem, last)
+        if known
+        else GasInUse(None, None, problem, last)
     )
-    if memory and fresh and run.infers_gas and (stale or not measured):
-        memory = replace(memory, good_s=tick.elapsed_s)
-        if not stale and _is_consistent(fresh, memory, inputs):
-            return GasInUse(fresh.gas, fresh.z, None, memory)
-        return _held(run, memory, inputs, None)
-    if fresh and fresh.in_range:
-        memory = _smoothed(run, memory, fresh, tick.elapsed_s, flowing)
-        gas = memory.estimate.gas
-        kept = memory if measured or not run.infers_gas else None
-        return GasInUse(gas, fresh.z, _uncertainty_problem(run, gas), kept)
-    problem = OUTSIDE_MODEL if fresh else NOT_MEASURED
-    fallback = run.settings.fallback.gas
-    if run.chromatograph and (
-        known := _analysed(run.chromatograph.source, inputs.analysis, inputs)
-    ):
-        return GasInUse(known.gas, known.z, problem, memory)
-    if fallback.mode == "last_good":
-        if memory and tick.elapsed_s - memory.good_s <= fallback.limit_s:
-            return _held(run, memory, inputs, problem)
-        if fresh:
-            return GasInUse(fresh.gas, fresh.z, problem, memory)
-    if run.fallback_source and (known := _analysed(run.fallback_source, fallback.value, inputs)):
-        return GasInUse(known.gas, known.z, problem, memory)
-    return GasInUse(problem=problem, memory=memory)
-
-
-def _is_consistent(fresh: GasAtLine, memory: LastGoodGas, inputs: Inputs) -> bool:
-    """Whether readings that look frozen may just be steady, so that the gas can still be followed.
-
-    One that is really stuck soon makes the estimate's heat per kilogram run away.
-    """
-    if not fresh.in_range or any(p != FROZEN for n, p in inputs.problems.items() if n != "flow"):
-        return False
-    now, then = (g.gross_heat_j_mol / g.molar_mass_kg_mol for g in (fresh.gas, memory.estimate.gas))
-    return abs(now / then - 1) < _HEAT_PER_MASS_CHANGE
 
 
 def _analysed(
@@ -184,34 +206,33 @@ def _analysed(
 ) -> GasAtLine | None:
     if not (analysis and inputs.values.keys() >= {"temperature_k", "pressure_pa"}):
         return None
-    rows = [[inputs.values["temperature_k"], inputs.values["pressure_pa"], *analysis]]
-    return _unpack(source.estimate_rows(np.array(rows)), rows)[0]
+    samples: list[dict[str, Any]] = [{**inputs.values, ANALYSIS: analysis}]
+    return next(_one_by_one(estimate_samples(source, samples), samples))
 
 
 def _smoothed(
-    run: MeterRun, memory: LastGoodGas | None, fresh: GasAtLine, now_s: float, flowing: bool
+    run: MeterRun, last: LastGoodGas | None, fresh: GasAtLine, now_s: float, flowing: bool
 ) -> LastGoodGas:
-    """Only what depends on the gas alone is smoothed, so Z follows the line at once."""
-    if memory is None or not run.settings.smoothing_s:
+    """Smooths what depends on the gas alone, so that Z follows the line at once."""
+    if last is None or not run.settings.smoothing_s:
         return LastGoodGas(fresh, now_s, now_s, flowing)
-    last, age_s = memory.estimate, now_s - memory.smoothed_s
-    if abs(fresh.pressure_pa / last.pressure_pa - 1) > _PRESSURE_STEP and age_s < _LONGEST_STEP_S:
-        return LastGoodGas(replace(fresh, gas=last.gas), memory.smoothed_s, now_s, flowing)
+    gas, age_s = last.estimate.gas, now_s - last.smoothed_s
+    stepped = abs(fresh.pressure_pa / last.estimate.pressure_pa - 1) > _PRESSURE_STEP
+    if stepped and age_s < _LONGEST_STEP_S:
+        return LastGoodGas(replace(fresh, gas=gas), last.smoothed_s, now_s, flowing)
     weight = -math.expm1(-age_s / run.settings.smoothing_s)
-    lag = abs(fresh.gas.molar_mass_kg_mol / last.gas.molar_mass_kg_mol - 1)
+    lag = abs(fresh.gas.molar_mass_kg_mol / gas.molar_mass_kg_mol - 1)
     if lag > _MOLAR_MASS_LAG:
         weight = max(weight, 1 - _MOLAR_MASS_LAG / lag)
-    return LastGoodGas(
-        replace(fresh, gas=last.gas.towards(fresh.gas, weight)), now_s, now_s, flowing
-    )
+    return LastGoodGas(replace(fresh, gas=gas.towards(fresh.gas, weight)), now_s, now_s, flowing)
 
 
-def _held(run: MeterRun, memory: LastGoodGas, inputs: Inputs, problem: str | None) -> GasInUse:
-    gas, z = memory.estimate.gas, None
+def _held(run: MeterRun, last: LastGoodGas, inputs: Inputs, problem: str | None) -> GasInUse:
+    gas, z = last.estimate.gas, None
     if "temperature_k" in inputs.values and "pressure_pa" in inputs.values:
-        z = memory.estimate.z_at(inputs.values["temperature_k"], inputs.values["pressure_pa"])
-    return GasInUse(gas, z, problem or _uncertainty_problem(run, gas), memory)
+        z = last.estimate.z_at(inputs.values["temperature_k"], inputs.values["pressure_pa"])
+    return GasInUse(gas, z, problem or _uncertainty_problem(run, gas), last)
 
 
 def _uncertainty_problem(run: MeterRun, gas: Gas) -> str | None:
-    return TOO_UNCERTAIN if gas.u95_pct > run.settings.max_u95_pct else None
+    return TOO_UNCERTAIN if gas.calorific_value_u95_pct > run.settings.max_u95_pct else None

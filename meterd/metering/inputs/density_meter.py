@@ -20,13 +20,13 @@ _USUAL_GAS = to_fractions({"methane": 0.92, "ethane": 0.05, "propane": 0.01, "ni
 
 
 def corrected(run: MeterRun, inputs: Inputs, gas: Gas | None) -> Inputs:
-    """With no density at all, if a reading that the corrections need is missing."""
+    """Puts the line's density among the inputs, or none if a correction lacks its reading."""
     meter = run.settings.density_meter
     if meter is None:
         return inputs
     values = dict(inputs.values)
     values.pop("density_kg_m3", None)
-    if all(i.quantity in inputs.values for i in run.inputs if i.needed and i.name != "flow"):
+    if all(input.key in inputs.values for input in run.inputs if input.name in run.gas_inputs):
         fractions = gas.fractions if gas else _USUAL_GAS.tolist()
         if (density_kg_m3 := _at_line(meter, inputs.values, fractions)) > 0:
             values["density_kg_m3"] = density_kg_m3

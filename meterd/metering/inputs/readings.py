@@ -18,7 +18,6 @@ ReadingKey = Literal[
     "hot_thermal_conductivity_w_m_k",  # at 70 °C
     "dew_point_k",  # of water
     "water",  # mole fractions
-    "hydrogen",
     "carbon_dioxide",
     "forward_volume_m3",  # a flowmeter's own counters, at line conditions
     "reverse_volume_m3",

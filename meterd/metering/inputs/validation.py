@@ -74,7 +74,7 @@ def resolve(
             unchanged_s = last.unchanged_s + watched_s if last and last.value == reading else 0.0
             last = last_good[input.name] = LastGood(reading, tick.elapsed_s, unchanged_s)
             if unchanged_s <= run.settings.frozen_after_s or input.may_be_steady:
-                values[input.key or input.quantity] = reading
+                values[input.key] = reading
                 continue
             # It stays the last good value, so a line that really is this steady loses no gas.
             problem = FROZEN
@@ -82,7 +82,7 @@ def resolve(
             continue
         problems[input.name] = problem
         if (substitute := _substitute(input, last, problem, tick)) is not None:
-            values[input.key or input.quantity] = substitute
+            values[input.key] = substitute
     return Inputs(values, problems, last_good)
 
 

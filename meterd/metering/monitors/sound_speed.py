@@ -5,24 +5,38 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from meterd.metering.plan import MeterRun
-from meterd.metering.sample import Sample
+from meterd.metering.alarms import AlarmCondition, level_below
+from meterd.metering.monitors.protocol import Findings, Monitor, Observation
+from meterd.metering.timeline import Tick
+
+_DEADBAND = 0.1  # of the limit
+_UNKNOWN = Findings({"sound_speed": AlarmCondition("unknown", "medium", "a reading is missing")})
 
 
-def deviations_pct(runs: Sequence[MeterRun], samples: Sequence[Sample]) -> list[float | None]:
-    deviations: list[float | None] = [None] * len(runs)
-    due = {}
-    for index, (run, sample) in enumerate(zip(runs, samples, strict=True)):
-        if run.checks_sound_speed and sample.gas:
-            inputs = sample.inputs
-            read = inputs.measured_k, inputs.measured_pa, inputs.values.get("sound_speed_m_s")
-            if all(read):
-                due[index] = sample.gas.fractions, *read
+def _update(observed: Sequence[Observation], _: Tick) -> list[Findings]:
+    due, ratios = {}, {}
+    for seen in observed:
+        gas, inputs = seen.sample.gas, seen.sample.inputs
+        read = inputs.measured_k, inputs.measured_pa, inputs.values.get("sound_speed_m_s")
+        if gas and all(read):
+            due[seen.run.name] = gas.fractions, *read
     if due:
         from meterd.gas.gerg2008 import line_state  # other sites should not have to load it
 
         gases, temperatures_k, pressures_pa, speeds = map(np.array, zip(*due.values(), strict=True))
-        ratios = speeds / line_state(gases, temperatures_k, pressures_pa).sound_speed_m_s
-        for index, ratio in zip(due, ratios.tolist(), strict=True):
-            deviations[index] = 100 * (ratio - 1) if math.isfinite(ratio) else None
-    return deviations
+        calculated = line_state(gases, temperatures_k, pressures_pa).sound_speed_m_s
+        ratios = dict(zip(due, (speeds / calculated).tolist(), strict=True))
+    return [_judge(seen, 100 * (ratios.get(seen.run.name, math.nan) - 1)) for seen in observed]
+
+
+def _judge(seen: Observation, deviation_pct: float) -> Findings:
+    if not math.isfinite(deviation_pct):
+        return _UNKNOWN
+    spare = 1 - abs(deviation_pct) / seen.run.settings.max_sound_speed_deviation_pct
+    level = level_below(spare, 0, 0, _DEADBAND, seen.previous.alarms.get("sound_speed"))
+    cause = f"measured is {deviation_pct:+.2f} % from calculated"
+    condition = AlarmCondition(level, "medium", cause)
+    return Findings({"sound_speed": condition}, {"sound_speed_deviation_pct": deviation_pct})
+
+
+MONITOR = Monitor("sound_speed", _update, lambda seen: seen.run.checks_sound_speed)

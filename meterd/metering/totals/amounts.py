@@ -2,6 +2,9 @@
 
 from msgspec import Struct
 
+UJ_PER_J = 10**6
+COUNTS_PER_UNIT = 10**9  # µL in a m³, and µg in a kg
+
 Sums = tuple[float, float, float]
 """Of weight x value, of weight, and of weight x value², from which come mean and spread."""
 
@@ -34,13 +37,17 @@ class Counts(Struct, frozen=True, array_like=True):
 NOTHING = Counts()
 
 
-class Totals(Struct, frozen=True, omit_defaults=True):
+class Totals(Struct, frozen=True):
     """`forward` counts everything; `forward_disturbed` is the part of it that was not good."""
 
     forward: Counts = NOTHING
     reverse: Counts = NOTHING
     forward_disturbed: Counts = NOTHING
     reverse_disturbed: Counts = NOTHING
+
+    @property
+    def disturbed(self) -> Counts:
+        return self.forward_disturbed + self.reverse_disturbed
 
     def __add__(self, other: "Totals") -> "Totals":
         return Totals(
@@ -59,7 +66,7 @@ class Totals(Struct, frozen=True, omit_defaults=True):
         )
 
 
-class Accumulation(Struct, frozen=True, omit_defaults=True):
+class Accumulation(Struct, frozen=True):
     totals: Totals = Totals()
     duration_s: float = 0.0
     flow_s: float = 0.0

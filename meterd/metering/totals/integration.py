@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
+from meterd.metering.catalogue import AVERAGED
 from meterd.metering.conversion import Conversion
 from meterd.metering.events import Event
 from meterd.metering.inputs.readings import Poll
@@ -12,24 +13,33 @@ from meterd.metering.plan import MeterRun
 from meterd.metering.sample import Sample
 from meterd.metering.state import RunState
 from meterd.metering.timeline import Tick
-from meterd.metering.totals.amounts import NOTHING, Accumulation, Counts, Sums, Totals
+from meterd.metering.totals.amounts import (
+    COUNTS_PER_UNIT,
+    NOTHING,
+    UJ_PER_J,
+    Accumulation,
+    Counts,
+    Sums,
+    Totals,
+)
 from meterd.metering.totals.counter import CountedVolume, Counter, Evidence, count
 
 # Averages are weighted by line volume. This trace of time makes them plain time averages in a
 # period with no flow, and changes nothing in any other.
 _TRACE_M3_S = 1e-12
 _UNCOUNTED = frozenset({"uncounted"})
+_DERIVED = [quantity for quantity in AVERAGED if quantity.origin != "input"]
 
 
 class Interval(Struct, frozen=True):
-    accumulations: list[Accumulation]  # one after another, ending now
+    parts: list[Accumulation]  # one after another, ending now
     counters: dict[str, Counter]
     events: list[Event]
 
 
 class _Volumes(Struct):
     m3: list[float]  # forward and reverse, as indicated
-    counter_covers_interval: bool = False  # a counter covers the whole interval
+    counter_covers_interval: bool = False
     flags: list[str] = []
     counters: dict[str, Counter] = {}
     events: list[Event] = []
@@ -43,6 +53,7 @@ def integrate(
     tick: Tick,
     max_age_s: float,
 ) -> Interval:
+    """Works out the gas since the last sample, and the time for which it could not be counted."""
     before = old.sample
     duration_s = 0.0 if old.sampled_s is None else tick.interval_s
     flow_m3_s, covered_s = _flow(run, before, now, tick, duration_s)
@@ -55,12 +66,9 @@ def integrate(
 
     flags = tick.flags
     if disturbed := tick.gap or before.problems or now.problems or volumes.flags:
-        flags = flags.union(
-            volumes.flags,
-            [f"{name}_disturbed" for name in before.problems | now.problems],
-            ["gap"] * tick.gap,
-            ["maintenance"] * bool(old.maintenance),
-        )
+        causes = {"gap": tick.gap, "maintenance": old.maintenance}
+        inputs = (f"{name}_disturbed" for name in before.problems | now.problems)
+        flags = flags.union(volumes.flags, inputs, filter(causes.get, causes))
     first, last = before.conversion or now.conversion, now.conversion or before.conversion
     if not first and "volume_recovered" in volumes.flags:
         # The flowmeter may be the first to return from an outage. Its gas passed before now.
@@ -75,12 +83,10 @@ def integrate(
     if lost_s := 0.0 if first else flow_s:
         flags |= _UNCOUNTED
     sums = _weighted(now, volume_m3 + _TRACE_M3_S * covered_s)
-    accumulations = [Accumulation(totals, covered_s, flow_s, lost_s, sums, flags)]
+    parts = [Accumulation(totals, covered_s, flow_s, lost_s, sums, flags)]
     if rest_s := duration_s - covered_s:
-        accumulations.append(
-            Accumulation(duration_s=rest_s, uncounted_s=rest_s, flags=flags | _UNCOUNTED)
-        )
-    return Interval(accumulations, volumes.counters, volumes.events)
+        parts.append(Accumulation(duration_s=rest_s, uncounted_s=rest_s, flags=flags | _UNCOUNTED))
+    return Interval(parts, volumes.counters, volumes.events)
 
 
 def _by_counters(
@@ -95,7 +101,7 @@ def _by_counters(
     before, volumes = old.sample, _Volumes(by_rate_m3.copy())
     flows_m3_s = before.flow_m3_s or 0.0, now.flow_m3_s or 0.0
     no_flow_reading = tick.gap or "flow" in before.problems or "flow" in now.problems
-    # Meter time, unlike the tick's elapsed time, allows for a gap of unknown length.
+    # Elapsed time, unlike the tick's interval, allows for a gap of unknown length.
     unmeasured_s = (
         tick.elapsed_s - old.sampled_s if no_flow_reading and old.sampled_s is not None else 0.0
     )
@@ -124,7 +130,7 @@ def _by_counters(
 def _flow(
     run: MeterRun, before: Sample, now: Sample, tick: Tick, duration_s: float
 ) -> tuple[float, float]:
-    """The mean flow rate, and for how much of the interval it can be vouched for."""
+    """Gives the mean flow rate, and for how much of the interval it holds."""
     first, last = before.flow_m3_s, now.flow_m3_s
     if first is None or (last is None and not tick.gap):
         return (0.0, 0.0) if last is None or tick.gap else (last, duration_s)
@@ -145,31 +151,26 @@ def _counts(
     if not volume_m3:
         return NOTHING
     if first is None or last is None:
-        return Counts(line_volume_ul=round(volume_m3 * 1e9))
+        return Counts(line_volume_ul=round(volume_m3 * COUNTS_PER_UNIT))
     half_m3 = volume_m3 / 2
     return Counts(
-        round((first.energy_j_m3 + last.energy_j_m3) * half_m3 * 1e6),
-        round((first.base_volume_m3_m3 + last.base_volume_m3_m3) * half_m3 * 1e9),
-        round(volume_m3 * 1e9),
-        round((first.mass_kg_m3 + last.mass_kg_m3) * half_m3 * 1e9),
+        round((first.energy_j_m3 + last.energy_j_m3) * half_m3 * UJ_PER_J),
+        round((first.base_volume_m3_m3 + last.base_volume_m3_m3) * half_m3 * COUNTS_PER_UNIT),
+        round(volume_m3 * COUNTS_PER_UNIT),
+        round((first.mass_kg_m3 + last.mass_kg_m3) * half_m3 * COUNTS_PER_UNIT),
     )
 
 
 def _weighted(sample: Sample, weight: float) -> dict[str, Sums]:
-    sums = {name: (v * weight, weight, v * v * weight) for name, v in sample.inputs.values.items()}
+    """Sums up every reading in use but the flow, and what else the catalogue has averaged."""
+    sums = {key: (v * weight, weight, v * v * weight) for key, v in sample.inputs.values.items()}
     sums.pop("flow_m3_s", None)
-    if (gas := sample.gas) and sample.z and sample.conversion:
-        # Calorific value goes by base volume, so that it is the period's energy over that.
-        for name, v, w in (
-            ("z", sample.z, weight),
-            ("calorific_value_u95_pct", gas.u95_pct, weight),
-            (
-                "calorific_value_mj_m3",
-                gas.calorific_value_mj_m3,
-                weight * sample.conversion.base_volume_m3_m3,
-            ),
-        ):
-            sums[name] = (v * w, w, v * v * w)
+    if sample.conversion:
+        base = weight * sample.conversion.base_volume_m3_m3
+        for quantity in _DERIVED:
+            if (v := quantity.value(sample)) is not None:
+                w = base if quantity.weighting == "base volume" else weight
+                sums[quantity.key] = (v * w, w, v * v * w)
     return sums
 
 

@@ -33,13 +33,14 @@ class Period(Struct, frozen=True):
 
 
 class PeriodRecord(Struct, frozen=True):
-    """A closed period, with what it was metered by."""
+    """A period, with what it was metered by."""
 
     run: str
     period: Period
     reference: str
     configuration_hash: str
     models_hash: str
+    closed: bool = True  # an open one is never stored, and has no hashes yet
 
 
 class Totaliser(Struct, frozen=True):

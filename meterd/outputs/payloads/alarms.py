@@ -4,8 +4,7 @@ from typing import Annotated, Any, Self
 
 from msgspec import Struct
 
-from meterd.metering.alarms import Level, Priority
-from meterd.metering.cycle import AlarmChange
+from meterd.metering.alarms import AlarmChange, Level, Priority
 from meterd.metering.instant import iso_time
 from meterd.outputs.payloads.keys import Seq, Time, about
 

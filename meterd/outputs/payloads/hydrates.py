@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from meterd.metering.monitors.hydrate.advice import Advice
 from meterd.metering.monitors.hydrate.limits import METER
-from meterd.metering.monitors.hydrate.monitor import PointMargin
+from meterd.metering.monitors.hydrate.monitor import PointMargin, hydrates_of
 from meterd.metering.settings.hydrate import HydrateSettings
 from meterd.metering.state import RunState
 from meterd.outputs.payloads.keys import Time, about
@@ -15,7 +15,9 @@ from meterd.outputs.payloads.keys import Time, about
 class HydratePoint(Struct, frozen=True):
     temperature_k: float
     pressure_pa: Annotated[float, about("Absolute")]
-    hydrate_temperature_k: Annotated[float, about("The limit, with the allowance")]
+    hydrate_temperature_k: Annotated[float, about("With the allowance: the same as the limit")]
+    limit_temperature_k: Annotated[float, about("With the allowance")]
+    best_temperature_k: Annotated[float, about("With no allowance")]
     allowance_k: Annotated[float, about("The part of the limit that is safety allowance")]
     upper_bound: Annotated[bool, about("The limit is a bound, not an estimate")]
     margin_k: Annotated[float, about("Temperature less hydrate temperature")]
@@ -31,18 +33,20 @@ class HydratePoint(Struct, frozen=True):
     preheat_kw: float | None
 
     @classmethod
-    def of(cls, spot: PointMargin, flow_mol_s: float | None) -> Self:
-        advice = spot.advice or Advice(None, None)
+    def of(cls, margin: PointMargin, flow_mol_s: float | None) -> Self:
+        advice = margin.advice or Advice(None, None)
         heat_j_mol = advice.preheat_j_mol
         return cls(
-            temperature_k=spot.temperature_k,
-            pressure_pa=spot.pressure_pa,
-            hydrate_temperature_k=spot.limit.temperature_k,
-            allowance_k=spot.limit.allowance_k,
-            upper_bound=spot.limit.bounded,
-            margin_k=spot.margin_k,
-            margin_pa=spot.margin_pa,
-            time_to_limit_s=spot.trend.time_to_limit_s if spot.trend else None,
+            temperature_k=margin.temperature_k,
+            pressure_pa=margin.pressure_pa,
+            hydrate_temperature_k=margin.limit.temperature_k,
+            limit_temperature_k=margin.limit.temperature_k,
+            best_temperature_k=margin.limit.best_k,
+            allowance_k=margin.limit.allowance_k,
+            upper_bound=margin.limit.bounded,
+            margin_k=margin.margin_k,
+            margin_pa=margin.margin_pa,
+            time_to_limit_s=margin.trend.time_to_limit_s if margin.trend else None,
             inhibitor_needed=advice.inhibitor_needed,
             injection_kg_h=advice.injection_kg_h,
             preheat_k=advice.preheat_k,
@@ -62,15 +66,17 @@ class Hydrates(Struct, frozen=True):
 
     @classmethod
     def of(cls, run: RunState, settings: HydrateSettings, time: str) -> Self:
-        sample, watch, flow_mol_s = run.sample, run.hydrate, None
+        sample, state, flow_mol_s = run.sample, hydrates_of(run), None
         if sample.gas and sample.conversion and sample.corrected_m3_s:
             flow_kg_s = abs(sample.corrected_m3_s) * sample.conversion.mass_kg_m3
             flow_mol_s = flow_kg_s / sample.gas.molar_mass_kg_mol
-        points = {name: HydratePoint.of(spot, flow_mol_s) for name, spot in watch.margins.items()}
+        points = {
+            name: HydratePoint.of(margin, flow_mol_s) for name, margin in state.margins.items()
+        }
         return cls(
             time=time,
-            gas_assumed=watch.gas_assumed and not settings.analysis,
-            water_present="water" not in watch.basis,
+            gas_assumed=state.gas_assumed and not settings.analysis,
+            water_present="water" not in state.basis,
             inhibitor=settings.injection.inhibitor,
             meter=points.get(METER),
             points={name: points.get(name) for name in settings.points},

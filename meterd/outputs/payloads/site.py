@@ -1,9 +1,8 @@
 """The state of the daemon, its disk and its devices."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
 from msgspec import Struct
-from msgspec.structs import asdict
 
 from meterd.outputs.payloads.keys import Time, about
 
@@ -42,7 +41,3 @@ class DeviceReport(Struct, frozen=True):
     garbled: Annotated[int, about("Bytes came, but not the reply")]
     refused: Annotated[int, about("A Modbus exception")]
     unusable: Annotated[int, about("A NaN, a sentinel or a bad status")]
-
-    @classmethod
-    def of(cls, health: Struct, time: str) -> Self:
-        return cls(time=time, **asdict(health))

@@ -3,9 +3,11 @@
 from typing import Annotated, Self
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
+from meterd.metering.catalogue import AMOUNTS, ENERGY
 from meterd.metering.instant import iso_time
-from meterd.metering.monitors.storage_loss import Loss
+from meterd.metering.monitors.storage_loss import loss_of
 from meterd.metering.state import RunState
 from meterd.metering.totals.amounts import Counts, Totals
 from meterd.metering.totals.calendar import Span
@@ -15,27 +17,18 @@ from meterd.outputs.payloads.keys import Reference, Seq, Time, about
 
 class Amounts(Struct, frozen=True):
     energy_mj: Annotated[float, about("Gross")]
-    base_volume_m3: Annotated[float, about("At the reference")]
+    base_volume_m3: Annotated[float, about("At base conditions")]
     line_volume_m3: Annotated[float, about("At line conditions")]
     mass_kg: float
 
     @classmethod
     def of(cls, counted: Counts) -> Self:
-        return cls(
-            counted.energy_uj / 10**12,
-            counted.base_volume_ul / 10**9,
-            counted.line_volume_ul / 10**9,
-            counted.mass_ug / 10**9,
-        )
+        return cls(**{amount.key: amount.of(counted) for amount in AMOUNTS})
 
 
 def _amounts(totals: Totals) -> tuple[Amounts, Amounts, Amounts, Amounts]:
-    return (
-        Amounts.of(totals.forward),
-        Amounts.of(totals.reverse),
-        Amounts.of(totals.forward_disturbed),
-        Amounts.of(totals.reverse_disturbed),
-    )
+    forward, reverse, forward_disturbed, reverse_disturbed = map(Amounts.of, astuple(totals))
+    return forward, reverse, forward_disturbed, reverse_disturbed
 
 
 class _Counted(Struct, frozen=True):
@@ -69,10 +62,10 @@ class Storage(Struct, frozen=True):
     dissolved_energy_mj: float | None = None
 
     @classmethod
-    def of(cls, run: RunState, loss: Loss | None, time: str) -> Self:
+    def of(cls, run: RunState, time: str) -> Self:
         totals = run.totaliser.totals
-        net_mj = Amounts.of(totals.forward).energy_mj - Amounts.of(totals.reverse).energy_mj
-        if loss is None:
+        net_mj = ENERGY.of(totals.forward) - ENERGY.of(totals.reverse)
+        if (loss := loss_of(run)) is None:
             return cls(time, run.reference, net_mj)
         state = loss.temperature_k, loss.pressure_pa, loss.solubility_mol_kg
         return cls(time, run.reference, net_mj, *state, loss.base_volume_m3, loss.energy_j / 1e6)

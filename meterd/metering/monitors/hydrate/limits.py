@@ -49,15 +49,21 @@ class Case(Struct, frozen=True):
     water_fraction: float  # NaN for free water
 
 
-class Limit(Struct, frozen=True, omit_defaults=True):
+class Limit(Struct, frozen=True):
+    """The temperature that a point must stay above."""
+
     temperature_k: float  # with the allowance
     allowance_k: float
     cooling_k: float = 0.0  # through a regulator
     bounded: bool = False  # the hydrate temperature is somewhere below
 
+    @property
+    def best_k(self) -> float:
+        return self.temperature_k - self.allowance_k
+
 
 def places(run: MeterRun, sample: Sample) -> dict[str, PointConditions]:
-    """The points that can be judged: a substituted reading judges nothing."""
+    """Finds the points that can be judged. A substituted reading judges nothing."""
     inputs, found = sample.inputs, {}
     line_k, line_pa = inputs.measured_k, inputs.measured_pa
     if line_k and line_pa:
@@ -84,7 +90,7 @@ def gas_is_known(sample: Sample) -> bool:
 
 
 def water_fraction(run: MeterRun, sample: Sample) -> float | None:
-    """None for free water, which is also assumed whenever the water's reading is lost."""
+    """Gives the gas's water content; None for free water, which a lost reading implies too."""
     rule, values = run.settings.hydrate, sample.inputs.values
     dew_point_k = fixed_or_measured(rule.dew_point, values, "dew_point_k")
     if dew_point_k and (pressure_pa := rule.dew_point_pressure or sample.inputs.measured_pa):
@@ -107,15 +113,15 @@ def cases(
 def _gases(
     run: MeterRun, sample: Sample, calibrated: CalibrationRecord | None
 ) -> Iterator[tuple[Sequence[float], float]]:
-    """Each gas that the run might be carrying. The worst of them counts."""
+    """Lists each gas that the run might be carrying, with its uncertainty in K."""
     if analysis := run.settings.hydrate.analysis:
         yield analysis, _ANALYSED_K
     elif not gas_is_known(sample) and not sample.inputs.analysis:
         yield _CONSERVATIVE_GAS, _ANALYSED_K
-    if run.infers_gas and sample.inputs.analysis:
+    if run.source.gives_equivalent_gas and sample.inputs.analysis:
         yield sample.inputs.analysis, _ANALYSED_K
     if gas := sample.gas:
-        moved = 1.0 if run.infers_gas else 0.0
+        moved = 1.0 if run.source.gives_equivalent_gas else 0.0
         if calibrated:
             change = abs(gas.molar_mass_kg_mol / calibrated.molar_mass_kg_mol - 1)
             moved = min(change / _ANOTHER_GAS, 1.0)
@@ -145,7 +151,7 @@ def as_arrays(batch: Sequence[Case], temperatures_k: Sequence[float]) -> Cases:
 
 
 def worst_limits(listed: Sequence[Case]) -> dict[tuple[str, str], tuple[Case, Limit]]:
-    """By run and point. A point is left out if any of its gases cannot be judged."""
+    """Finds each run's and point's warmest limit, unless one of its gases cannot be judged."""
     worst: dict[tuple[str, str], tuple[Case, Limit]] = {}
     unjudged = set()
     for model, batch in by_model(listed).items():

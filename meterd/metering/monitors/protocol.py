@@ -1,0 +1,57 @@
+"""What every monitor is given, and what it gives back."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+from meterd.metering.alarms import AlarmCondition
+from meterd.metering.gas_quality.calibration import CalibrationRecord
+from meterd.metering.gas_quality.chromatograph import ChromatographState
+from meterd.metering.gas_quality.tracking import LastGoodGas
+from meterd.metering.plan import MeterRun
+from meterd.metering.sample import Sample
+from meterd.metering.state import RunState
+from meterd.metering.timeline import Tick
+
+
+class Observation(Struct, frozen=True):
+    """One run in this cycle."""
+
+    run: MeterRun
+    previous: RunState
+    sample: Sample
+    last_good_gas: LastGoodGas | None
+    chromatograph: ChromatographState | None
+    calibration: CalibrationRecord | None  # the one in use
+
+
+class Findings(Struct, frozen=True):
+    """What a monitor makes of one run."""
+
+    conditions: dict[str, AlarmCondition] = {}  # by alarm; one that is left out ends
+    figures: dict[str, float] = {}  # by the catalogue's keys; one that is left out is unknown
+    state: Any = None  # comes back in `previous.monitors`, until a start or a new configuration
+
+
+class Monitor(NamedTuple):
+    """A check on runs. It is given all that it watches at once, so that a model runs once."""
+
+    name: str
+    update: Callable[[Sequence[Observation], Tick], Iterable[Findings]]
+    watches: Callable[[Observation], object] = lambda _: True
+
+
+def run_monitors(
+    monitors: Iterable[Monitor], observed: Sequence[Observation], tick: Tick
+) -> list[Findings]:
+    """Gathers every monitor's findings for each run. Their states come by the monitor's name."""
+    gathered = {seen.run.name: Findings(state={}) for seen in observed}
+    for name, update, watches in monitors:
+        if watched := [seen for seen in observed if watches(seen)]:
+            for seen, found in zip(watched, update(watched, tick), strict=True):
+                own = gathered[seen.run.name]
+                own.conditions.update(found.conditions)
+                own.figures.update(found.figures)
+                own.state[name] = found.state
+    return list(gathered.values())
