@@ -14,7 +14,7 @@ from meterd.metering.gas_quality.calibration import CalibrationRecord, newest
 from meterd.metering.gas_quality.chromatograph import DISAGREES, ChromatographState
 from meterd.metering.inputs import density_meter, validation
 from meterd.metering.inputs.readings import Poll
-from meterd.metering.instant import Instant
+from meterd.metering.instant import Instant, iso_time
 from meterd.metering.monitors.protocol import Findings, Observation, run_monitors
 from meterd.metering.plan import MeterRun, Site
 from meterd.metering.sample import build_sample
@@ -103,7 +103,7 @@ def _advance(
     """Counts a run's gas and updates its alarms. What is to be told is added to `notices`."""
     run, previous, results = seen.run, seen.previous, seen.chromatograph
     sample = replace(seen.sample, figures=found.figures)
-    passed = integrate(run, previous, sample, polls, tick, site.max_age_s)
+    passed = integrate(run, previous, sample, polls, tick, site.max_age_s, _analysis(seen))
     totaliser, closed = accumulate(
         previous.totaliser, passed.parts, tick.timestamp_ms, site.calendar
     )
@@ -130,3 +130,12 @@ def _advance(
         alarms=alarms,
         maintenance=held,
     )
+
+
+def _analysis(seen: Observation) -> str:
+    """Names the analysis that a run's gas rests on in this cycle."""
+    if seen.calibration is None:
+        return seen.run.analysis_name
+    if seen.chromatograph and seen.calibration is seen.chromatograph.calibrated:
+        return "chromatograph"
+    return f"laboratory {iso_time(seen.calibration.sampled_ms)}"

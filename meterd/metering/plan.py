@@ -57,6 +57,8 @@ class MeterRun(Struct, frozen=True, kw_only=True):
     declared: Mapping[str, float | Sequence[float]]
     gas_inputs: frozenset[str]  # the names of the inputs that the gas itself is worked out from
     instruments_id: str  # changes when those are read from somewhere else, or otherwise
+    instruments: dict[str, str]  # a fingerprint of how each input is read, for the records
+    analysis_name: str  # of the analysis that the source takes, if any
     hydrate_model: HydrateModel
     chromatograph: ChromatographInput | None
     checks_sound_speed: bool

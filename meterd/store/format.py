@@ -42,6 +42,15 @@ class StoredTotals(_Pinned, frozen=True):
     reverse_disturbed: StoredCounts = _ZERO
 
 
+class StoredSegment(_Pinned, frozen=True):
+    instruments: dict[str, str]
+    analysis: str
+    totals: StoredTotals
+    duration_s: float
+    indicated_m3: float
+    sums: dict[str, float]
+
+
 class StoredAccumulation(_Pinned, frozen=True):
     totals: StoredTotals = StoredTotals()
     duration_s: float = 0.0
@@ -49,6 +58,7 @@ class StoredAccumulation(_Pinned, frozen=True):
     uncounted_s: float = 0.0
     sums: dict[str, tuple[float, float, float]] = {}
     flags: frozenset[str] = frozenset()
+    segments: tuple[StoredSegment, ...] = ()  # none in format 1
 
 
 class StoredPeriod(_Pinned, frozen=True):

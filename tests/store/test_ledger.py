@@ -20,7 +20,7 @@ NOT_IN_THE_LEDGER = {
     "ChromatographState": {"recent"},
     "PeriodRecord": {"closed"},
     "Sample": {"problems", "corrected_m3_s", "gas", "z", "figures"},
-    "Inputs": {"values", "problems", "analysis"},
+    "Inputs": {"values", "problems", "raw", "analysis"},
 }
 
 

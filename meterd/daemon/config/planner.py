@@ -9,6 +9,7 @@ from typing import Any
 
 from meterd.daemon.config.file import Config
 from meterd.daemon.config.run import CELL_QUANTITIES, RunConfig
+from meterd.gas.units import split_gauge
 from meterd.inference.analyser import Analyser
 from meterd.inference.estimate import ANALYSIS, GasSource
 from meterd.inference.hydrate import HydrateModel
@@ -26,6 +27,7 @@ from meterd.metering.plan import (
 )
 
 _MAX_AGE_CYCLES = 3
+_FINGERPRINT_DIGITS = 8
 # Assumed, unless the run says otherwise: how far the real gas may be from an analysis.
 _FIXED_U95_PCT, _CHROMATOGRAPH_U95_PCT = 1.0, 0.3
 _FALLBACK_U95_PCT = 5.0  # about the spread of calorific value within one gas network
@@ -71,6 +73,7 @@ class Planner:
             set(source.optional_inputs) - {i.key for i in needed}, nan
         )
         declared |= {ANALYSIS: run.analysis} if run.analysis else {"hydrogen": run.hydrogen or nan}
+        for_gas = {*source.optional_inputs, *(input.key for input in needed)}
         return MeterRun(
             name=name,
             settings=run,
@@ -79,6 +82,8 @@ class Planner:
             declared=declared,
             gas_inputs=gas_inputs,
             instruments_id=self._instruments_id(run, inputs),
+            instruments={i.name: self._fingerprint(run, i) for i in inputs if i.key in for_gas},
+            analysis_name="" if run.models else _analysis_name(run),
             hydrate_model=self._hydrate_model(run.hydrate.models),
             chromatograph=chromatograph,
             checks_sound_speed=bool(run.sound_speed and not run.density),
@@ -138,13 +143,32 @@ class Planner:
         parts.append(str(self._config.site.atmospheric_pressure))
         if run.density_meter:
             parts.append(run.density_meter.model_dump_json(exclude_defaults=True))
-        return sha256(repr(parts).encode()).hexdigest()[:HASH_DIGITS]
+        return _hash(parts, HASH_DIGITS)
+
+    def _fingerprint(self, run: RunConfig, input: Input) -> str:
+        """Hashes where one reading comes from, and all that shapes its value."""
+        device = self._config.devices[input.device]
+        at = device.channels[input.quantity].register
+        parts: list[object] = [device.unit, at.address, at.order, at.scale, at.offset, at.unit]
+        if split_gauge(at.unit)[1]:
+            parts.append(device.atmospheric_pressure or self._config.site.atmospheric_pressure)
+        if input.name == "density" and run.density_meter:
+            parts.append(run.density_meter.model_dump_json(exclude_defaults=True))
+        return _hash([self._config.buses[device.bus].url, *parts], _FINGERPRINT_DIGITS)
 
     def _identity(self, name: str, quantity: ReadingKey) -> str:
         device = self._config.devices[name]
         at = device.channels[quantity].register
         parts = device.bus, device.unit, at.address, at.order, at.scale, at.offset, at.unit
         return " ".join(map(str, parts))
+
+
+def _hash(parts: object, digits: int) -> str:
+    return sha256(repr(parts).encode()).hexdigest()[:digits]
+
+
+def _analysis_name(run: RunConfig) -> str:
+    return f"fixed {_hash(run.analysis, _FINGERPRINT_DIGITS)}" if run.analysis else "chromatograph"
 
 
 def _input(

@@ -23,6 +23,7 @@ class Inputs(Struct, frozen=True):
     values: dict[str, float] = {}  # in use: measured, or else substituted
     problems: dict[str, str] = {}  # by input name: why it is substituted or absent
     last_good: dict[str, LastGood] = {}
+    raw: dict[str, float] = {}  # the sound readings, before any correction
     analysis: list[float] | None = None  # a chromatograph's
 
     @property
@@ -36,7 +37,7 @@ class Inputs(Struct, frozen=True):
 
 
 def read(poll: Poll | None, quantity: ReadingKey, oldest_boot_s: float) -> float | str:
-    """A fresh value, or why there is none."""
+    """Gives a fresh value, or why there is none."""
     if poll is None:
         return "no reading yet"
     if poll.boot_s < oldest_boot_s:
@@ -53,7 +54,9 @@ def resolve(
     tick: Tick,
     max_age_s: float,
 ) -> Inputs:
-    values: dict[str, float] = {}
+    """Judges each of a run's readings, and substitutes those that cannot be believed."""
+    raw: dict[str, float] = {}
+    substitutes: dict[str, float] = {}
     problems: dict[str, str] = {}
     last_good = dict(before.last_good)
     oldest_boot_s = tick.instant.boot_s - max_age_s
@@ -74,7 +77,7 @@ def resolve(
             unchanged_s = last.unchanged_s + watched_s if last and last.value == reading else 0.0
             last = last_good[input.name] = LastGood(reading, tick.elapsed_s, unchanged_s)
             if unchanged_s <= run.settings.frozen_after_s or input.may_be_steady:
-                values[input.key] = reading
+                raw[input.key] = reading
                 continue
             # It stays the last good value, so a line that really is this steady loses no gas.
             problem = FROZEN
@@ -82,8 +85,8 @@ def resolve(
             continue
         problems[input.name] = problem
         if (substitute := _substitute(input, last, problem, tick)) is not None:
-            values[input.key] = substitute
-    return Inputs(values, problems, last_good)
+            substitutes[input.key] = substitute
+    return Inputs(raw | substitutes if substitutes else raw, problems, last_good, raw)
 
 
 def fixed_or_measured(
@@ -92,7 +95,7 @@ def fixed_or_measured(
     key: str,
     otherwise: float | None = None,
 ) -> float | None:
-    """A setting is a fixed value, or the name of a device whose reading is under `key`."""
+    """Gives a setting's fixed value or, if it names a device, the reading under `key`."""
     return values.get(key) if isinstance(setting, str) else setting or otherwise
 
 

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
+from meterd.gas.composition import COMPONENTS
 from meterd.metering.catalogue import AVERAGED
 from meterd.metering.conversion import Conversion
 from meterd.metering.events import Event
 from meterd.metering.inputs.readings import Poll
-from meterd.metering.inputs.validation import MAINTENANCE, read
+from meterd.metering.inputs.validation import MAINTENANCE, Inputs, read
 from meterd.metering.plan import MeterRun
 from meterd.metering.sample import Sample
 from meterd.metering.state import RunState
@@ -19,6 +20,7 @@ from meterd.metering.totals.amounts import (
     UJ_PER_J,
     Accumulation,
     Counts,
+    Segment,
     Sums,
     Totals,
 )
@@ -28,6 +30,7 @@ from meterd.metering.totals.counter import CountedVolume, Counter, Evidence, cou
 # period with no flow, and changes nothing in any other.
 _TRACE_M3_S = 1e-12
 _UNCOUNTED = frozenset({"uncounted"})
+_SHARES = [f"chromatograph.{component}" for component in COMPONENTS]
 _DERIVED = [quantity for quantity in AVERAGED if quantity.origin != "input"]
 
 
@@ -52,6 +55,7 @@ def integrate(
     polls: Mapping[str, Poll],
     tick: Tick,
     max_age_s: float,
+    analysis: str,
 ) -> Interval:
     """Works out the gas since the last sample, and the time for which it could not be counted."""
     before = old.sample
@@ -82,8 +86,13 @@ def integrate(
     flow_s = covered_s if flow_m3_s or volume_m3 else 0.0
     if lost_s := 0.0 if first else flow_s:
         flags |= _UNCOUNTED
-    sums = _weighted(now, volume_m3 + _TRACE_M3_S * covered_s)
-    parts = [Accumulation(totals, covered_s, flow_s, lost_s, sums, flags)]
+    segments: tuple[Segment, ...] = ()
+    if weight := volume_m3 + _TRACE_M3_S * covered_s:
+        raw = {} if tick.gap else _raw_sums(now.inputs, weight)  # nothing was read in a gap
+        segments = (Segment(run.instruments, analysis, totals, covered_s, weight, raw),)
+    parts = [
+        Accumulation(totals, covered_s, flow_s, lost_s, _weighted(now, weight), flags, segments)
+    ]
     if rest_s := duration_s - covered_s:
         parts.append(Accumulation(duration_s=rest_s, uncounted_s=rest_s, flags=flags | _UNCOUNTED))
     return Interval(parts, volumes.counters, volumes.events)
@@ -171,6 +180,14 @@ def _weighted(sample: Sample, weight: float) -> dict[str, Sums]:
             if (v := quantity.value(sample)) is not None:
                 w = base if quantity.weighting == "base volume" else weight
                 sums[quantity.key] = (v * w, w, v * v * w)
+    return sums
+
+
+def _raw_sums(inputs: Inputs, weight: float) -> dict[str, float]:
+    sums = {key: value * weight for key, value in inputs.raw.items()}
+    if inputs.analysis:
+        shares = zip(_SHARES, inputs.analysis, strict=True)
+        sums |= {key: share * weight for key, share in shares if share}
     return sums
 
 

@@ -17,6 +17,8 @@ _LONGEST_WAIT_MS = 25 * HOUR_MS  # for a clock that was set back to reach the op
 
 
 class Period(Struct, frozen=True):
+    """A minute, hour or gas day of one run."""
+
     span: Span
     number: int  # rises by one with each record of this span
     start_ms: int
@@ -29,7 +31,8 @@ class Period(Struct, frozen=True):
         return self.opening + self.accumulation.totals
 
     def plus(self, accumulation: Accumulation) -> "Period":
-        return replace(self, accumulation=self.accumulation + accumulation)
+        # Hours outlast minutes, so they keep apart what must not be averaged for restating.
+        return replace(self, accumulation=self.accumulation.plus(accumulation, self.span == "hour"))
 
 
 class PeriodRecord(Struct, frozen=True):
@@ -44,6 +47,8 @@ class PeriodRecord(Struct, frozen=True):
 
 
 class Totaliser(Struct, frozen=True):
+    """A run's totals, as its three open periods."""
+
     minute: Period
     hour: Period
     day: Period
@@ -70,36 +75,34 @@ def new_totaliser(calendar: Calendar, at_ms: int) -> Totaliser:
 
 
 def accumulate(
-    totaliser: Totaliser, accumulations: Sequence[Accumulation], end_ms: int, calendar: Calendar
+    totaliser: Totaliser, parts: Sequence[Accumulation], end_ms: int, calendar: Calendar
 ) -> tuple[Totaliser, list[Period]]:
-    """Enters tallies that follow one another up to `end_ms`. Also returns the periods that closed.
+    """Adds gas that passed, part after part, up to `end_ms`. Also returns the periods that closed.
 
     After a clock is set back, the open periods wait for it: none is closed twice.
     """
     records: list[Period] = []
-    to_come_s = sum([accumulation.duration_s for accumulation in accumulations])
-    for accumulation in accumulations:
-        to_come_s -= accumulation.duration_s
-        totaliser = _apportion(
-            totaliser, accumulation, end_ms - round(to_come_s * 1e3), calendar, records
-        )
+    to_come_s = sum([part.duration_s for part in parts])
+    for part in parts:
+        to_come_s -= part.duration_s
+        totaliser = _apportion(totaliser, part, end_ms - round(to_come_s * 1e3), calendar, records)
     return totaliser, records
 
 
 def _apportion(
     totaliser: Totaliser,
-    accumulation: Accumulation,
+    part: Accumulation,
     end_ms: int,
     calendar: Calendar,
     records: list[Period],
 ) -> Totaliser:
-    start_ms = end_ms - round(accumulation.duration_s * 1e3)
+    start_ms = end_ms - round(part.duration_s * 1e3)
     if end_ms < totaliser.minute.start_ms - _LONGEST_WAIT_MS:
         totaliser, closed = close_early(totaliser, start_ms, calendar)
         records += closed
     while end_ms >= (boundary_ms := totaliser.minute.end_ms):
         share = max(boundary_ms - start_ms, 0) / max(end_ms - start_ms, 1)
-        head, accumulation = accumulation.split(share)
+        head, part = part.split(share)
         start_ms = max(start_ms, boundary_ms)
         minute, hour, day = (
             _close_period(period, start_ms, calendar, records)
@@ -110,7 +113,7 @@ def _apportion(
         if end_ms - start_ms > _LONG_GAP_MS:
             minute = replace(minute, end_ms=min(hour.end_ms, day.end_ms))
         totaliser = Totaliser(minute, hour, day)
-    return Totaliser(totaliser.minute.plus(accumulation), totaliser.hour, totaliser.day)
+    return Totaliser(totaliser.minute.plus(part), totaliser.hour, totaliser.day)
 
 
 def close_early(

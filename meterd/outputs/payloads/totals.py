@@ -9,7 +9,7 @@ from meterd.metering.catalogue import AMOUNTS, ENERGY
 from meterd.metering.instant import iso_time
 from meterd.metering.monitors.storage_loss import loss_of
 from meterd.metering.state import RunState
-from meterd.metering.totals.amounts import Counts, Totals
+from meterd.metering.totals.amounts import Counts, Segment, Totals
 from meterd.metering.totals.calendar import Span
 from meterd.metering.totals.periods import PeriodRecord
 from meterd.outputs.payloads.keys import Reference, Seq, Time, about
@@ -71,6 +71,25 @@ class Storage(Struct, frozen=True):
         return cls(time, run.reference, net_mj, *state, loss.base_volume_m3, loss.energy_j / 1e6)
 
 
+class RecordSegment(Struct, frozen=True):
+    """The part of a period that was read in one way."""
+
+    instruments: Annotated[dict[str, str], about("A fingerprint of how each input was read")]
+    analysis: Annotated[str | None, about("The one in force")]
+    duration_s: float
+    forward: Amounts
+    reverse: Amounts
+    readings: Annotated[dict[str, float], about("Averages of the sound readings, uncorrected")]
+
+    @classmethod
+    def of(cls, part: Segment) -> Self:
+        forward, reverse, *_ = _amounts(part.totals)
+        duration_s = round(part.duration_s, 3)
+        return cls(
+            part.instruments, part.analysis or None, duration_s, forward, reverse, part.readings
+        )
+
+
 class RunRecord(_Counted, frozen=True):
     """A closed minute, hour or gas day."""
 
@@ -88,6 +107,7 @@ class RunRecord(_Counted, frozen=True):
     flags: Annotated[list[str], about("What was unusual in the period")]
     configuration_hash: Annotated[str, about("Of the configuration at the period's end")]
     models_hash: Annotated[str, about("Of the models at the period's end")]
+    segments: Annotated[list[RecordSegment], about("What it takes to restate the period")]
 
     @classmethod
     def of(cls, record: PeriodRecord, seq: int) -> Self:
@@ -107,4 +127,5 @@ class RunRecord(_Counted, frozen=True):
             flags=sorted(accumulation.flags),
             configuration_hash=record.configuration_hash,
             models_hash=record.models_hash,
+            segments=[RecordSegment.of(segment) for segment in accumulation.segments],
         )
