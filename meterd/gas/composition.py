@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
-from meterd.errors import InputError, unknown
+from meterd.errors import InputError, require_known
 from meterd.gas.arrays import Floats
 
 COMPONENTS = (
@@ -44,8 +44,7 @@ def to_fractions(composition: Composition) -> Floats:
     shape = np.broadcast_shapes(*(np.shape(share) for share in composition.values()))
     fractions = np.zeros((*shape, len(COMPONENTS)))
     for name, share in composition.items():
-        if name not in INDEX:
-            raise InputError(unknown("component", name, COMPONENTS))
+        require_known("component", name, INDEX)
         fractions[..., INDEX[name]] = share
         if not np.all(fractions[..., INDEX[name]] >= 0):
             raise InputError(f"the mole fraction of {name} must be a number, zero or more")

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar, cast
@@ -95,11 +95,7 @@ def origin_of(info: ValidationInfo) -> Origin:
     return info.context if isinstance(info.context, Origin) else Origin(Path(), {})
 
 
-def _beside_file(path: Path, info: ValidationInfo) -> Path:
-    return origin_of(info).folder / path
-
-
-RelativePath = Annotated[Path, AfterValidator(_beside_file)]
+RelativePath = Annotated[Path, AfterValidator(lambda path, info: origin_of(info).folder / path)]
 """A path that is relative to the file that names it."""
 
 
@@ -122,6 +118,16 @@ def _fit_for_a_topic(name: str) -> str:
 
 
 Name = Annotated[str, AfterValidator(_fit_for_a_topic)]
+
+
+def checked_by(check: Callable[[Any], object]) -> AfterValidator:
+    """Validates a value by a function that raises if it is wrong, and keeps it as written."""
+
+    def keep(value: object) -> object:
+        check(value)
+        return value
+
+    return AfterValidator(keep)
 
 
 def name_in(table: str, kind: str) -> AfterValidator:

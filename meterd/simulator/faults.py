@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pymodbus.framer.base import FramerBase, FramerRTU
 
-from meterd.errors import InputError, unknown
+from meterd.errors import InputError, require_known
 from meterd.field.modbus.request import EXCEPTION_FLAG
 
 _PIECE_S = 0.001  # between the pieces of an echo
@@ -49,8 +49,7 @@ def parse_shares(texts: Iterable[str]) -> dict[Fault, float]:
     shares: dict[Fault, float] = {}
     for text in texts:
         name, _, percent = (part.strip() for part in text.lower().partition("="))
-        if name not in (names := [*map(str, Fault), "all"]):
-            raise InputError(unknown("fault", name, names))
+        require_known("fault", name, [*map(str, Fault), "all"])
         try:
             share = float(percent.removesuffix("%")) / 100
         except ValueError:

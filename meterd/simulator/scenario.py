@@ -14,13 +14,13 @@ from pydantic import (
     model_validator,
 )
 
-from meterd.errors import unknown
+from meterd.errors import require_known, unknown
 from meterd.field.drivers.loader import AS_NAME, Driver, driver_from, find_driver
 from meterd.field.drivers.overrides import Setup
 from meterd.gas.composition import to_fractions
 from meterd.gas.units import ATMOSPHERE_PA
 from meterd.metering.inputs.readings import ReadingKey
-from meterd.settings.base import Origin, RelativePath, Settings, load
+from meterd.settings.base import RelativePath, Settings, checked_by, load, origin_of
 
 MAX_POINTS = 10_000
 MAX_UNIT = 255
@@ -65,17 +65,11 @@ def _in_order(points: tuple[tuple[float, T], ...]) -> tuple[tuple[float, T], ...
     return points
 
 
-def _adds_up(composition: dict[str, float]) -> dict[str, float]:
-    to_fractions(composition)
-    return composition
-
-
 def _look_up_gas(gas: Any, info: ValidationInfo) -> Any:
     if not isinstance(gas, str):
         return gas
-    gases = info.context.table("gases") if isinstance(info.context, Origin) else {}
-    if gas not in gases:
-        raise ValueError(unknown("gas", gas, gases))
+    gases = origin_of(info).table("gases")
+    require_known("gas", gas, gases)
     return gases[gas]
 
 
@@ -86,7 +80,7 @@ Series = Annotated[
 ]
 """Points of seconds and value: linear between them, level outside them. Two at one time step."""
 
-Gas = Annotated[dict[str, float], AfterValidator(_adds_up)]
+Gas = Annotated[dict[str, float], checked_by(to_fractions)]
 
 
 class Run(Settings):

@@ -16,7 +16,7 @@ from joblib import cpu_count
 from rich.progress import Progress
 from threadpoolctl import threadpool_limits
 
-from meterd.errors import InputError, unknown
+from meterd.errors import InputError, require_known
 from meterd.inference.card import CARD_FILE, Card, Provenance
 from meterd.inference.model_set import read_card
 from meterd.training import recipes
@@ -41,8 +41,7 @@ def run_recipe(
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> Card:
-    if recipe not in recipe_names():
-        raise InputError(unknown("recipe", recipe, recipe_names()))
+    require_known("recipe", recipe, recipe_names())
     module = import_module(f"{recipes.__name__}.{recipe.replace('-', '_')}")
     for option, path in (("--gases", gases), ("--data", data)):
         if path and option not in module.OPTIONS:

@@ -11,7 +11,7 @@ from meterd.errors import InputError, unknown
 from meterd.field.drivers.read_plan import MAX_READ_REGISTERS as MAX_READ_REGISTERS
 from meterd.field.drivers.schema import DriverFile
 from meterd.resources import shipped
-from meterd.settings.base import Origin, load
+from meterd.settings.base import load, origin_of
 
 _SHIPPED = shipped("drivers")
 
@@ -54,8 +54,7 @@ def driver_from(*table: str) -> PlainValidator:
             return name
         if not isinstance(name, str):
             raise ValueError('should be the name of a driver, such as "generic-pressure"')
-        if not isinstance(origin := info.context, Origin):
-            return find_driver(name)
+        origin = origin_of(info)
         folder = origin.table(*table).get("driver_dir")
         return find_driver(name, origin.folder / folder if isinstance(folder, str) else None)
 

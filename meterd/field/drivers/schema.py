@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from meterd.errors import unknown
+from meterd.errors import require_known, unknown
 from meterd.field.drivers.read_plan import MAX_READ_REGISTERS
 from meterd.field.drivers.register import (
     ADDRESSES,
@@ -22,7 +22,7 @@ from meterd.gas.names import split_of
 from meterd.gas.units import Dimension, split_gauge, unit
 from meterd.metering.catalogue import QUANTITIES
 from meterd.metering.inputs.readings import ReadingKey
-from meterd.settings.base import Settings, setting
+from meterd.settings.base import Settings, checked_by, setting
 
 MAX_ENTRIES = 100  # of status words, of a word's faults, of Enron blocks and of components
 
@@ -40,21 +40,10 @@ ANALYSER_KEYS = ("share_unit", "stream", "codes")
 RESULT_COUNTER, STREAM, MODE = "the result counter", "the stream", "the mode"
 
 
-def _known_value(name: str) -> str:
-    if name not in VALUES:
-        raise ValueError(unknown("value", name, VALUES))
-    return name
-
-
 def _known_component(name: str) -> str:
     if split_of(name) is None:
         raise ValueError(unknown("component", name, COMPONENTS))
     return name
-
-
-def _share_unit(spelling: str) -> str:
-    unit("fraction", spelling)
-    return spelling
 
 
 def _not_zero(scale: float) -> float:
@@ -78,7 +67,7 @@ def _case(change: Any) -> BeforeValidator:
     return BeforeValidator(lambda text: change(text) if isinstance(text, str) else text)
 
 
-ValueName = Annotated[str, AfterValidator(_known_value)]
+ValueName = Annotated[str, checked_by(lambda name: require_known("value", name, VALUES))]
 Scale = Annotated[float, AfterValidator(_not_zero)]
 Address = Annotated[int, Field(ge=0, le=ADDRESSES)]
 AnyCaseOrder = Annotated[Order, _case(str.upper)]
@@ -86,7 +75,7 @@ ReadLimit = Annotated[int, Field(ge=1, le=MAX_READ_REGISTERS)]
 Gap = Annotated[int, Field(ge=0, lt=MAX_READ_REGISTERS)]
 ErrorCounters = Literal["separate", "included"]
 Component = Annotated[str, AfterValidator(_known_component)]
-ShareUnit = Annotated[str, AfterValidator(_share_unit)]
+ShareUnit = Annotated[str, checked_by(lambda spelling: unit("fraction", spelling))]
 Word = Annotated[int, Field(ge=0, lt=2**16)]
 Codes = Annotated[
     dict[Annotated[Word, Field(strict=False)], Component], Field(max_length=MAX_ENTRIES)

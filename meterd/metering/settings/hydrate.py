@@ -4,10 +4,10 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
-from meterd.errors import unknown
+from meterd.errors import require_known
 from meterd.gas.hydrate.inhibitors import INHIBITORS, ln_water_activity
 from meterd.metering.inputs.readings import ReadingKey
-from meterd.settings.base import Name, Settings, setting
+from meterd.settings.base import Name, Settings, checked_by, setting
 from meterd.settings.measures import (
     Analysis,
     Pressure,
@@ -24,23 +24,13 @@ def point_key(point: str, quantity: ReadingKey) -> str:
     return f"point.{point}.{quantity}"
 
 
-def _usable(inhibitors: dict[str, float]) -> dict[str, float]:
-    ln_water_activity(inhibitors)
-    return inhibitors
-
-
-def _known(inhibitor: str) -> str:
-    if inhibitor not in INHIBITORS:
-        raise ValueError(unknown("inhibitor", inhibitor, INHIBITORS))
-    return inhibitor
+_Inhibitor = Annotated[str, checked_by(lambda name: require_known("inhibitor", name, INHIBITORS))]
 
 
 class Injection(Settings):
     """The inhibitor and the water that the advice is worked out for."""
 
-    inhibitor: Annotated[str, AfterValidator(_known)] = setting(
-        '"methanol", "meg", "teg" or "nacl".', "methanol"
-    )
+    inhibitor: _Inhibitor = setting('"methanol", "meg", "teg" or "nacl".', "methanol")
     strength: float = setting("Its mass fraction as supplied.", 1.0, gt=0, le=1)
     water_kg_h: float | None = setting("The water to be treated.", None, ge=0)
 
@@ -75,7 +65,7 @@ class HydrateSettings(Settings):
     analysis: Analysis | None = setting(
         "A sour gas's analysis. The worse of it and the measured gas counts.", None
     )
-    inhibitors: Annotated[dict[str, float], AfterValidator(_usable)] = setting(
+    inhibitors: Annotated[dict[str, float], checked_by(ln_water_activity)] = setting(
         "The water's mass fractions of methanol, meg, teg and nacl. meterd cannot verify them.", {}
     )
     injection: Injection = setting("The inhibitor that the advice is for.", Injection())
