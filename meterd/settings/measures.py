@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import (
     AfterValidator,
     BeforeValidator,
+    Field,
     PlainSerializer,
     PlainValidator,
     ValidationInfo,
@@ -120,4 +121,5 @@ Analysis = Annotated[
 PressureOrDevice = Annotated[float | str, _with_unit("pressure", "4 bar", or_device=True)]
 TemperatureOrDevice = Annotated[float | str, _with_unit("temperature", "2 °C", or_device=True)]
 WaterOrDevice = Annotated[float | str, _with_unit("water content", "50 ppm", or_device=True)]
-Rising = AfterValidator(_rising)
+_Measure = TypeVar("_Measure")
+Range = Annotated[tuple[_Measure, _Measure], AfterValidator(_rising), Field(validate_default=True)]

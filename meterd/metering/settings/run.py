@@ -8,24 +8,16 @@ from pydantic import AfterValidator, Field, model_validator
 from meterd.metering.settings.density_meter import DensityMeter
 from meterd.metering.settings.hydrate import HydrateSettings
 from meterd.settings.base import Settings, setting
-from meterd.settings.measures import Analysis, Density, Flow, Pressure, Rising, Speed, Temperature
+from meterd.settings.measures import Analysis, Density, Flow, Pressure, Range, Speed, Temperature
 
 
 class Plausible(Settings):
     """The ranges outside which a reading is a fault. The defaults fit any natural gas line."""
 
-    pressure: Annotated[tuple[Pressure, Pressure], Rising] = setting(
-        "The line's pressure.", ("10 kPa", "50 MPa"), validate_default=True
-    )
-    temperature: Annotated[tuple[Temperature, Temperature], Rising] = setting(
-        "The line's temperature.", ("200 K", "425 K"), validate_default=True
-    )
-    density: Annotated[tuple[Density, Density], Rising] = setting(
-        "The gas's density.", ("0.05 kg/m³", "500 kg/m³"), validate_default=True
-    )
-    sound_speed: Annotated[tuple[Speed, Speed], Rising] = setting(
-        "The gas's sound speed.", ("150 m/s", "1400 m/s"), validate_default=True
-    )
+    pressure: Range[Pressure] = setting("The line's pressure.", ("10 kPa", "50 MPa"))
+    temperature: Range[Temperature] = setting("The line's temperature.", ("200 K", "425 K"))
+    density: Range[Density] = setting("The gas's density.", ("0.05 kg/m³", "500 kg/m³"))
+    sound_speed: Range[Speed] = setting("The gas's sound speed.", ("150 m/s", "1400 m/s"))
 
 
 class Fallback(Settings):
