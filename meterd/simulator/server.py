@@ -20,7 +20,7 @@ from pymodbus.framer.base import FramerRTU, FramerSocket
 from pymodbus.pdu import PDUexception
 
 from meterd.errors import MeterdError
-from meterd.field.drivers.loader import MAX_READ_REGISTERS
+from meterd.field.drivers.read_plan import MAX_READ_REGISTERS
 from meterd.field.modbus.request import ReadError, RefusedError
 from meterd.simulator.faults import Faults, UnpluggedError
 from meterd.simulator.station import Station

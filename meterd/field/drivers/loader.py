@@ -8,7 +8,6 @@ from typing import Any
 from pydantic import PlainSerializer, PlainValidator, ValidationInfo
 
 from meterd.errors import InputError, unknown
-from meterd.field.drivers.read_plan import MAX_READ_REGISTERS as MAX_READ_REGISTERS
 from meterd.field.drivers.schema import DriverFile
 from meterd.resources import shipped
 from meterd.settings.base import load, origin_of

@@ -17,10 +17,8 @@ from meterd.gas.hydrate.equilibrium import (
 from meterd.gas.hydrate.parameters import FITTED
 from meterd.gas.hydrate.roots import first_crossing
 from meterd.gas.hydrate.stability import stability
-from meterd.gas.units import PSI_PA
+from meterd.gas.units import LB_MMSCF, PSI_PA
 
-LB_MMSCF = 1 / 47484  # as a mole fraction
-MG_SM3 = LB_MMSCF / 16.016
 MIN_DEW_POINT_K, MAX_DEW_POINT_K = 170.0, 450.0
 
 # Against the methane data of Frost et al. (2014), 284 to 313 K, the logarithm of the content is off
