@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 from meterd.errors import InputError, unknown
@@ -154,6 +155,7 @@ def is_unit(spelling: str) -> bool:
     return any(find_unit(dimension, bare) for dimension in _UNITS if dimension != "mass")
 
 
+@lru_cache(maxsize=256)  # every device of a site asks
 def split_gauge(spelling: str) -> tuple[str, bool]:
     """A pressure unit without its mark, and whether that says gauge: `barg` is bar, and does."""
     found = re.fullmatch(r"(.+?)(?:(g|gauge)|a|abs|absolute)", _key(spelling))

@@ -14,7 +14,6 @@ from meterd.field.drivers.register import ReadFunction, size_of
 from meterd.field.drivers.register_map import RegisterMap, map_registers
 from meterd.field.drivers.schema import (
     ANALYSER_KEYS,
-    AnalyserLayout,
     AnyCaseOrder,
     Codes,
     DriverFile,
@@ -106,7 +105,7 @@ class Setup(Settings):
             return own
         units = {name: value.unit for name, value in info.data["driver"].file.values.items()}
         units |= info.data.get("units", {})
-        gauge = any(_is_gauge(spelling) for spelling in units.values() if spelling)
+        gauge = any(split_gauge(spelling)[1] for spelling in units.values() if spelling)
         return cls._site_atmosphere(info) if gauge else None
 
     @model_validator(mode="after")
@@ -116,11 +115,6 @@ class Setup(Settings):
 
 
 _KEYS = [key for key in Setup.model_fields if key != "driver"]
-
-
-@lru_cache(maxsize=256)
-def _is_gauge(spelling: str) -> bool:
-    return split_gauge(spelling)[1]
 
 
 @dataclass(frozen=True)
@@ -158,12 +152,6 @@ def _check_analyser_keys(setup: Setup) -> None:
         raise ValueError(f"{name} needs stream here too: the number of this run's stream")
 
 
-def _own_analyser(setup: Setup, analyser: AnalyserLayout) -> AnalyserLayout:
-    codes = analyser.codes | (setup.codes or {})
-    share_unit = setup.share_unit or analyser.share_unit
-    return analyser.model_copy(update={"codes": codes, "share_unit": share_unit})
-
-
 def _is_open(setup: Setup, key: str, names: tuple[str, ...] | list[str]) -> bool:
     table, _, name = key.partition(".")
     if name:
@@ -191,6 +179,8 @@ def _overridden(setup: Setup) -> DriverFile:
     }
     status = {name: changed(word) for name, word in file.status.items()} | setup.status
     replaced = setup.model_dump(include=_REPLACED, exclude_none=True)
-    if file.analysis:
-        replaced["analysis"] = _own_analyser(setup, file.analysis)
+    if analyser := file.analysis:
+        codes = analyser.codes | (setup.codes or {})
+        own = {"codes": codes, "share_unit": setup.share_unit or analyser.share_unit}
+        replaced["analysis"] = analyser.model_copy(update=own)
     return file.model_copy(update=replaced | {"values": values, "status": status})
