@@ -6,21 +6,24 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from meterd.commissioning.words import ORDERS
+from meterd.daemon.config.file import Config
 from meterd.field.device_settings import DeviceSettings
 from meterd.field.drivers.read_plan import Channel
 from meterd.field.drivers.register import ADDRESSES, Codec, UnusableError, size_of
 from meterd.field.modbus.bus import Bus
 from meterd.field.modbus.request import ReadError, Request
 from meterd.field.reader import Reader
-from meterd.gas.units import find_unit, split_gauge, unit
+from meterd.gas.units import ATMOSPHERE_PA, find_unit, split_gauge, unit
 from meterd.inference.calibration import COMMONLY_CONFUSED_UNITS
 from meterd.metering.inputs.readings import Poll, ReadingKey
+from meterd.metering.plan import Input
 
+Mistake = Literal["gauge", "unit", "order", "address"]
 Values = dict[ReadingKey, float]
 
 
 class Correction(NamedTuple):
-    kind: Literal["gauge", "unit", "order", "address"]
+    kind: Mistake
     device: str
     values: Values
     cause: str
@@ -32,25 +35,35 @@ class Correction(NamedTuple):
         return {**polls, self.device: Poll(old.boot_s, values, problems, old.analysis)}
 
 
-def of_atmosphere(device: str, pressure_pa: float, atmosphere_pa: float, gauge: bool) -> Correction:
-    """The correction for gauge and absolute mixed up. `gauge` is how the device is configured."""
-    if gauge:
-        cause = f"{device} gives absolute pressure, and is configured as gauge"
-        return Correction("gauge", device, {"pressure_pa": pressure_pa - atmosphere_pa}, cause)
-    cause = f"{device} gives gauge pressure, and is configured as absolute"
-    return Correction("gauge", device, {"pressure_pa": pressure_pa + atmosphere_pa}, cause)
+class Suspect:
+    """An input whose unit may be configured wrongly."""
 
+    def __init__(self, config: Config, input: Input) -> None:
+        device = config.devices[input.device]
+        self._device, self._quantity = input.device, input.quantity
+        self._written, self.is_gauge = split_gauge(device.channels[input.quantity].register.unit)
+        stated_pa = device.atmospheric_pressure or config.site.atmospheric_pressure
+        self._air_pa = stated_pa or ATMOSPHERE_PA
 
-def of_units(device: str, channel: Channel, value: float, zero: float) -> Iterator[Correction]:
-    """A correction for each unit that may be meant. `zero` is a gauge reading's atmosphere."""
-    written = split_gauge(channel.register.unit)[0]
-    for dimension, symbols in COMMONLY_CONFUSED_UNITS.items():
-        if wrong := find_unit(dimension, written):
-            for right in (unit(dimension, symbol) for symbol in symbols):
-                if right != wrong:
-                    corrected = right.to_si(wrong.from_si(value - zero)) + zero
-                    cause = f"{device} gives {right.symbol}, and is configured as {wrong.symbol}"
-                    yield Correction("unit", device, {channel.quantity: corrected}, cause)
+    def other_zero(self, pressure_pa: float) -> Correction:
+        """The correction for gauge and absolute mixed up."""
+        if self.is_gauge:
+            return self._gives("gauge", pressure_pa - self._air_pa, "absolute pressure", "gauge")
+        return self._gives("gauge", pressure_pa + self._air_pa, "gauge pressure", "absolute")
+
+    def other_units(self, value: float) -> Iterator[Correction]:
+        """A correction for each unit that may be meant."""
+        zero = self._air_pa if self.is_gauge else 0.0
+        for dimension, symbols in COMMONLY_CONFUSED_UNITS.items():
+            if wrong := find_unit(dimension, self._written):
+                for right in (unit(dimension, symbol) for symbol in symbols):
+                    if right != wrong:
+                        corrected = right.to_si(wrong.from_si(value - zero)) + zero
+                        yield self._gives("unit", corrected, right.symbol, wrong.symbol)
+
+    def _gives(self, kind: Mistake, value: float, right: str, wrong: str) -> Correction:
+        cause = f"{self._device} gives {right}, and is configured as {wrong}"
+        return Correction(kind, self._device, {self._quantity: value}, cause)
 
 
 def of_layout(name: str, device: DeviceSettings, bus: Bus) -> Iterator[Correction]:

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from meterd.commissioning import corrections
-from meterd.commissioning.corrections import Correction
+from meterd.commissioning.corrections import Correction, Suspect, of_layout
 from meterd.commissioning.trial import Polls, Trial
 from meterd.daemon.config.file import Config
 from meterd.field.device import failed_poll
@@ -12,9 +11,7 @@ from meterd.field.device_settings import DeviceSettings
 from meterd.field.modbus.bus import Bus
 from meterd.field.modbus.request import NO_REPLY, ReadError
 from meterd.field.reader import Reader
-from meterd.gas.units import ATMOSPHERE_PA, split_gauge
 from meterd.metering.inputs.readings import Poll
-from meterd.metering.plan import Input
 from meterd.metering.state import RunState
 
 # Mole fractions of methane.
@@ -83,17 +80,18 @@ def _candidates(
         value = polls[input.device].values.get(input.quantity)
         if value is None:
             continue
-        units = _other_units(config, input, value)
+        suspect = Suspect(config, input)
+        units = list(suspect.other_units(value))
         yield from units
         if input.quantity == "pressure_pa":
-            yield _other_zero(config, input, value)
+            yield suspect.other_zero(value)
             for wrong in units:  # as when barg is taken for kPa
-                both = _other_zero(config, input, wrong.values[input.quantity])
+                both = suspect.other_zero(wrong.values[input.quantity])
                 yield both._replace(cause=f"{wrong.cause}; and {both.cause}")
     for name, poll in polls.items():
         device = config.devices[name]
         if device.channels and NO_REPLY not in poll.problems.values():
-            yield from corrections.of_layout(name, device, buses[device.bus])
+            yield from of_layout(name, device, buses[device.bus])
 
 
 def _doubt(config: Config, trial: Trial, polls: Polls) -> Doubt | None:
@@ -101,37 +99,17 @@ def _doubt(config: Config, trial: Trial, polls: Polls) -> Doubt | None:
 
     They are gauge pressure taken for absolute, from about 4 MPa, and °F taken for °C.
     """
-    suspects: list[Correction] = []
+    doubts: list[Correction] = []
     for input in trial.run.inputs:
-        value = polls[input.device].values[input.quantity]
+        suspect, value = Suspect(config, input), polls[input.device].values[input.quantity]
         if input.quantity == "temperature_k":
-            others = _other_units(config, input, value)
-            suspects += (c for c in others if c.values["temperature_k"] >= _COLDEST_ORDINARY_K)
-        elif input.quantity == "pressure_pa" and not _is_gauge(config.devices[input.device], input):
-            suspects.append(_other_zero(config, input, value))
+            others = suspect.other_units(value)
+            doubts += (c for c in others if c.values["temperature_k"] >= _COLDEST_ORDINARY_K)
+        elif input.quantity == "pressure_pa" and not suspect.is_gauge:
+            doubts.append(suspect.other_zero(value))
     now = trial.methane(polls)
-    for correction in suspects:
+    for correction in doubts:
         then = trial.methane(corrected := correction.applied(polls))
         if now < _ORDINARY <= then and then - now >= _FAR_BETTER and not trial.faults(corrected):
             return Doubt(correction, now, then)
     return None
-
-
-def _other_units(config: Config, input: Input, value: float) -> list[Correction]:
-    device = config.devices[input.device]
-    zero = _atmosphere_pa(config, device) if _is_gauge(device, input) else 0.0
-    return list(corrections.of_units(input.device, device.channels[input.quantity], value, zero))
-
-
-def _other_zero(config: Config, input: Input, pressure_pa: float) -> Correction:
-    device = config.devices[input.device]
-    atmosphere_pa, gauge = _atmosphere_pa(config, device), _is_gauge(device, input)
-    return corrections.of_atmosphere(input.device, pressure_pa, atmosphere_pa, gauge)
-
-
-def _is_gauge(device: DeviceSettings, input: Input) -> bool:
-    return split_gauge(device.channels[input.quantity].register.unit)[1]
-
-
-def _atmosphere_pa(config: Config, device: DeviceSettings) -> float:
-    return device.atmospheric_pressure or config.site.atmospheric_pressure or ATMOSPHERE_PA
