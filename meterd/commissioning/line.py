@@ -1,13 +1,11 @@
 """A bus as a probe uses it: timed, and with a port that will not open as an error."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from statistics import median
 from time import monotonic
 
 from meterd.errors import MeterdError
 from meterd.field.modbus.bus import Bus, ModbusBus
-from meterd.field.modbus.request import NO_REPLY, ReadError, RefusedError, Request
+from meterd.field.modbus.request import ReadError, RefusedError, Request
 
 SILENCE_ADVICE = "Check the power, unit id, baud rate and parity, and try swapping A and B."
 
@@ -52,17 +50,3 @@ def _raise_if_unopened(problem: str) -> None:
         )
     if problem.startswith("cannot open"):
         raise MeterdError(problem)
-
-
-def scan(line: Line, request: Request, units: Iterable[int]) -> Iterator[tuple[int, str]]:
-    """Each unit id that is not silent, and what it said. An exception shows a device too."""
-    for unit in units:
-        try:
-            data = line.read(replace(request, unit=unit))
-        except RefusedError as refusal:
-            yield unit, f"answers with {refusal}"
-        except ReadError as error:
-            if not str(error).startswith(NO_REPLY):
-                yield unit, str(error)
-        else:
-            yield unit, f"answers {data.hex(' ', 2).upper()}"

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from dataclasses import replace
 
 from meterd.commissioning.diagnosis import diagnose, poll_once
-from meterd.commissioning.line import SILENCE_ADVICE, Line, scan
+from meterd.commissioning.line import SILENCE_ADVICE, Line
 from meterd.commissioning.text import diagnosis_text, readings_text
 from meterd.commissioning.trial import Trial
 from meterd.commissioning.words import read_around, words_text
@@ -13,7 +14,7 @@ from meterd.daemon.control import is_running
 from meterd.errors import MeterdError, chosen
 from meterd.field.device_settings import DeviceSettings
 from meterd.field.modbus.bus import Bus
-from meterd.field.modbus.request import ReadError, Request
+from meterd.field.modbus.request import NO_REPLY, ReadError, RefusedError, Request
 from meterd.field.modbus.settings import BusSettings
 
 
@@ -43,7 +44,14 @@ def probe_device(line: Line, device: DeviceSettings) -> bool:
 
 def probe_units(line: Line, request: Request, units: range) -> bool:
     print(f"Asking units {units[0]} to {units[-1]} for address {request.address}", flush=True)
-    for unit, said in scan(line, request, units):
+    for unit in units:
+        try:
+            said = f"answers {line.read(replace(request, unit=unit)).hex(' ', 2).upper()}"
+        except RefusedError as refusal:  # which shows a device too
+            said = f"answers with {refusal}"
+        except ReadError as error:
+            if (said := str(error)).startswith(NO_REPLY):
+                continue
         print(f"  unit {unit}: {said}", flush=True)
     if not line.round_trips_s:
         print(f"No device answered. {SILENCE_ADVICE}")
