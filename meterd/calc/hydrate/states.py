@@ -13,6 +13,7 @@ from meterd.inference.hydrate_risk import Cases
 from meterd.metering.settings.run import Plausible
 from meterd.tables.reasons import Reasons
 
+_MEASURES = ("temperature", "pressure", "outlet_pressure", "dew_point", "water_content")
 _PRESSURES = ("pressure", "outlet_pressure", "dew_point_pressure")
 _MIN_PRESSURE_PA = 1e3
 _MAX_WATER_FRACTION = 0.1
@@ -42,22 +43,15 @@ def states(
 def _with_options(
     columns: Mapping[str, Floats], options: HydrateOptions, count: int
 ) -> dict[str, Floats]:
-    given: dict[str, float | Floats | None] = {
-        "temperature": options.temperature,
-        "dew_point": options.dew_point,
-        "water_content": options.water_content,
-    }
-    for name in _PRESSURES:
-        written = getattr(options, name)
-        given[name] = None if written == "line" else written
-    given |= {name: options.inhibitor.get(name, 0.0) for name in INHIBITORS}
-    values: dict[str, Floats] = {}
-    for name, default in given.items():
-        if name == "dew_point_pressure" and options.dew_point_pressure == "line":
-            default = values["pressure"]
+    def filled(name: str, default: float | Floats | None) -> Floats:
         column = columns.get(name, np.full(count, np.nan))
-        values[name] = column if default is None else np.where(np.isnan(column), default, column)
-    return values
+        return column if default is None else np.where(np.isnan(column), default, column)
+
+    values = {name: filled(name, getattr(options, name)) for name in _MEASURES}
+    written = options.dew_point_pressure
+    at_pa = values["pressure"] if written == "line" else written
+    values["dew_point_pressure"] = filled("dew_point_pressure", at_pa)
+    return values | {name: filled(name, options.inhibitor.get(name, 0.0)) for name in INHIBITORS}
 
 
 def _judge_state(values: Mapping[str, Floats], reasons: Reasons) -> None:

@@ -26,20 +26,15 @@ from meterd.tables.shares import NOT_MOLAR, Entry, component_in, to_analysis
 from meterd.tables.writer import extend, number_cells, text_cells
 
 _OTHER_NAMES = {"methanol": ("meoh",)}
+_optional = partial(ColumnSpec, required=False)
 _COLUMNS = (
-    ColumnSpec(
-        "temperature", "temperature", "temperature (°C)", ("temp", "t", "inlet temperature"), False
-    ),
-    ColumnSpec(
-        "pressure", "pressure", "pressure (bar)", ("press", "pres", "p", "inlet pressure"), False
-    ),
-    ColumnSpec(
-        "outlet_pressure", "pressure", "outlet pressure (bar)", ("downstream pressure",), False
-    ),
-    ColumnSpec("dew_point", "temperature", "dew point (°C)", ("water dew point",), False),
-    ColumnSpec("water_content", "fraction", "water content (ppm)", ("moisture",), False),
+    _optional("temperature", "temperature", "temperature (°C)", ("temp", "t", "inlet temperature")),
+    _optional("pressure", "pressure", "pressure (bar)", ("press", "pres", "p", "inlet pressure")),
+    _optional("outlet_pressure", "pressure", "outlet pressure (bar)", ("downstream pressure",)),
+    _optional("dew_point", "temperature", "dew point (°C)", ("water dew point",)),
+    _optional("water_content", "fraction", "water content (ppm)", ("moisture",)),
     *(
-        ColumnSpec(name, "fraction", f"{name} (wt %)", _OTHER_NAMES.get(name, ()), False)
+        _optional(name, "fraction", f"{name} (wt %)", _OTHER_NAMES.get(name, ()))
         for name in INHIBITORS
     ),
 )
