@@ -126,22 +126,16 @@ def inhibitor_needed(
 
 
 @np.errstate(all="ignore")
-def injection_kg_s(
-    water_kg_s: ArrayLike, needed: ArrayLike, supplied_strength: ArrayLike
-) -> Floats:
+def injection_kg_h(water_kg_h: float | None, needed: ArrayLike, supplied_strength: float) -> Floats:
     """The rate of supplied solution that brings the water to the needed mass fraction.
 
     This is a balance of the water phase alone. Losses to the gas and to condensate, which are large
-    for methanol, are not included. NaN if the supply is not stronger than what is needed.
+    for methanol, are not included. NaN if the water's rate is not known, or the supply is not
+    stronger than what is needed.
     """
-    spare = np.subtract(supplied_strength, needed)
-    return np.where(spare > 0, np.multiply(water_kg_s, needed) / spare, np.nan)[()]
-
-
-def injection_kg_h(water_kg_h: float | None, needed: ArrayLike, supplied_strength: float) -> Floats:
-    """`injection_kg_s` by the hour, as advice gives it. NaN if the water's rate is not known."""
     water_kg_s = np.nan if water_kg_h is None else water_kg_h / 3600
-    return 3600 * injection_kg_s(water_kg_s, needed, supplied_strength)
+    spare = np.subtract(supplied_strength, needed)
+    return 3600 * np.where(spare > 0, np.multiply(water_kg_s, needed) / spare, np.nan)[()]
 
 
 def preheat(

@@ -41,16 +41,8 @@ class SolubilityModel:
             self._session = model_set.session(GRAPH_FILE)
             self.digest = model_set.digest
 
-    def dissolved(
-        self,
-        temperature_k: ArrayLike,
-        pressure_pa: ArrayLike,
-        hydrogen_fraction: ArrayLike,
-        nacl_mol_kg: ArrayLike,
-        cacl2_mol_kg: ArrayLike,
-    ) -> Dissolved:
-        """The gas dissolved at equilibrium, or NaN out of range. Arguments broadcast."""
-        state = temperature_k, pressure_pa, hydrogen_fraction, nacl_mol_kg, cacl2_mol_kg
+    def dissolved(self, *state: ArrayLike) -> Dissolved:
+        """The gas dissolved at the fields of `Conditions`, which broadcast. NaN out of range."""
         return self.answer(Conditions.of(*state))[0]
 
     def answer(self, conditions: Conditions) -> tuple[Dissolved, Bools]:

@@ -10,7 +10,7 @@ from meterd.inference.hydrate_risk import (
     Cases,
     best_pressure_pa,
     inhibitor_needed,
-    injection_kg_s,
+    injection_kg_h,
     limit_pressure_pa,
     limits,
 )
@@ -111,4 +111,4 @@ def test_an_unknown_inhibitor_is_refused():
 
 def test_injection_balances_the_water_phase():
     # 1 kg of water and 1 kg of 80 % glycol make 2 kg of 40 %.
-    np.testing.assert_allclose(injection_kg_s(1.0, [0.4, 0, 0.8], 0.8), [1, 0, np.nan])
+    np.testing.assert_allclose(injection_kg_h(1.0, [0.4, 0, 0.8], 0.8), [1, 0, np.nan])
