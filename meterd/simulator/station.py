@@ -8,9 +8,9 @@ from threading import Lock
 from pymodbus.constants import ExcCodes
 
 from meterd.clock import Clock
-from meterd.errors import InputError, require_known, unknown
+from meterd.errors import InputError, require_known
 from meterd.field.drivers.read_plan import MAX_READ_REGISTERS, most_registers
-from meterd.field.drivers.register import ReadFunction, Register, can_hold
+from meterd.field.drivers.register import ReadFunction, can_hold
 from meterd.field.drivers.register_map import WatchedWord
 from meterd.field.drivers.schema import COUNTERS
 from meterd.field.modbus.request import NO_REPLY, ReadError, RefusedError, Request
@@ -63,18 +63,6 @@ class _Sensor:
         return value
 
 
-class _Word:
-    """A status word or an error counter, which is healthy until it is set."""
-
-    def __init__(self, watch: WatchedWord) -> None:
-        self.register: Register = watch.register
-        self.value: float = watch.healthy
-        self._codec = watch.codec
-
-    def sends(self, elapsed_s: float) -> bytes:
-        return self._codec.pack(self.value)
-
-
 class _SimulatedDevice:
     """One instrument's registers."""
 
@@ -86,10 +74,11 @@ class _SimulatedDevice:
             q: _Sensor(scenario, instrument, q, true_reading) for q in self.map.channels
         }
         watches = *self.map.status_words, *self.map.error_counters.values()
-        self.words = {watch.name: _Word(watch) for watch in watches}
+        self.words = {watch.name: watch for watch in watches}
+        self.shown: dict[str, float] = {watch.name: watch.healthy for watch in watches}  # until set
         # Each register, and what gives the bytes that it holds after so many seconds.
         self._sources = [(sensor.register, sensor.sends) for sensor in self.sensors.values()]
-        self._sources += [(word.register, word.sends) for word in self.words.values()]
+        self._sources += [(watch.register, partial(self._word, watch)) for watch in watches]
         self.chromatograph: Chromatograph | None = None
         if plan := self.map.analysis:
             self.chromatograph = analyser = Chromatograph(instrument, plan, pipe, scenario.seed)
@@ -116,6 +105,9 @@ class _SimulatedDevice:
                 data = sends(elapsed_s)[max(-start, 0) : len(image) - start]
                 image[max(start, 0) : max(start, 0) + len(data)] = data
         return bytes(image)
+
+    def _word(self, watch: WatchedWord, elapsed_s: float) -> bytes:
+        return watch.codec.pack(self.shown[watch.name])
 
 
 class Station:
@@ -176,11 +168,11 @@ class Station:
 
     def set_status(self, unit: int, name: str, value: float) -> None:
         """Sets a status word, or an error counter such as `forward_volume_in_error`, as sent."""
-        if name not in (words := self._device(unit).words):
-            raise InputError(unknown("status", name, words))
-        if not can_hold(type := words[name].register.type, value):
+        device = self._device(unit)
+        require_known("status", name, device.words)
+        if not can_hold(type := device.words[name].register.type, value):
             raise InputError(f"{name} is a {type}, which cannot hold {value}")
-        words[name].value = value if "float" in type else int(value)
+        device.shown[name] = value if "float" in type else int(value)
 
     def chromatograph(self, unit: int) -> Chromatograph:
         device = self._device(unit)
