@@ -75,7 +75,7 @@ class StageFitter:
 
     def uncertainty(
         self, stage: CalorificValueStage, kj_per_g: Value, also_sound: "StageFitter | None" = None
-    ) -> graph.UncertaintyOutputs:
+    ) -> tuple[Value, Value]:
         """Fits U95 and the range check on these samples, whatever the experts were fitted to."""
         features = stack(stage.features, kj_per_g)
         sound = np.hstack([self.table, also_sound.table]) if also_sound else self.table
@@ -91,7 +91,7 @@ class StageFitter:
         log_odds, log_spread = self._run(plausible, spread)
         plausible -= np.quantile(log_odds, _FALSE_ALARMS)
         spread += np.quantile(log_errors - log_spread, 0.95)
-        return graph.UncertaintyOutputs(op("Exp", spread), plausible)
+        return op("Exp", spread), plausible
 
     def typical_gas(self) -> ZStage:
         readings = DensityInputs()

@@ -3,8 +3,6 @@
 Training runs each stage to get the inputs of the next, so nothing here is written twice.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from meterd.gas.arrays import Floats
@@ -139,22 +137,18 @@ class CalorificValueStage:
         return (1 - hydrogen) * self.gas_mass_g * kj_per_g + hydrogen * HYDROGEN_KJ
 
 
-class UncertaintyOutputs(NamedTuple):
-    u95_pct: Value
-    plausibility: Value  # negative where no covered gas gives such readings
-
-
 def finish(
     stage: CalorificValueStage,
     kj_per_g: Value,
     composition: Network,
-    uncertainty: UncertaintyOutputs,
+    uncertainty: tuple[Value, Value],
     valid: tuple[ValidRange, ...] = VALID,
 ) -> bytes:
-    """Writes the whole model."""
+    """Writes the whole model. `uncertainty` is U95 in %, and the readings' plausibility."""
     readings, (u95_pct, plausibility) = stage.readings, uncertainty
     limits = [(i.lowest, i.highest) for i in valid] + [_GAS_G_MOL, _DEVIATION]
     checked = stack(readings.checked, stack(stage.gas_mass_g, stage.deviation).astype(np.float64))
+    # The plausibility is negative where no covered gas gives such readings.
     in_range = checked.within(limits) & (plausibility >= 0.0)
 
     # NaN if a reading is not a positive number, and otherwise zero. Clipping would hide it.

@@ -110,19 +110,17 @@ def _compare(
         ]
     report.table(("Model", "Test", "MAE", "RMSE", "MAPE, %", "R²"), rows)
     errors_pct = {m: 100 * (np.divide(*unseen[m]) - 1) for m in unseen if m not in study.experts}
-    temperature_k, pressure_pa = parts.unseen.readings[:2]
-    figure = _errors_over_states(errors_pct, temperature_k, pressure_pa, "Mean absolute error, %")
+    figure = _errors_over_states(errors_pct, parts.unseen)
     figure.suptitle(caption := f"Error in {name}, on unseen gases")
     report.plot(name.lower().replace(" ", "_"), caption, figure)
     found, truth = testing["SVR"]
     return np.abs(found - truth) > accuracy(*training["SVR"]).rmse
 
 
-def _errors_over_states(
-    errors: Mapping[str, Floats], temperature_k: Floats, pressure_pa: Floats, label: str
-) -> Figure:
+def _errors_over_states(errors: Mapping[str, Floats], grid: Samples) -> Figure:
     """Plots mean error against a grid's pressures: a panel a model, and a line a temperature."""
     figure, axes = panels(len(errors), same_scale=True)
+    temperature_k, pressure_pa = grid.readings[:2]
     temperatures, pressures = np.unique(temperature_k), np.unique(pressure_pa)
     colours = colormaps["plasma"](np.linspace(0, 0.85, len(temperatures)))
     for panel, (name, values) in zip(axes, errors.items(), strict=True):
@@ -130,7 +128,7 @@ def _errors_over_states(
             states = ((temperature_k == kelvin) & (pressure_pa == pascal) for pascal in pressures)
             means = [np.abs(values[state]).mean() for state in states]
             panel.plot(pressures / 1e6, means, ".-", color=colour, label=f"{kelvin:g} K")
-        panel.set(title=name, xlabel="Pressure, MPa", ylabel=label, yscale="log")
+        panel.set(title=name, xlabel="Pressure, MPa", ylabel="Mean absolute error, %", yscale="log")
         panel.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         panel.yaxis.set_major_formatter("{x:g}")
         panel.yaxis.set_minor_formatter(NullFormatter())
