@@ -1,8 +1,8 @@
 """The registers at an address and its neighbours, read in every way that a device might mean."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple, get_args
+from typing import get_args
 
 from meterd.errors import InputError, unknown
 from meterd.field.drivers.register import (
@@ -33,15 +33,6 @@ _USUAL: dict[str, tuple[Dimension, float, float]] = {
 }
 
 
-class Interpretation(NamedTuple):
-    address: int
-    type: str
-    order: str
-    text: str
-    plausible: bool
-    units: tuple[str, ...] = ()  # in which it is
-
-
 def quantity_named(name: str) -> str:
     if (key := name.lower().replace("-", "_").replace(" ", "_")) not in _USUAL:
         raise InputError(unknown("quantity", name, _USUAL))
@@ -67,63 +58,60 @@ def read_around(bus: Bus, request: Request) -> dict[Request, bytes | ReadError]:
     return replies
 
 
-def interpret(address: int, data: bytes, quantity: str | None) -> Iterator[Interpretation]:
-    for type in (type for type in _TYPES if size_of(type) == len(data)):
-        for order in ORDERS if len(data) > 2 else ORDERS[::2]:  # one word has two orders
-            try:
-                value = Codec(Register(address=address, type=type, order=order)).decode(data)
-            except UnusableError:
-                yield Interpretation(address, type, order, "no number", plausible=False)
-            else:
-                yield Interpretation(address, type, order, *_judged(type, value, quantity))
+def _layouts(address: int, size: int) -> list[Register]:
+    orders = ORDERS if size > 2 else ORDERS[::2]  # one word has two orders
+    types = (type for type in _TYPES if size_of(type) == size)
+    return [Register(address=address, type=type, order=order) for type in types for order in orders]
 
 
-def _judged(type: str, value: float, quantity: str | None) -> tuple[str, bool, tuple[str, ...]]:
+def _judged(layout: Register, data: bytes, quantity: str | None) -> tuple[str, bool, list[str]]:
     """The value as text, whether it is plausible, and the units in which it is."""
-    is_float = type.startswith("float")
+    try:
+        value = Codec(layout).decode(data)
+    except UnusableError:
+        return "no number", False, []
+    is_float = layout.type.startswith("float")
     text = f"{value:.7g}" if is_float or abs(value) > 1e12 else f"{value:.0f}"
     # An integer's scale is unknown, so only a small one in two words or more says anything.
     ordinary = _ORDINARY[0] <= abs(value) <= (_ORDINARY[1] if is_float or quantity else 1e6)
     if not quantity:
-        return text, ordinary and "16" not in type, ()
+        return text, ordinary and "16" not in layout.type, []
     dimension, lowest, highest = _USUAL[quantity]
     size = abs(value) if quantity == "flow" else value
-    units = tuple(
+    units = [
         symbol
         for symbol in COMMONLY_CONFUSED_UNITS.get(dimension, ("m³/h",))
         if ordinary and lowest <= unit(dimension, symbol).to_si(size) <= highest
-    )
+    ]
     return text, bool(units), units
 
 
 def words_text(replies: Mapping[Request, bytes | ReadError], quantity: str | None) -> str:
     raw = [("Address", "Count", "Words")]
     cells: dict[tuple[int, str], dict[str, str]] = {}
-    likely = []
+    floats: list[str] = []
+    integers: list[str] = []
     for request in sorted(replies, key=lambda request: (request.address, request.count)):
         reply = replies[request]
         said = reply.hex(" ", 2).upper() if isinstance(reply, bytes) else str(reply)
         raw.append((str(request.address), str(request.count), said))
         if not isinstance(reply, bytes):
             continue
-        for found in interpret(request.address, reply, quantity):
-            mark = "*" if found.plausible else " "
-            cells.setdefault((found.address, found.type), {})[found.order] = found.text + mark
-            if found.units:
-                likely.append(found)
+        for layout in _layouts(request.address, len(reply)):
+            address, type, order = layout.address, layout.type, layout.order
+            text, plausible, units = _judged(layout, reply, quantity)
+            cells.setdefault((address, type), {})[order] = text + ("*" if plausible else " ")
+            if units:
+                likely = integers if "int" in type else floats
+                likely.append(f"  address {address}, {type} {order}: {text} {' or '.join(units)}")
     parts = [table(raw, left={2})]
     if cells:
         rows = [
-            (str(address), type, *(by_order.get(order, "") for order in ORDERS))
-            for (address, type), by_order in cells.items()
+            (str(address), kind, *(by_order.get(order, "") for order in ORDERS))
+            for (address, kind), by_order in cells.items()
         ]
         parts.append(table([("Address", "Type", *(f"{o} " for o in ORDERS)), *rows], left={1}))
         legend = f"* plausible as {quantity}, unscaled:" if quantity else "* of an ordinary size"
-        lines = [
-            f"  address {r.address}, {r.type} {r.order}: {r.text} {' or '.join(r.units)}"
-            for r in sorted(likely, key=lambda reading: "int" in reading.type)  # floats say more
-        ]
-        if quantity and not lines:
-            lines = ["  none"]
+        lines = (floats + integers or ["  none"]) if quantity else []  # floats say more
         parts.append("\n".join([legend, *lines]))
     return "\n\n".join(parts)
