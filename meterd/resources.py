@@ -4,6 +4,6 @@ from pathlib import Path
 
 
 def shipped(folder: str) -> Path:
-    """A wheel holds the folder inside the package; a checkout holds it beside the package."""
+    """Finds a data folder: inside the package in a wheel, and beside it in a checkout."""
     package = Path(__file__).parent
     return package / folder if (package / folder).is_dir() else package.parent / folder

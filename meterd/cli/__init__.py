@@ -1,34 +1,12 @@
 """The `meterd` command. Each module imports what it needs inside its function, to start fast."""
 
 import sys
-from collections.abc import Callable
+from importlib import import_module
 from inspect import signature
 from typing import Annotated
 
 import typer
 
-from meterd.cli import (
-    ack,
-    backup,
-    calc,
-    calibrate,
-    check,
-    demo,
-    hydrate,
-    init,
-    maintain,
-    probe,
-    reload,
-    report,
-    run,
-    schema,
-    simulate,
-    solubility,
-    status,
-    systemd,
-    train,
-    verify,
-)
 from meterd.errors import InputError, MeterdError
 
 app = typer.Typer(
@@ -37,29 +15,12 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-_COMMANDS: tuple[Callable[..., None], ...] = (
-    demo.demo,
-    init.init,
-    run.run,
-    check.check,
-    reload.reload,
-    systemd.systemd,
-    probe.probe,
-    simulate.simulate,
-    calibrate.calibrate,
-    ack.ack,
-    maintain.maintain,
-    status.status,
-    report.report,
-    verify.verify,
-    backup.backup,
-    schema.schema,
-    calc.calc,
-    hydrate.hydrate,
-    solubility.solubility,
-    train.train,
+_NAMES = (  # in the order of the help; each is a function in the module of its name
+    "demo init run check reload systemd probe simulate calibrate ack maintain status report "
+    "verify backup schema calc hydrate solubility train"
 )
-for command in _COMMANDS:
+_COMMANDS = {name: getattr(import_module(f"meterd.cli.{name}"), name) for name in _NAMES.split()}
+for command in _COMMANDS.values():
     app.command()(command)
 
 
@@ -82,7 +43,7 @@ def _options(
 
 def takes_config(name: str) -> bool:
     """Says whether a command has the option `--config`."""
-    return any(c.__name__ == name and "config" in signature(c).parameters for c in _COMMANDS)
+    return name in _COMMANDS and "config" in signature(_COMMANDS[name]).parameters
 
 
 def exit_status() -> int:

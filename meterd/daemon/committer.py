@@ -14,7 +14,8 @@ from meterd.metering.cycle import Notice
 from meterd.metering.events import Event
 from meterd.metering.state import SiteState
 from meterd.metering.totals.periods import PeriodRecord
-from meterd.outputs.payloads import AlarmState, AuditEvent, RunRecord
+from meterd.outputs.payloads.alarms import AlarmState, AuditEvent
+from meterd.outputs.payloads.totals import RunRecord
 from meterd.store import audit, keyvalue, ledger, outbox, records, space
 from meterd.store.database import is_disk_trouble, transaction
 from meterd.store.outbox import Message
@@ -27,7 +28,7 @@ _SHEDDING_REPORT_MS = 3_600_000
 
 
 class Committer:
-    """While the disk takes nothing, metering goes on in memory and `failure` says why."""
+    """Commits the state. While the disk takes nothing, `failure` says why and notices wait."""
 
     def __init__(self, database: sqlite3.Connection, state_dir: Path, retention: Retention) -> None:
         self.saved = ledger.load(database)
@@ -46,7 +47,7 @@ class Committer:
         self._unsaved += ((at_ms, item) for item in notices)
 
     def commit(self, state: SiteState, delivery: Delivery, at_ms: int) -> list[Message] | None:
-        """The messages that it added to the outbox; None if the disk would not take them."""
+        """Writes everything, and returns the outbox's new messages; None if the disk refused."""
         try:
             self._make_room(len(state.runs), at_ms)
             messages = self._write(state, delivery)
@@ -62,7 +63,7 @@ class Committer:
         return messages
 
     def unsaved_alarms(self) -> Iterator[tuple[str, bytes]]:
-        """For telling the broker at once what the outbox cannot take yet. They have no `seq`."""
+        """Lists the alarms that the outbox cannot take yet, as messages with no `seq`."""
         for at_ms, item in self._unsaved:
             if isinstance(item, AlarmChange):
                 yield _topic(item), msgspec.json.encode(AlarmState.of(item, None, at_ms))
@@ -96,7 +97,7 @@ class Committer:
         return Message(seq, _topic(item), msgspec.json.encode(payload), retain)
 
     def _make_room(self, runs: int, at_ms: int) -> None:
-        if not self._unsaved and not self.failure:  # only news makes the database grow
+        if not self._unsaved and not self.failure:  # only notices make the database grow
             return
         self.room = space.room(self._database, self._state_dir, self.retention.max_size_mb)
         if self.room.short:

@@ -61,7 +61,7 @@ class Control:
 
 
 def ask(state_dir: Path, request: Command | Reload) -> str:
-    """The daemon's answer, which it gives once the change is on disk."""
+    """Sends a request, and returns the answer, which comes once the change is on disk."""
     signed = msgspec.structs.replace(request, by=os.environ.get("SUDO_USER") or getpass.getuser())
     try:
         with _connected(state_dir) as link:
@@ -99,7 +99,7 @@ def _connected(state_dir: Path) -> Iterator[socket.socket]:
 
 @contextmanager
 def _address(state_dir: Path) -> Iterator[str]:
-    """A socket's path may have only 107 bytes, so it goes by way of the open folder."""
+    """Names the socket by way of its open folder, since its path may have only 107 bytes."""
     folder = os.open(state_dir, os.O_PATH)
     try:
         yield f"/proc/self/fd/{folder}/{_SOCKET}"

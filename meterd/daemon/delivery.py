@@ -19,7 +19,7 @@ _FIRST_RETRY_S, _LAST_RETRY_S = 1.0, 300.0
 
 
 class Delivery:
-    """`accepted` and `refused` gather until a commit applies them to the outbox."""
+    """Sends the outbox. `accepted` and `refused` gather until a commit applies them to it."""
 
     def __init__(self, link: BrokerLink, database: sqlite3.Connection, clock: Clock) -> None:
         self.link = link
@@ -54,7 +54,7 @@ class Delivery:
                 self._queues[Lane.REFUSED].clear()
 
     def not_committed(self, alarms: Iterable[tuple[str, bytes]]) -> None:
-        """An alarm must not wait for a disk."""
+        """Sends alarms that could not be saved, since an alarm must not wait for a disk."""
         early = dict(alarms)
         self._newest |= dict(early.items() - self._early_alarms.items())
         self._early_alarms = early
@@ -82,7 +82,7 @@ class Delivery:
                 break
 
     def _begin_session(self) -> None:
-        """What was unanswered goes again. So do the retained topics, which a broker may lose."""
+        """Queues again what was unanswered, and the retained topics, which a broker may lose."""
         self._session = self.link.session
         self._newest = self._totals | {m.topic: m.payload for m in outbox.retained(self._database)}
         self._newest |= self._early_alarms

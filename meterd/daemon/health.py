@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from meterd.daemon.committer import Committer
 from meterd.field.poller import DeviceHealth
 from meterd.metering.alarms import AlarmCondition
-from meterd.outputs.payloads import Health
+from meterd.outputs.payloads.site import Health
 from meterd.store import outbox
 
 _BROKER_AWAY_S = 300.0

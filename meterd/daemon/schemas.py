@@ -9,20 +9,19 @@ from pydantic_core import core_schema
 
 from meterd.daemon.config.file import Config
 from meterd.errors import require_known
-from meterd.outputs import payloads
-from meterd.outputs.payloads.live import FullLive
+from meterd.outputs.payloads import alarms, hydrates, live, site, totals
 
 _PAYLOADS: dict[str, type[msgspec.Struct]] = {
-    "status": payloads.Status,
-    "live": FullLive,
-    "hydrate": payloads.Hydrates,
-    "totals": payloads.RunTotals,
-    "storage": payloads.Storage,
-    "record": payloads.RunRecord,
-    "alarm": payloads.AlarmState,
-    "device": payloads.DeviceReport,
-    "health": payloads.Health,
-    "event": payloads.AuditEvent,
+    "status": site.Status,
+    "live": live.FullLive,
+    "hydrate": hydrates.Hydrates,
+    "totals": totals.RunTotals,
+    "storage": totals.Storage,
+    "record": totals.RunRecord,
+    "alarm": alarms.AlarmState,
+    "device": site.DeviceReport,
+    "health": site.Health,
+    "event": alarms.AuditEvent,
 }
 NAMES = ("config", *_PAYLOADS)
 

@@ -57,7 +57,7 @@ class Service:
         self._web: WebServer | None = None
 
     def run(self) -> None:
-        """Until SIGTERM or SIGINT."""
+        """Cycles until SIGTERM or SIGINT."""
         daemon, clock, signals = self._daemon, self._clock, self._signals
         log.info("metering at site %s, runs: %d", daemon.config.site.name, len(daemon.site.runs))
         due_s = clock.boot_s() + daemon.config.site.cycle_s

@@ -1,6 +1,6 @@
 """Gas quality from a known composition, by GERG-2008 and ISO 6976."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from hashlib import sha256
 
 import numpy as np
@@ -11,7 +11,7 @@ from meterd.gas.gerg2008 import line_state
 from meterd.gas.iso6976 import component_terms
 from meterd.gas.reference import parse_reference
 from meterd.inference.calibration import Calibration
-from meterd.inference.estimate import ANALYSIS, GasEstimate, Readings
+from meterd.inference.estimate import ANALYSIS, Applied, GasEstimate, Readings
 
 # GERG-2008's normal range of validity (Kunz and Wagner, J. Chem. Eng. Data 57, 2012).
 _HOTTEST_K, _HIGHEST_PA = 450.0, 35e6
@@ -28,12 +28,7 @@ class AnalysedGas:
     def __init__(self, reference: str, u95_pct: float) -> None:
         self._reference, self._u95_pct = parse_reference(reference), u95_pct
 
-    def estimate_named(
-        self,
-        readings: Readings,
-        calibrations: Sequence[Calibration] = (),
-        ages_s: Sequence[float] = (),
-    ) -> GasEstimate:
+    def estimate_named(self, readings: Readings, applied: Applied = ()) -> GasEstimate:
         temperature_k, pressure_pa = readings["temperature_k"], readings["pressure_pa"]
         fractions = readings[ANALYSIS]
         z = line_state(fractions, temperature_k, pressure_pa).z

@@ -1,6 +1,6 @@
 """Gas quality from temperature, pressure, density and sound speed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
@@ -11,7 +11,7 @@ from meterd.gas.arrays import Floats
 from meterd.gas.composition import INDEX, Composition
 from meterd.inference.calibration import Calibration, SourceInput
 from meterd.inference.correction import Corrector
-from meterd.inference.estimate import GasEstimate, Readings
+from meterd.inference.estimate import GasEstimate
 from meterd.inference.instruments import Instruments
 from meterd.inference.model_set import load_model_set
 from meterd.inference.model_source import ModelSource
@@ -91,14 +91,6 @@ class Analyser(ModelSource):
         """
         row = (temperature_k, pressure_pa, density_kg_m3, sound_speed_m_s, hydrogen, carbon_dioxide)
         return self._broadcast(dict(zip(READINGS, row, strict=True)))
-
-    def estimate_named(
-        self,
-        readings: Readings,
-        calibrations: Sequence[Calibration] = (),
-        ages_s: Sequence[float] = (),
-    ) -> GasEstimate:
-        return self._estimate(readings, calibrations, ages_s)
 
     def calibration(self, fractions: Floats, readings: Mapping[str, float]) -> Calibration:
         return self._calibration(_predict, fractions, readings)

@@ -1,6 +1,6 @@
 """Gas quality from sound speed, thermal conductivity and CO2, read in a low-pressure cell."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
@@ -15,7 +15,7 @@ from meterd.gas.conductivity import HOT_K, thermal_conductivity_w_m_k
 from meterd.inference.analyser import EXPECTED_CARBON_DIOXIDE, EXPECTED_SOUND_SPEED
 from meterd.inference.calibration import Calibration, SourceInput
 from meterd.inference.correction import Corrector
-from meterd.inference.estimate import ANALYSIS, GasEstimate, Readings
+from meterd.inference.estimate import ANALYSIS, Applied, GasEstimate, Readings
 from meterd.inference.instruments import Instruments
 from meterd.inference.model_set import load_model_set
 from meterd.inference.model_source import ModelSource
@@ -120,19 +120,14 @@ class ConductivityAnalyser(ModelSource):
         }
         return self._broadcast(dict(zip(_INPUTS.values(), row, strict=True)) | line)
 
-    def estimate_named(
-        self,
-        readings: Readings,
-        calibrations: Sequence[Calibration] = (),
-        ages_s: Sequence[float] = (),
-    ) -> GasEstimate:
+    def estimate_named(self, readings: Readings, applied: Applied = ()) -> GasEstimate:
         cell = {own: readings[name] for own, name in _INPUTS.items() if name in readings}
-        applied = calibrations or (self._default_calibration or ())[:1]
+        applied = applied or self._default_calibration
         if _HOT in cell and applied and len(applied) in (1, len(cell[_HOT])):
             # An uncorrected conductivity beside a corrected one would give a false ratio.
-            corrected = [_HOT in one.corrections_pct for one in applied]
+            corrected = [_HOT in one.corrections_pct for one, _ in applied]
             cell[_HOT] = np.where(corrected, cell[_HOT], np.nan)
-        gas = self._estimate(cell, calibrations, ages_s)
+        gas = super().estimate_named(cell, applied)
         line = self._line.estimate_named({**readings, ANALYSIS: gas.fractions})
         return replace(gas, z=line.z, in_range=gas.in_range & line.in_range)
 
@@ -171,13 +166,13 @@ class ConductivityAnalyser(ModelSource):
 
 
 def uncertainties(instruments: Instruments) -> list[float]:
-    """The rows of the graph's input that follow the readings."""
+    """Gives the rows of the graph's input that follow the readings."""
     stated = [getattr(instruments, name) for name in UNCERTAINTIES]
     return [*stated, MIXING_RULE_PCT if any(stated) else 0.0]
 
 
 def cell_readings(fractions: Floats, temperature_k: ArrayLike, pressure_pa: ArrayLike) -> Floats:
-    """What a faultless cell reads, a row for each of `READINGS`, and then Z in the cell."""
+    """Gives what a faultless cell reads, a row for each of `READINGS`, and then Z in the cell."""
     from meterd.gas.gerg2008 import line_state  # loads CoolProp
 
     state = line_state(fractions, temperature_k, pressure_pa)

@@ -15,7 +15,7 @@ from meterd.errors import InputError
 from meterd.gas.arrays import Bools, Floats
 from meterd.gas.iso6976 import properties
 from meterd.inference.calibration import Calibration, SourceInput
-from meterd.inference.estimate import GasEstimate, rearranged
+from meterd.inference.estimate import Applied, GasEstimate, rearranged
 
 # Assumptions, which docs/validation/accuracy.md states.
 UNSTEADY_SHARE = 0.15  # of an instrument's stated uncertainty, which no calibration removes
@@ -71,13 +71,12 @@ class Corrector:
         self._anchors: WeakKeyDictionary[Calibration, _Anchor] = WeakKeyDictionary()
 
     @np.errstate(all="ignore")
-    def apply(
-        self, table: Floats, calibrations: Sequence[Calibration], ages_s: Sequence[float]
-    ) -> GasEstimate:
+    def apply(self, table: Floats, applied: Applied) -> GasEstimate:
         """Estimates each column of a table. There is a calibration for each, or one for all."""
         count, width = table.shape[1], len(self._names)
-        if len(calibrations) not in (1, count) or len(ages_s) != len(calibrations):
-            raise InputError("expected a calibration and an age for each row of readings")
+        if len(applied) not in (1, count):
+            raise InputError("expected a calibration for each row of readings")
+        calibrations, ages_s = zip(*applied, strict=True)
         stacked = zip(*map(self._anchor, calibrations), strict=True)
         anchor = _Anchor(*(np.array(alike).T for alike in stacked))
         comparable = self._correct_readings(table[:width], anchor)

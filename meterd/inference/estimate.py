@@ -13,6 +13,9 @@ from meterd.inference.calibration import Calibration
 Readings = Mapping[str, Floats]
 """A source's inputs by name, each with a sample along its first axis."""
 
+Applied = Sequence[tuple[Calibration, float]]
+"""A calibration and its age in seconds: for each sample, one for all, or none."""
+
 ANALYSIS = "analysis"
 """The input that holds a known composition, with `COMPONENTS` along its second axis."""
 
@@ -57,13 +60,8 @@ class GasSource(Protocol):
     def calibration(self, fractions: Floats, readings: Mapping[str, float]) -> Calibration:
         """Compares an analysis with the readings at its sampling. Raises if they disagree."""
 
-    def estimate_named(
-        self,
-        readings: Readings,
-        calibrations: Sequence[Calibration] = (),
-        ages_s: Sequence[float] = (),
-    ) -> GasEstimate:
-        """Estimates the gas in each sample, under that sample's calibration if any are given.
+    def estimate_named(self, readings: Readings, applied: Applied = ()) -> GasEstimate:
+        """Estimates the gas in each sample.
 
         It never raises on account of the values: what it cannot judge has `in_range` false.
         """

@@ -15,7 +15,7 @@ from meterd.gas.iso6976 import component_terms
 from meterd.gas.reference import parse_reference
 from meterd.inference.calibration import Calibration, Predict, Sampling, SourceInput, calibrate
 from meterd.inference.correction import Corrector
-from meterd.inference.estimate import GasEstimate, Readings, rearranged
+from meterd.inference.estimate import Applied, GasEstimate, Readings, rearranged
 from meterd.inference.instruments import Instruments
 from meterd.inference.model_set import ModelSet
 
@@ -37,19 +37,20 @@ class ModelSource(ABC):
         self.reference = parse_reference(reference)
         self.instruments = instruments or Instruments()
         self._terms = component_terms(self.reference)
-        self._default_calibration: tuple[Calibration, float] | None = None  # with its age in s
+        self._default_calibration: Applied = ()
 
     @property
     def digest(self) -> str:
         return self.models.digest
 
-    @abstractmethod
-    def estimate_named(
-        self,
-        readings: Readings,
-        calibrations: Sequence[Calibration] = (),
-        ages_s: Sequence[float] = (),
-    ) -> GasEstimate: ...
+    def estimate_named(self, readings: Readings, applied: Applied = ()) -> GasEstimate:
+        """Estimates from readings under the graph's own names."""
+        table = self._unmeasured.repeat(len(readings["pressure_pa"]), axis=1)
+        for row, name in enumerate(self._rows):
+            if name in readings:
+                table[row] = readings[name]
+        applied = applied or self._default_calibration
+        return self._corrector.apply(table, applied) if applied else self._run(table)
 
     @abstractmethod
     def calibration(self, fractions: Floats, readings: Mapping[str, float]) -> Calibration: ...
@@ -88,23 +89,8 @@ class ModelSource(ABC):
         readings = {name: float(value) for name, value in given.items() if value is not None}
         tuned = copy(self)
         calibration = self.calibration(to_fractions(composition), readings)
-        tuned._default_calibration = calibration, age_days * _DAY_S
+        tuned._default_calibration = [(calibration, age_days * _DAY_S)]
         return tuned
-
-    def _estimate(
-        self, readings: Readings, calibrations: Sequence[Calibration], ages_s: Sequence[float]
-    ) -> GasEstimate:
-        """Estimates from readings under the graph's own names."""
-        table = self._unmeasured.repeat(len(readings["pressure_pa"]), axis=1)
-        for row, name in enumerate(self._rows):
-            if name in readings:
-                table[row] = readings[name]
-        if not calibrations and self._default_calibration:
-            calibration, age_s = self._default_calibration
-            calibrations, ages_s = [calibration], [age_s]
-        if calibrations:
-            return self._corrector.apply(table, calibrations, ages_s)
-        return self._run(table)
 
     def _run(self, table: Floats) -> GasEstimate:
         count = table.shape[1]

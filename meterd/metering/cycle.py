@@ -13,7 +13,7 @@ from meterd.metering.gas_quality import chromatograph, tracking
 from meterd.metering.gas_quality.calibration import CalibrationRecord, newest
 from meterd.metering.gas_quality.chromatograph import DISAGREES, ChromatographState
 from meterd.metering.inputs import density_meter, validation
-from meterd.metering.inputs.readings import Poll
+from meterd.metering.inputs.readings import FreshPolls, Poll
 from meterd.metering.instant import Instant, iso_time
 from meterd.metering.monitors.protocol import Findings, Observation, run_monitors
 from meterd.metering.plan import MeterRun, Site
@@ -48,34 +48,32 @@ def step(
     """Meters every run for one cycle. Each stage takes all runs, so that its models run once."""
     tick, events = timeline.advance(state.tick, now, site.max_age_s)
     notices: list[Notice] = [*events]
-    validated = [_validate(site, state, run, polls, tick) for run in site.runs.values()]
+    fresh = FreshPolls(polls, now.boot_s - site.max_age_s)
+    validated = [_validate(site, state, run, fresh, tick) for run in site.runs.values()]
     asked = [(read.run, read.inputs, read.calibration) for read in validated]
     estimates = tracking.estimate_all(asked, tick.timestamp_ms)
     observed = [_observe(*pair, tick) for pair in zip(validated, estimates, strict=True)]
     runs = dict(state.runs)
     for seen, found in zip(observed, run_monitors(MONITORS, observed, tick), strict=True):
-        runs[seen.run.name] = _advance(site, seen, found, polls, tick, notices)
+        runs[seen.run.name] = _advance(site, seen, found, fresh, tick, notices)
     alarms, changed = update_alarms(state.alarms, site_conditions, tick)
     notices += (AlarmChange(None, *item) for item in changed.items())
     return SiteState(tick, runs, alarms, state.calibrations), notices
 
 
 def _validate(
-    site: Site, state: SiteState, run: MeterRun, polls: Mapping[str, Poll], tick: Tick
+    site: Site, state: SiteState, run: MeterRun, polls: FreshPolls, tick: Tick
 ) -> _Validated:
     previous = state.runs.get(run.name)
     if previous is None:
         previous = RunState(site.reference, new_totaliser(site.calendar, tick.timestamp_ms))
-    last, max_age_s = previous.sample, site.max_age_s
-    inputs = validation.resolve(run, last.inputs, previous.maintenance, polls, tick, max_age_s)
-    inputs = density_meter.corrected(run, inputs, last.gas)
+    inputs = validation.resolve(run, previous.sample.inputs, previous.maintenance, polls, tick)
+    inputs = density_meter.corrected(run, inputs, previous.sample.gas)
     laboratory = state.laboratory_calibration(run.name)
     if not (analyser := run.chromatograph):
         return _Validated(run, previous, inputs, None, laboratory)
-    results, poll = previous.chromatograph or ChromatographState(), polls.get(analyser.device)
-    results = chromatograph.update_chromatograph(
-        run, analyser, results, poll, laboratory, tick, max_age_s
-    )
+    results, shown = previous.chromatograph or ChromatographState(), polls.analysis(analyser.device)
+    results = chromatograph.update_chromatograph(run, results, shown, laboratory, tick)
     inputs = chromatograph.with_analysis(analyser, inputs, results)
     return _Validated(run, previous, inputs, results, newest(laboratory, results.calibrated))
 
@@ -96,28 +94,28 @@ def _advance(
     site: Site,
     seen: Observation,
     found: Findings,
-    polls: Mapping[str, Poll],
+    polls: FreshPolls,
     tick: Tick,
-    notices: list[Notice],
+    told: list[Notice],
 ) -> RunState:
-    """Counts a run's gas and updates its alarms. What is to be told is added to `notices`."""
+    """Counts a run's gas and updates its alarms. What is to be told is added to `told`."""
     run, previous, results = seen.run, seen.previous, seen.chromatograph
     sample = replace(seen.sample, figures=found.figures)
-    passed = integrate(run, previous, sample, polls, tick, site.max_age_s, _analysis(seen))
+    passed = integrate(run, previous, sample, polls, tick, _analysis(seen))
     totaliser, closed = accumulate(
         previous.totaliser, passed.parts, tick.timestamp_ms, site.calendar
     )
-    if results and run.chromatograph and not run.chromatograph.is_source:
+    if results and run.gas_inputs:
         results = chromatograph.remember(run, results, passed.parts[-1], tick.elapsed_s)
     alarms, changed = update_alarms(previous.alarms, found.conditions, tick)
     held = previous.maintenance
     if passed.events or closed or changed or held:
-        notices += passed.events
-        notices += (site.record(run.name, period) for period in closed)
-        notices += (AlarmChange(run.name, *item) for item in changed.items())
+        told += passed.events
+        told += (site.record(run.name, period) for period in closed)
+        told += (AlarmChange(run.name, *item) for item in changed.items())
         held = {name: until_s for name, until_s in held.items() if tick.elapsed_s < until_s}
         expired = previous.maintenance.keys() - held
-        notices += (Event("maintenance_expired", {"input": name}, run.name) for name in expired)
+        told += (Event("maintenance_expired", {"input": name}, run.name) for name in expired)
     return RunState(
         reference=site.reference,
         totaliser=totaliser,

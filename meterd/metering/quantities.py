@@ -114,5 +114,5 @@ class Amount(Quantity, frozen=True, kw_only=True):
 
     def of(self, counts: Counts, shown_in: Unit | None = None) -> float:
         """Converts its count to the key's unit, or to another."""
-        scale = (shown_in or self.kind.unit).scale
+        scale = float(shown_in.scale) if shown_in else self.kind.unit.scale
         return float(getattr(counts, self.count) / (self.counts_per_si * scale))

@@ -1,7 +1,7 @@
 """Turns the box's clocks into the two times that metering uses.
 
-*Meter time* is seconds that really passed, and measures every duration. The *label* is the time
-of day that is written on messages and records.
+*Elapsed time* is the seconds that have really passed since the site first started, and measures
+every duration. The *timestamp* is the time of day that is written on messages and records.
 """
 
 from msgspec import Struct
@@ -41,7 +41,7 @@ def advance(last: Tick | None, now: Instant, max_age_s: float) -> tuple[Tick, li
         flags.add("clock_step")
         events.append(Event("clock_step", {"step_s": round(wall_s - interval_s, 3)}))
     timestamp_ms = now.wall_ms
-    if timestamp_ms < _EARLIEST_MS:  # carry on from the last label, so that days still close
+    if timestamp_ms < _EARLIEST_MS:  # carry on from the last timestamp, so that days still close
         known_s = now.boot_s if interval_s is None else interval_s
         timestamp_ms = max(timestamp_ms, last.timestamp_ms + round(known_s * 1e3))
     passed_s = _UNKNOWN_GAP_S if interval_s is None else interval_s

@@ -7,7 +7,8 @@ from msgspec import Struct
 from meterd.errors import require_known
 from meterd.gas.arrays import Number
 from meterd.gas.units import ATMOSPHERE_PA, Unit, unit
-from meterd.metering.quantities import ENERGY, PRESSURE, Amount, Kind, Quantity, Shown
+from meterd.metering.catalogue import ENERGY, PRESSURE
+from meterd.metering.quantities import Amount, Quantity, Shown
 from meterd.metering.totals.amounts import Counts
 
 UNKNOWN = "-"
@@ -49,18 +50,19 @@ class DisplayUnits(Struct, frozen=True):
         chosen = unit("energy", energy)
         return DisplayUnits(system, Shown(chosen, _ENERGY_DECIMALS.get(chosen.symbol, 3)))
 
-    def of(self, kind: Kind) -> Display:
+    def of(self, quantity: Quantity) -> Display:
+        kind = quantity.kind
         shown = kind.us if self.system == "us" and kind.us else kind.metric
-        if kind is ENERGY and self.energy:
+        if quantity is ENERGY and self.energy:
             shown = self.energy
         return Display(kind.unit, shown.unit, shown.decimals)
 
     def amount(self, amount: Amount, counts: Counts) -> str:
-        return self.of(amount.kind).text(amount.of(counts))
+        return self.of(amount).text(amount.of(counts))
 
     def key(self, quantity: Quantity) -> str:
         """Names a quantity in these units, such as `base_volume_mcf`."""
-        symbol = self.of(quantity.kind).symbol.lower().replace("³", "3").replace("°", "")
+        symbol = self.of(quantity).symbol.lower().replace("³", "3").replace("°", "")
         return re.sub(r"\W", "_", f"{quantity.name} {symbol}")
 
     @property

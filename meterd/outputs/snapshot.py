@@ -9,7 +9,7 @@ from meterd.field.poller import DeviceHealth
 from meterd.metering.plan import Site
 from meterd.metering.state import RunState, SiteState
 from meterd.outputs.display import DisplayUnits
-from meterd.outputs.payloads import Health
+from meterd.outputs.payloads.site import Health
 
 
 class Snapshot(Struct, frozen=True):

@@ -34,10 +34,10 @@ class _Figures:
 
     def __init__(self, units: DisplayUnits) -> None:
         self.base_key = f"reference_{units.key(PRESSURE)}"
-        self.base_pressure = units.of(PRESSURE.kind).number(ATMOSPHERE_PA)
-        self.amounts = {units.key(one): (one, units.of(one.kind).unit) for one in AMOUNTS}
+        self.base_pressure = units.of(PRESSURE).number(ATMOSPHERE_PA)
+        self.amounts = {units.key(one): (one, units.of(one).unit) for one in AMOUNTS}
         converted = [q for q in AVERAGED if units.system == "us" and q.kind.us]
-        self._converted = {q.key: (units.key(q), units.of(q.kind)) for q in converted}
+        self._converted = {q.key: (units.key(q), units.of(q)) for q in converted}
         self.average_keys = [units.key(q) if q in converted else q.key for q in AVERAGED]
 
     def counted(self, counts: Counts) -> dict[str, float]:

@@ -27,7 +27,7 @@ class DayEnergy(Struct, frozen=True):
     def remarks(self, units: DisplayUnits) -> list[str]:
         """Words what is not good, forward gas."""
         parts = {"reverse": self.reverse_mj, "disturbed": self.disturbed_mj}
-        said = [f"{units.of(ENERGY.kind).text(mj)} {name}" for name, mj in parts.items() if mj]
+        said = [f"{units.of(ENERGY).text(mj)} {name}" for name, mj in parts.items() if mj]
         return [*said, f"{duration(self.uncounted_s)} uncounted"] if self.uncounted_s else said
 
 

@@ -37,8 +37,8 @@ def save_plot(path: Path, report: PeriodReport, units: DisplayUnits) -> None:
         rows = list(report.rows(run))
         references = ", ".join(sorted({row.reference for row in rows if row.reference}))
         energy.set_title(f"{run}, at {references}" if references else run, parse_math=False)
-        energy.set_ylabel(f"energy, {units.of(ENERGY.kind).symbol} per {report.window.span}")
-        heat.set_ylabel(f"gross CV, {units.of(CALORIFIC_VALUE.kind).symbol}")
+        energy.set_ylabel(f"energy, {units.of(ENERGY).symbol} per {report.window.span}")
+        heat.set_ylabel(f"gross CV, {units.of(CALORIFIC_VALUE).symbol}")
         _draw(energy, heat, rows, units)
     zone, bottom = report.calendar.zone, grid[-1]
     locator = AutoDateLocator(tz=zone)  # type: ignore[no-untyped-call]
@@ -54,7 +54,7 @@ def _draw(energy: Axes, heat: Axes, rows: list[ReportRow], units: DisplayUnits) 
     """Draws the closed periods. The open one is shaded, since half of one looks like a fall."""
     days = [ms / _DAY_MS for row in rows for ms in (row.start_ms, row.end_ms)]
     drawn = [(row.state == "closed" and row.accumulation) or Accumulation() for row in rows]
-    energy_unit, shown = units.of(ENERGY.kind).unit, units.of(CALORIFIC_VALUE.kind)
+    energy_unit, shown = units.of(ENERGY).unit, units.of(CALORIFIC_VALUE)
     for label, part, sign, colour in _AREAS:
         values = [sign * ENERGY.of(getattr(one.totals, part), energy_unit) for one in drawn]
         if any(values):

@@ -32,17 +32,17 @@ def write_table(out: TextIO, report: PeriodReport, units: DisplayUnits) -> None:
 
 
 def _table(report: PeriodReport, rows: Sequence[ReportRow], units: DisplayUnits) -> str:
-    energy = units.of(ENERGY.kind).symbol
+    energy = units.of(ENERGY).symbol
     columns = [
         ("start", ""),
         ("length", "h"),
         ("", ""),
         ("energy", energy),
         ("disturbed", energy),
-        *((amount.label, units.of(amount.kind).symbol) for amount in _OTHER_AMOUNTS),
+        *((amount.label, units.of(amount).symbol) for amount in _OTHER_AMOUNTS),
         ("flowing", "h"),
         ("uncounted", "s"),
-        *((heading, units.of(quantity.kind).symbol) for heading, quantity in _AVERAGES.items()),
+        *((heading, units.of(quantity).symbol) for heading, quantity in _AVERAGES.items()),
         ("reference", ""),
         ("notes", ""),
     ]
@@ -74,5 +74,5 @@ def _amounts(whole: Counts, disturbed: Counts, units: DisplayUnits) -> list[str]
 
 def _conditions(passed: Accumulation, units: DisplayUnits) -> list[str]:
     averages = passed.averages
-    shown = (units.of(q.kind).text(averages.get(q.key)) for q in _AVERAGES.values())
+    shown = (units.of(q).text(averages.get(q.key)) for q in _AVERAGES.values())
     return [f"{passed.flow_s / 3600:,.2f}", f"{passed.uncounted_s:,.0f}", *shown]

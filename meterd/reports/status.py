@@ -13,7 +13,8 @@ from meterd.metering.sample import Quality
 from meterd.metering.state import SiteState
 from meterd.metering.timeline import Tick
 from meterd.metering.totals.calendar import Calendar
-from meterd.outputs.payloads import Live, RunTotals
+from meterd.outputs.payloads.live import Live
+from meterd.outputs.payloads.totals import RunTotals
 from meterd.reports.gas_days import DayEnergy, gas_days
 from meterd.store import ledger, outbox
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 
 from meterd.metering.catalogue import AMOUNTS, CALORIFIC_VALUE, ENERGY, ENERGY_RATE, PUBLISHED, U95
 from meterd.outputs.display import DisplayUnits
-from meterd.outputs.payloads import Amounts, Live
+from meterd.outputs.payloads.live import Live
+from meterd.outputs.payloads.totals import Amounts
 from meterd.reports.gas_days import DayEnergy
 from meterd.reports.status import RunStatus, SiteStatus, StandingAlarm
 from meterd.reports.text import duration, table
@@ -55,7 +56,7 @@ def _in_full(name: str, run: RunStatus, units: DisplayUnits) -> str:
     ]
     totals = run.totals
     counted = [
-        ["totals", *(f"{amount.label}, {units.of(amount.kind).symbol}" for amount in AMOUNTS)],
+        ["totals", *(f"{amount.label}, {units.of(amount).symbol}" for amount in AMOUNTS)],
         ["forward", *_amounts(totals.forward, units)],
         ["  disturbed", *_amounts(totals.forward_disturbed, units)],
         ["reverse", *_amounts(totals.reverse, units)],
@@ -69,32 +70,32 @@ def _readings(live: Live, units: DisplayUnits) -> Iterator[tuple[str, str]]:
     """Lists every published quantity that is known."""
     notes = {"pressure_pa": " absolute" if units.system == "metric" else ""}  # psia says so itself
     if (u95_pct := getattr(live, U95.key)) is not None:
-        notes[CALORIFIC_VALUE.key] = f" ± {units.of(U95.kind).with_unit(u95_pct)} (95 %)"
+        notes[CALORIFIC_VALUE.key] = f" ± {units.of(U95).with_unit(u95_pct)} (95 %)"
     for quantity in PUBLISHED:
         value = getattr(live, quantity.key)
         if quantity.label and quantity is not U95 and value is not None:
-            shown = units.of(quantity.kind).with_unit(value)
+            shown = units.of(quantity).with_unit(value)
             yield quantity.label, shown + notes.get(quantity.key, "")
 
 
 def _day(day: DayEnergy | None, units: DisplayUnits) -> str:
     if day is None:
         return "no record"
-    parts = [f"{units.of(ENERGY.kind).with_unit(day.forward_mj)} forward", *day.remarks(units)]
+    parts = [f"{units.of(ENERGY).with_unit(day.forward_mj)} forward", *day.remarks(units)]
     return f"{', '.join(parts)} (gas day {day.gas_day}{'' if day.closed else ', open'})"
 
 
 def _line_each(runs: Mapping[str, RunStatus], units: DisplayUnits) -> str:
-    energy, brief = units.of(ENERGY.kind), (ENERGY_RATE, CALORIFIC_VALUE, U95)
+    energy, brief = units.of(ENERGY), (ENERGY_RATE, CALORIFIC_VALUE, U95)
     lines = [
         ["run", "quality", "rate", "gross CV", "±", "today", "yesterday", "total", "at", "notes"],
-        ["", "", *(units.of(q.kind).symbol for q in (*brief, ENERGY, ENERGY, ENERGY)), "", ""],
+        ["", "", *(units.of(q).symbol for q in (*brief, ENERGY, ENERGY, ENERGY)), "", ""],
     ]
     for name, run in sorted(runs.items(), key=lambda item: -_WORST_FIRST.index(item[1].quality)):
         notes = [f"{held} in maintenance" for held in run.maintenance_until]
         if run.live:
             notes += (f"{part}: {why}" for part, why in run.live.problems.items())
-        now = [units.of(q.kind).text(getattr(run.live, q.key, None)) for q in brief]
+        now = [units.of(q).text(getattr(run.live, q.key, None)) for q in brief]
         days = [energy.text(day.forward_mj if day else None) for day in (run.today, run.yesterday)]
         total = energy.text(run.totals.forward.energy_mj)
         lines.append(
@@ -119,4 +120,4 @@ def _alarm(alarm: StandingAlarm) -> list[str]:
 
 
 def _amounts(amounts: Amounts, units: DisplayUnits) -> list[str]:
-    return [units.of(amount.kind).text(getattr(amounts, amount.key)) for amount in AMOUNTS]
+    return [units.of(amount).text(getattr(amounts, amount.key)) for amount in AMOUNTS]

@@ -15,7 +15,7 @@ _USUAL_DAYS = {"day": 31, "hour": 2}
 
 
 class Window(NamedTuple):
-    """It takes in the periods that start at or after `start_ms`, and before `end_ms`."""
+    """The periods that start at or after `start_ms`, and before `end_ms`."""
 
     span: Span
     start_ms: int
@@ -25,7 +25,7 @@ class Window(NamedTuple):
 def choose_window(
     calendar: Calendar, span: Span, first: str | None, last: str | None, latest_ms: int
 ) -> Window:
-    """Widened to whole periods. A date means all of that gas day, at either end."""
+    """Reads a report's limits, widened to whole periods. A date means all of that gas day."""
     start_ms = None if first is None else _moment_ms(first, calendar, days_on=0)
     if last is None:
         last_ms = latest_ms if start_ms is None else max(latest_ms, start_ms)

@@ -36,7 +36,7 @@ def chained(previous_hash: str, body: str) -> str:
 
 
 def append(database: sqlite3.Connection, event: Event, at_ms: int) -> tuple[AuditEntry, str]:
-    """The new entry, and its hash."""
+    """Adds an entry to the chain, and returns it with its hash."""
     last = head(database)
     entry = AuditEntry(last.number + 1, iso_time(at_ms), event.kind, event.run, event.detail)
     body = keyvalue.to_json(entry)
@@ -47,7 +47,7 @@ def append(database: sqlite3.Connection, event: Event, at_ms: int) -> tuple[Audi
 
 
 def latest(database: sqlite3.Connection, count: int, before: int) -> list[AuditEntry]:
-    """The last entries with a number below `before`, newest first."""
+    """Lists the last entries with a number below `before`, newest first."""
     rows = database.execute(
         "SELECT body FROM audit WHERE number < ? ORDER BY number DESC LIMIT ?", (before, count)
     )

@@ -116,7 +116,7 @@ def explained(state_dir: Path) -> Iterator[None]:
 
 
 def is_disk_trouble(error: Exception) -> bool:
-    """Whether the database may be sound, and only the disk full, failing, locked or read-only."""
+    """Says whether only the disk is at fault: full, failing, locked or read-only."""
     causes = ("FULL", "IOERR", "BUSY", "LOCKED", "READONLY", "CANTOPEN", "PERM")
     return getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_").startswith(causes)
 

@@ -194,7 +194,7 @@ class StoredTick(_Pinned, frozen=True):
 
 
 class SiteLedger(_Pinned, frozen=True):
-    """Each field is a row of `facts`."""
+    """What belongs to no one run. Each field is a row of `facts`."""
 
     tick: StoredTick | None = None
     alarms: dict[str, StoredAlarm] = {}

@@ -28,7 +28,7 @@ def last_seq(database: sqlite3.Connection) -> int:
 
 
 def add(database: sqlite3.Connection, messages: list[Message]) -> None:
-    """The messages must be numbered on from `last_seq`. Alarms are those that are retained."""
+    """Queues messages that are numbered on from `last_seq`. The retained ones are alarms."""
     if not messages:
         return
     database.executemany(
@@ -43,7 +43,7 @@ def add(database: sqlite3.Connection, messages: list[Message]) -> None:
 
 
 def waiting(database: sqlite3.Connection, lane: Lane, after_seq: int, most: int) -> list[Message]:
-    """Only the newest message of a topic is retained, so no resend can bury it under an older."""
+    """Lists a lane's next messages. Only a topic's newest is retained, so none older buries it."""
     rows = database.execute(
         "SELECT o.seq, o.topic, o.payload, o.seq IS r.seq"
         " FROM outbox o LEFT JOIN retained r USING (topic)"
@@ -54,7 +54,7 @@ def waiting(database: sqlite3.Connection, lane: Lane, after_seq: int, most: int)
 
 
 def retained(database: sqlite3.Connection) -> list[Message]:
-    """The newest message of each retained topic, unless it is still waiting to be sent."""
+    """Lists the newest message of each retained topic, unless it still waits to be sent."""
     rows = database.execute(
         "SELECT seq, topic, payload FROM retained"
         " WHERE NOT EXISTS (SELECT 1 FROM outbox WHERE seq = retained.seq) ORDER BY seq"
@@ -88,5 +88,5 @@ def count_lost(database: sqlite3.Connection, more: int) -> None:
 
 
 def lost(database: sqlite3.Connection) -> int:
-    """Minute records that were never sent, for lack of room."""
+    """Counts the minute records that were never sent, for lack of room."""
     return keyvalue.get(database, "lost", int) or 0

@@ -15,7 +15,7 @@ _SHED_ROWS = 200  # at a time, so that no cycle is late
 
 
 class Room(NamedTuple):
-    """SQLite reuses the pages of deleted rows, so they count as free."""
+    """The room that is left. Pages of deleted rows count as free, since SQLite reuses them."""
 
     free_bytes: int
     low: bool

@@ -111,8 +111,9 @@ def _totalisers(database: sqlite3.Connection) -> Iterator[str]:
 def _records(
     database: sqlite3.Connection, runs: dict[str, RunState | None], latest: _Latest
 ) -> Iterator[str]:
-    """Goes in the order of writing, in which an hour follows its last minute, and a day its last
-    hour. Unlike their times, that order holds whatever the clock did.
+    """Checks the records in the order of writing, which holds whatever the clock did.
+
+    In it an hour follows its last minute, and a day its last hour.
     """
     rows = database.execute(
         "SELECT run, span, number, start_ms, CAST(body AS BLOB) FROM records ORDER BY rowid"
@@ -151,7 +152,7 @@ def _records(
 
 
 def _cuts_an_hour(period: Period, last_part: Period) -> bool:
-    """A move to a zone that is half an hour away makes the open day end within an hour."""
+    """Says whether a day ended within an hour, as after a move to a zone half an hour away."""
     changed = "configuration_changed" in period.accumulation.flags
     return period.span == "day" and changed and last_part.end_ms < period.end_ms
 

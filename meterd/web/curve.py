@@ -9,9 +9,9 @@ from meterd.errors import MeterdError
 from meterd.gas.arrays import Floats
 from meterd.gas.hydrate.equilibrium import MAX_PRESSURE_PA
 from meterd.inference.hydrate_risk import limits
+from meterd.metering.catalogue import PRESSURE, TEMPERATURE
 from meterd.metering.monitors.hydrate.limits import PointConditions, as_arrays, cases
 from meterd.metering.monitors.hydrate.monitor import hydrates_of
-from meterd.metering.quantities import PRESSURE, TEMPERATURE
 from meterd.outputs.snapshot import Snapshot
 
 _POINTS = 40

@@ -10,7 +10,7 @@ from meterd.metering.catalogue import CALORIFIC_VALUE, ENERGY_RATE, HYDRATE_MARG
 from meterd.metering.instant import to_wall_ms
 from meterd.metering.state import RunState
 from meterd.outputs.display import UNKNOWN
-from meterd.outputs.payloads import Health
+from meterd.outputs.payloads.site import Health
 from meterd.outputs.snapshot import Snapshot
 from meterd.reports.status import StandingAlarm, standing_alarms
 from meterd.web.run_panel import SEVERITIES, RunPanel, least_margin, problems, rate, run_panel
@@ -92,7 +92,7 @@ def _troubles(
 
 
 def _run_table(snapshot: Snapshot, names: list[str], levels: dict[str, Severity]) -> PageTable:
-    units, heat = snapshot.units, snapshot.units.of(CALORIFIC_VALUE.kind)
+    units, heat = snapshot.units, snapshot.units.of(CALORIFIC_VALUE)
 
     def row(name: str) -> PageRow:
         run = snapshot.state.runs[name]
@@ -105,9 +105,9 @@ def _run_table(snapshot: Snapshot, names: list[str], levels: dict[str, Severity]
     head = [
         "Run",
         "Quality",
-        f"Rate, {units.of(ENERGY_RATE.kind).symbol}",
+        f"Rate, {units.of(ENERGY_RATE).symbol}",
         f"Gross CV, {heat.symbol}",
-        f"Hydrate margin, {units.of(HYDRATE_MARGIN.kind).symbol}",
+        f"Hydrate margin, {units.of(HYDRATE_MARGIN).symbol}",
         "Notes",
     ]
     return top(head, names, row)

@@ -4,17 +4,9 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from meterd.metering import catalogue
 from meterd.metering.alarms import Level
-from meterd.metering.catalogue import (
-    CALORIFIC_VALUE,
-    ENERGY_RATE,
-    HYDRATE_MARGIN,
-    PRESSURE,
-    PUBLISHED,
-    QUANTITIES,
-    TEMPERATURE,
-    U95,
-)
+from meterd.metering.catalogue import CALORIFIC_VALUE, ENERGY_RATE, HYDRATE_MARGIN, U95
 from meterd.metering.monitors.hydrate.limits import METER
 from meterd.metering.monitors.hydrate.monitor import PointMargin, hydrates_of
 from meterd.metering.plan import Input
@@ -25,7 +17,7 @@ from meterd.outputs.snapshot import Snapshot
 from meterd.reports.text import duration
 from meterd.web.widgets import PageRow, PageTable, Severity, Tile, worst
 
-_LINE_FLOW = QUANTITIES["line_flow_m3_h"]
+_LINE_FLOW = catalogue.QUANTITIES["line_flow_m3_h"]
 _IN_TILES = (_LINE_FLOW, ENERGY_RATE, CALORIFIC_VALUE, U95, HYDRATE_MARGIN)
 SEVERITIES: dict[Level | Quality, Severity] = {
     "normal": "",
@@ -69,17 +61,17 @@ def run_panel(snapshot: Snapshot, name: str) -> RunPanel:
     points = {point: margins.get(point) for point in (METER, *rule.points)}
     # These follow the margin, without the alarm's delay.
     levels = {p: SEVERITIES[m.level(rule) if m else "unknown"] for p, m in points.items()}
-    flow = f"{units.of(_LINE_FLOW.kind).with_unit(_LINE_FLOW.value(sample), 0)} in the line"
+    flow = f"{units.of(_LINE_FLOW).with_unit(_LINE_FLOW.value(sample), 0)} in the line"
     readings = [_reading(snapshot, run, input) for input in plan.inputs]
     limits = [PageRow([p or "meter", *_limit(m, units)], levels[p]) for p, m in points.items()]
-    pressure, temperature = units.of(PRESSURE.kind), units.of(TEMPERATURE.kind)
+    pressure, temperature = units.of(catalogue.PRESSURE), units.of(catalogue.TEMPERATURE)
     return RunPanel(
         name=name,
         quality=sample.quality,
         level=level,
         reference=run.reference,
         problems=problems(run),
-        rate=Tile("Energy rate", rate(run, units), units.of(ENERGY_RATE.kind).symbol, flow, level),
+        rate=Tile("Energy rate", rate(run, units), units.of(ENERGY_RATE).symbol, flow, level),
         heat=_heat_tile(sample, units),
         margin=_margin_tile(run, levels, units),
         readings=PageTable(["Input", "In use", "Quality", "Age", "Device"], readings),
@@ -102,18 +94,18 @@ def problems(run: RunState) -> str:
 
 
 def rate(run: RunState, units: DisplayUnits) -> str:
-    return units.of(ENERGY_RATE.kind).text(ENERGY_RATE.value(run.sample), 2)
+    return units.of(ENERGY_RATE).text(ENERGY_RATE.value(run.sample), 2)
 
 
 def least_margin(run: RunState, units: DisplayUnits) -> str:
     least = min(hydrates_of(run).margins.values(), key=lambda one: one.margin_k, default=None)
-    text = units.of(HYDRATE_MARGIN.kind).text(least.margin_k if least else None)
+    text = units.of(HYDRATE_MARGIN).text(least.margin_k if least else None)
     return f"≥ {text}" if least and least.limit.bounded else text
 
 
 def _heat_tile(sample: Sample, units: DisplayUnits) -> Tile:
     value, u95_pct, band = CALORIFIC_VALUE.value(sample), U95.value(sample), ""
-    shown = units.of(CALORIFIC_VALUE.kind)
+    shown = units.of(CALORIFIC_VALUE)
     if value is not None and u95_pct is not None:
         band = f"± {shown.text(value * u95_pct / 100)} ({u95_pct:.2f} %) at 95\u00a0%"
     level: Severity = "warning" if value is None or sample.problems.keys() - {"flow"} else ""
@@ -124,7 +116,7 @@ def _margin_tile(run: RunState, levels: dict[str, Severity], units: DisplayUnits
     note = "the least of all points" if len(levels) > 1 else "at the meter"
     if unjudged := len(levels) - len(hydrates_of(run).margins):
         note = f"cannot be judged at {unjudged} of {len(levels)} points"
-    symbol = units.of(HYDRATE_MARGIN.kind).symbol
+    symbol = units.of(HYDRATE_MARGIN).symbol
     return Tile("Hydrate margin", least_margin(run, units), symbol, note, worst(*levels.values()))
 
 
@@ -133,10 +125,10 @@ def _limit(margin: PointMargin | None, units: DisplayUnits) -> list[str]:
         return ["cannot be judged", UNKNOWN, UNKNOWN, UNKNOWN]
     at_least, at_most = ("≥ ", "≤ ") if margin.limit.bounded else ("", "")
     return [
-        at_least + units.of(HYDRATE_MARGIN.kind).with_unit(margin.margin_k),
-        units.of(TEMPERATURE.kind).with_unit(margin.temperature_k, 1),
-        at_most + units.of(TEMPERATURE.kind).with_unit(margin.limit.temperature_k, 1),
-        units.of(PRESSURE.kind).with_unit(margin.pressure_pa, 0),
+        at_least + units.of(HYDRATE_MARGIN).with_unit(margin.margin_k),
+        units.of(catalogue.TEMPERATURE).with_unit(margin.temperature_k, 1),
+        at_most + units.of(catalogue.TEMPERATURE).with_unit(margin.limit.temperature_k, 1),
+        units.of(catalogue.PRESSURE).with_unit(margin.pressure_pa, 0),
     ]
 
 
@@ -151,13 +143,13 @@ def _reading(snapshot: Snapshot, run: RunState, input: Input) -> PageRow:
     elif value is None:
         quality, level = "no usable reading", "warning"
     age = duration(tick.elapsed_s - last.elapsed_s) if tick and last else UNKNOWN
-    shown = snapshot.units.of(QUANTITIES[input.quantity].kind).with_unit(value)
+    shown = snapshot.units.of(catalogue.QUANTITIES[input.quantity]).with_unit(value)
     return PageRow([input.name.replace("_", " "), shown, quality, age, input.device], level)
 
 
 def _other_quantities(sample: Sample, units: DisplayUnits) -> Iterator[tuple[str, str]]:
     """Lists what is known of the published quantities that have no other place on the page."""
-    for quantity in PUBLISHED:
+    for quantity in catalogue.PUBLISHED:
         value, label = quantity.value(sample), quantity.label
         if label and value is not None and quantity.origin != "input" and quantity not in _IN_TILES:
-            yield label[0].upper() + label[1:], units.of(quantity.kind).with_unit(value)
+            yield label[0].upper() + label[1:], units.of(quantity).with_unit(value)

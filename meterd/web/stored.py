@@ -39,7 +39,7 @@ class AuditPage(Struct, frozen=True):
 
 def days(database: sqlite3.Connection, snapshot: Snapshot, name: str) -> Days:
     """Makes the tiles of a run's energy in this gas day and the last."""
-    calendar, energy = snapshot.site.calendar, snapshot.units.of(ENERGY.kind)
+    calendar, energy = snapshot.site.calendar, snapshot.units.of(ENERGY)
     today = calendar.gas_day(snapshot.timestamp_ms)
     yesterday = today - timedelta(days=1)
     found = gas_days(database, calendar, name, snapshot.state.runs[name], yesterday)

@@ -72,7 +72,7 @@ def trend(database: sqlite3.Connection, snapshot: Snapshot, name: str, range: st
         return np.array([row.get(quantity.key, math.nan) for row in averages])
 
     def line(title: str, quantity: Quantity, *series: Floats) -> TrendLine:
-        shown = units.of(quantity.kind)
+        shown = units.of(quantity)
         values = (shown.number(one).round(4).tolist() for one in series or [mean(quantity)])
         return TrendLine(title.format(shown.symbol), *values)
 

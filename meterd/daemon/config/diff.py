@@ -14,7 +14,7 @@ _WHEREABOUTS = {"site": {"state_dir"}}  # moving the state changes nothing in ho
 
 
 def in_force(config: Config) -> Tables:
-    """Every setting, defaults and drivers included, with secrets masked. Values are in SI."""
+    """Lists every setting in SI, defaults and drivers included, with secrets masked."""
     drivers = {device.driver.name: device.driver.file for device in config.devices.values()}
     return config.model_dump(mode="json", exclude=_WHEREABOUTS) | {
         "drivers": {name: file.model_dump(mode="json") for name, file in drivers.items()}

@@ -52,9 +52,8 @@ def estimate_samples(
 ) -> GasEstimate:
     """Estimates samples of named readings at once. Each has a calibration, or none has."""
     readings = {name: np.array([sample[name] for sample in samples]) for name in samples[0]}
-    used = [record for record in calibrations if record]
-    ages_s = [record.age_s(at_ms) for record in used]
-    return source.estimate_named(readings, [record.calibration for record in used], ages_s)
+    applied = [(record.calibration, record.age_s(at_ms)) for record in calibrations if record]
+    return source.estimate_named(readings, applied)
 
 
 def readings_when_sampled(

@@ -5,14 +5,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from meterd.errors import InputError
-from meterd.inference.estimate import ANALYSIS
+from meterd.gas.iso6976 import properties
 from meterd.metering.gas_quality.calibration import (
     CalibrationRecord,
     estimate_samples,
     newest,
     steady_readings,
 )
-from meterd.metering.inputs.readings import NO_NEW_RESULT, ChromatographResult, Poll
+from meterd.metering.inputs.readings import NO_NEW_RESULT, ChromatographResult
 from meterd.metering.inputs.validation import Inputs
 from meterd.metering.plan import ChromatographInput, MeterRun
 from meterd.metering.timeline import Tick
@@ -48,16 +48,12 @@ class ChromatographState(Struct, frozen=True):
 
 def update_chromatograph(
     run: MeterRun,
-    analyser: ChromatographInput,
     state: ChromatographState,
-    poll: Poll | None,
+    shown: ChromatographResult | str,
     laboratory: CalibrationRecord | None,
     tick: Tick,
-    max_age_s: float,
 ) -> ChromatographState:
     """Takes in what the chromatograph shows, after checking its sum and its age."""
-    fresh = poll and tick.instant.boot_s - poll.boot_s <= max_age_s
-    shown = (poll.analysis if poll and fresh else None) or "no reading"
     if isinstance(shown, str):
         if shown != NO_NEW_RESULT:
             return replace(state, problem=shown)
@@ -69,19 +65,15 @@ def update_chromatograph(
         # Only a result that was seen to arrive has a known time of sampling.
         timed = state.last and not state.problem and not tick.gap
         state = replace(state, last=shown, arrived_s=tick.elapsed_s, problem=None)
-        if timed and not analyser.is_source:
-            state = _compare(run, analyser, state, laboratory, tick)
+        if timed and run.gas_inputs:
+            state = _compare(run, state, laboratory, tick)
     if state.last and tick.elapsed_s - state.arrived_s > run.settings.chromatograph_max_age_s:
         return replace(state, problem="the result is too old")
     return state
 
 
 def _compare(
-    run: MeterRun,
-    analyser: ChromatographInput,
-    state: ChromatographState,
-    laboratory: CalibrationRecord | None,
-    tick: Tick,
+    run: MeterRun, state: ChromatographState, laboratory: CalibrationRecord | None, tick: Tick
 ) -> ChromatographState:
     """Compares a new result with the readings at its sampling, and calibrates if they agree."""
     delay_s, fractions = run.settings.chromatograph_delay_s or 0.0, np.array(state.fractions)
@@ -97,8 +89,8 @@ def _compare(
         return state  # the next result will do
     in_use = newest(state.calibrated, laboratory)
     inferred = estimate_samples(run.source, [readings], [in_use], sampled_ms)
-    analysed = estimate_samples(analyser.source, [{**readings, ANALYSIS: fractions}])
-    deviation_pct = 100 * float(inferred.gross_heat_j_mol[0] / analysed.gross_heat_j_mol[0] - 1)
+    analysed = properties(fractions, inferred.reference)
+    deviation_pct = 100 * float(inferred.gross_heat_j_mol[0] / analysed.gross_heat_j_mol - 1)
     compared = replace(state, deviation_pct=deviation_pct, disagreement=None)
     try:
         calibration = run.source.calibration(fractions, readings)

@@ -52,3 +52,23 @@ class Poll(Struct, frozen=True):
         if isinstance(self.analysis, str) and self.analysis != NO_NEW_RESULT:
             faults["analysis"] = self.analysis
         return faults
+
+
+class FreshPolls(Struct, frozen=True):
+    """Each device's last poll, of which only the recent ones count."""
+
+    by_device: Mapping[str, Poll]
+    oldest_boot_s: float
+
+    def read(self, device: str, quantity: ReadingKey) -> float | str:
+        """Gives a fresh value, or why there is none."""
+        if (poll := self.by_device.get(device)) is None:
+            return "no reading yet"
+        if poll.boot_s < self.oldest_boot_s:
+            return "stale"
+        value = poll.values.get(quantity)
+        return poll.problems.get(quantity, "not read") if value is None else value
+
+    def analysis(self, device: str) -> ChromatographResult | str:
+        poll = self.by_device.get(device)
+        return (poll and poll.boot_s >= self.oldest_boot_s and poll.analysis) or "no reading"

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-from meterd.metering.inputs.readings import Poll, ReadingKey
+from meterd.metering.inputs.readings import FreshPolls
 from meterd.metering.plan import Input, MeterRun
 from meterd.metering.timeline import Tick
 
@@ -36,35 +36,19 @@ class Inputs(Struct, frozen=True):
         return None if "pressure" in self.problems else self.values.get("pressure_pa")
 
 
-def read(poll: Poll | None, quantity: ReadingKey, oldest_boot_s: float) -> float | str:
-    """Gives a fresh value, or why there is none."""
-    if poll is None:
-        return "no reading yet"
-    if poll.boot_s < oldest_boot_s:
-        return "stale"
-    value = poll.values.get(quantity)
-    return poll.problems.get(quantity, "not read") if value is None else value
-
-
 def resolve(
-    run: MeterRun,
-    before: Inputs,
-    maintenance: Mapping[str, float],
-    polls: Mapping[str, Poll],
-    tick: Tick,
-    max_age_s: float,
+    run: MeterRun, before: Inputs, maintenance: Mapping[str, float], polls: FreshPolls, tick: Tick
 ) -> Inputs:
     """Judges each of a run's readings, and substitutes those that cannot be believed."""
     raw: dict[str, float] = {}
     substitutes: dict[str, float] = {}
     problems: dict[str, str] = {}
     last_good = dict(before.last_good)
-    oldest_boot_s = tick.instant.boot_s - max_age_s
     # A line that is shut in may be perfectly steady, so only time with flow counts as unchanged.
     flow_m3_s = before.values.get("flow_m3_s", 0.0)
     watched_s = tick.interval_s if is_flowing(run, flow_m3_s) and not tick.gap else 0.0
     for input in run.inputs:
-        reading = read(polls.get(input.device), input.quantity, oldest_boot_s)
+        reading = polls.read(input.device, input.quantity)
         last = last_good.get(input.name)
         if last and tick.elapsed_s < maintenance.get(input.name, 0):
             last = last_good[input.name] = LastGood(last.value, tick.elapsed_s)

@@ -17,7 +17,7 @@ class Calendar(Struct, frozen=True):
     day_start_hour: int = 0
 
     def bounds_ms(self, span: Span, at_ms: int) -> tuple[int, int]:
-        """The start and end of the period that holds this moment."""
+        """Gives the start and end of the period that holds this moment."""
         if span == "minute":
             start_ms = at_ms - at_ms % MINUTE_MS
             return start_ms, start_ms + MINUTE_MS
@@ -30,7 +30,7 @@ class Calendar(Struct, frozen=True):
         return start_ms, min(start_ms + HOUR_MS, end_ms)
 
     def gas_day(self, at_ms: int) -> date:
-        """A gas day is named by the local date on which it starts."""
+        """Finds a moment's gas day, which is named by the local date on which it starts."""
         today = to_datetime(at_ms).astimezone(self.zone).date()
         return today if at_ms >= self.day_start_ms(today) else today - timedelta(days=1)
 

@@ -22,16 +22,16 @@ COUNTER_DISAGREES = "disagrees with the flow rate"
 Change = Literal["rollover", "reset", "replaced", "catch_up"]
 
 
-class Counter(Struct, frozen=True, omit_defaults=True):
+class Counter(Struct, frozen=True):
     identity: str
     value_m3: float  # the last one believed
-    moved_s: float  # meter time at which it took that value
+    moved_s: float  # elapsed time at which it took that value
     tick_m3: float = _COARSEST_TICK_M3
     by_rate_m3: float = 0.0  # what the flow rate says has passed since
     unmeasured_s: float = 0.0  # time since then without a measured flow rate
     advanced_m3: float = 0.0  # booked, but not yet borne out by the counter
     interrupted: bool = False
-    doubted: tuple[float, float] | None = None  # the first unexplained value, and its meter time
+    doubted: tuple[float, float] | None = None  # the first unexplained value, and its elapsed time
     compared: tuple[float, float, float] = (0.0, 0.0, 0.0)  # seconds, counted m³, and m³ by rate
     disagrees: bool = False  # with the flow rate, when last compared
 
@@ -71,7 +71,9 @@ def count(
         return _unmoved(counter, seen)
     likely_m3 = max(counter.by_rate_m3, seen.peak_m3_s * since_s)
     # A value in doubt must not become believable just by waiting for the allowance to grow.
-    margin = _RATE_MARGIN if not counter.doubted else 2 * (reading_m3 != counter.doubted[0])
+    margin = _RATE_MARGIN
+    if counter.doubted:
+        margin = 0 if reading_m3 == counter.doubted[0] else 2
     possible_m3 = min(
         seen.max_flow_m3_s * since_s,
         margin * likely_m3 + seen.max_flow_m3_s * counter.unmeasured_s,
@@ -134,7 +136,7 @@ def _accept(
 
 
 def _compare(counter: Counter, seconds: float, step_m3: float, by_rate_m3: float) -> Counter:
-    """A counter read with the wrong scale or unit looks sound at every single step."""
+    """Compares counter and rate over minutes, as a wrong scale looks sound at each step."""
     seconds, counted_m3, by_rate_m3 = map(add, counter.compared, (seconds, step_m3, by_rate_m3))
     if seconds < _COMPARE_S or counted_m3 < _COMPARE_TICKS * counter.tick_m3:
         return replace(counter, compared=(seconds, counted_m3, by_rate_m3))

@@ -1,15 +1,13 @@
 """What passed through a run between two samples."""
 
-from collections.abc import Mapping
-
 from msgspec import Struct
 
 from meterd.gas.composition import COMPONENTS
 from meterd.metering.catalogue import AVERAGED
 from meterd.metering.conversion import Conversion
 from meterd.metering.events import Event
-from meterd.metering.inputs.readings import Poll
-from meterd.metering.inputs.validation import MAINTENANCE, Inputs, read
+from meterd.metering.inputs.readings import FreshPolls
+from meterd.metering.inputs.validation import MAINTENANCE, Inputs
 from meterd.metering.plan import MeterRun
 from meterd.metering.sample import Sample
 from meterd.metering.state import RunState
@@ -49,13 +47,7 @@ class _Volumes(Struct):
 
 
 def integrate(
-    run: MeterRun,
-    old: RunState,
-    now: Sample,
-    polls: Mapping[str, Poll],
-    tick: Tick,
-    max_age_s: float,
-    analysis: str,
+    run: MeterRun, old: RunState, now: Sample, polls: FreshPolls, tick: Tick, analysis: str
 ) -> Interval:
     """Works out the gas since the last sample, and the time for which it could not be counted."""
     before = old.sample
@@ -64,7 +56,7 @@ def integrate(
     by_rate_m3 = flow_m3_s * covered_s
     volumes = _Volumes([max(by_rate_m3, 0.0), max(-by_rate_m3, 0.0)])
     if (run.forward_counter or run.reverse_counter) and now.problems.get("flow") != MAINTENANCE:
-        volumes = _by_counters(run, old, now, volumes.m3, polls, tick, max_age_s)
+        volumes = _by_counters(run, old, now, volumes.m3, polls, tick)
     if volumes.counter_covers_interval:
         covered_s = duration_s
 
@@ -103,17 +95,15 @@ def _by_counters(
     old: RunState,
     now: Sample,
     by_rate_m3: list[float],
-    polls: Mapping[str, Poll],
+    polls: FreshPolls,
     tick: Tick,
-    max_age_s: float,
 ) -> _Volumes:
     before, volumes = old.sample, _Volumes(by_rate_m3.copy())
     flows_m3_s = before.flow_m3_s or 0.0, now.flow_m3_s or 0.0
     no_flow_reading = tick.gap or "flow" in before.problems or "flow" in now.problems
     # Elapsed time, unlike the tick's interval, allows for a gap of unknown length.
-    unmeasured_s = (
-        tick.elapsed_s - old.sampled_s if no_flow_reading and old.sampled_s is not None else 0.0
-    )
+    since_s = 0.0 if old.sampled_s is None else tick.elapsed_s - old.sampled_s
+    unmeasured_s = since_s if no_flow_reading else 0.0
     cut_off = run.settings.low_flow_m3_h and not no_flow_reading and not any(flows_m3_s)
     for reverse, input in enumerate((run.forward_counter, run.reverse_counter)):
         if input is None:
@@ -121,7 +111,7 @@ def _by_counters(
         peak_m3_s = max(-min(flows_m3_s) if reverse else max(flows_m3_s), 0.0)
         max_m3_s = run.settings.max_flow_m3_h / 3600
         seen = Evidence(tick.elapsed_s, by_rate_m3[reverse], peak_m3_s, unmeasured_s, max_m3_s)
-        reading = read(polls.get(input.device), input.quantity, tick.instant.boot_s - max_age_s)
+        reading = polls.read(input.device, input.quantity)
         counter = old.counters.get(input.quantity)
         counted = count(input, counter, None if isinstance(reading, str) else reading, seen)
         volumes.m3[reverse] = 0.0 if cut_off else counted.volume_m3

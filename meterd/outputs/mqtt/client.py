@@ -17,7 +17,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 from meterd.outputs.mqtt import tls
 from meterd.outputs.mqtt.connection import connect
 from meterd.outputs.mqtt.settings import MqttSettings
-from meterd.outputs.payloads import Status
+from meterd.outputs.payloads.site import Status
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,10 @@ from msgspec.structs import asdict
 
 from meterd.metering.instant import iso_time
 from meterd.metering.monitors.hydrate.monitor import hydrates_of
-from meterd.outputs.payloads import DeviceReport, Hydrates, Live, RunTotals, Storage
+from meterd.outputs.payloads.hydrates import Hydrates
+from meterd.outputs.payloads.live import Live
+from meterd.outputs.payloads.site import DeviceReport
+from meterd.outputs.payloads.totals import RunTotals, Storage
 from meterd.outputs.snapshot import Snapshot
 
 Messages = Iterator[tuple[str, bytes]]
