@@ -110,7 +110,9 @@ class Trials:
             later = at(sample.gases + share * (other.gases - sample.gases), *state.T)
             drift = self.offsets() * np.sqrt(-np.expm1(-days / 365))
             readings = later.read(steady + drift + UNSTEADY_SHARE * self.offsets())
-            found = analyser.estimate_named(named(readings), calibrations, [days * 86_400] * CASES)
+            found = analyser.estimate_named(
+                named(readings), [(one, days * 86_400) for one in calibrations]
+            )
             yield [name, *later.figures(readings, found)]
 
     def unnoticed(self, cases: Cases, readings: Floats) -> list[str]:

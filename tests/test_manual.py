@@ -8,7 +8,6 @@ import pytest
 ROOT = Path(__file__).resolve().parents[1]
 README = ROOT / "README.md"
 PAGES = [README, ROOT / "models/README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-NOT_WRITTEN_YET = {"upgrading.md"}
 
 
 def prose(page: Path) -> str:
@@ -33,8 +32,7 @@ def test_links_resolve(page):
     broken = [
         f"{file}#{anchor}"
         for file, anchor in links(page)
-        if file.name not in NOT_WRITTEN_YET
-        and (not file.exists() or (anchor and anchor not in anchors(file)))
+        if not file.exists() or (anchor and anchor not in anchors(file))
     ]
     assert not broken
 

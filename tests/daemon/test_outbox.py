@@ -130,9 +130,9 @@ def test_a_full_disk_is_survived(bench):
     site.run(120)
     assert site.broker.retained("main/totals") == stuck  # what is not on disk is not published
     assert site.broker.retained("health")["disk"] == "failing"
-    assert site.broker.retained("alarms/disk")["state"] == "alarm"
-    early = site.broker.retained("alarms/device-dt1")
-    assert (early["state"], early["seq"]) == ("alarm", None)
+    for topic in "alarms/disk", "alarms/device-dt1":
+        alarm = site.broker.retained(topic)
+        assert (alarm["state"], alarm["seq"]) == ("alarm", None)
 
     site.daemon.database.execute("PRAGMA max_page_count = 1000000")
     site.run(60)

@@ -35,7 +35,7 @@ def test_the_sample_itself_comes_out_as_analysed(models, name, reference):
     analysis = gas(name, hydrogen=0.0003)
     row = read(analysis)
     calibration = Analyser(models, "15/15").calibration(to_fractions(analysis), named(row))
-    found = Analyser(models, reference).estimate_named(named(row[None]), [calibration], [0])
+    found = Analyser(models, reference).estimate_named(named(row[None]), [(calibration, 0)])
     wanted = properties(to_fractions(analysis), found.reference)
     for figure in ("calorific_value_mj_m3", "net_calorific_value_mj_m3", "wobbe_index_mj_m3"):
         assert getattr(found, figure) == pytest.approx(getattr(wanted, figure), rel=2e-5)
@@ -74,7 +74,7 @@ def test_uncertainty_grows_with_distance_and_age():
 
     def u95(row, age_s=0):
         return analyser.estimate_named(
-            named(row[None]), [calibration], [age_s]
+            named(row[None]), [(calibration, age_s)]
         ).calorific_value_u95_pct[0]
 
     uncalibrated = analyser.estimate(*row).calorific_value_u95_pct
@@ -115,11 +115,13 @@ def test_each_row_of_a_batch_has_its_own_calibration():
         analyser.calibration(to_fractions(gas(name)), named(row))
         for name, row in zip(GASES, rows, strict=True)
     ]
-    found = analyser.estimate_named(named(np.tile(rows, (200, 1))), made * 200, [0] * 1200)
+    found = analyser.estimate_named(
+        named(np.tile(rows, (200, 1))), [(one, 0) for one in made] * 200
+    )
     for index, name in enumerate(GASES):
         assert heat_error_pct(found, gas(name))[index :: len(GASES)].max() < 0.005
     with pytest.raises(InputError, match="for each row"):
-        analyser.estimate_named(named(rows), made[:2], [0, 0])
+        analyser.estimate_named(named(rows), [(one, 0) for one in made[:2]])
 
 
 def test_bad_readings_stay_out_of_range():
@@ -141,7 +143,7 @@ def test_a_stored_calibration_is_applied_without_coolprop():
         "import sys, msgspec, numpy, meterd, meterd.inference.calibration as c\n"
         "stored = msgspec.json.decode(sys.stdin.read(), type=c.Calibration)\n"
         "rows = {name: numpy.array([value]) for name, value in stored.readings.items()}\n"
-        "found = meterd.Analyser().estimate_named(rows, [stored], [0])\n"
+        "found = meterd.Analyser().estimate_named(rows, [(stored, 0)])\n"
         "assert found.in_range and 'CoolProp' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], input=text, check=True)

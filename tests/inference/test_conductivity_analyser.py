@@ -113,5 +113,5 @@ def test_rows_never_raise(value):
     rows = dict(zip(names, np.where(np.eye(8)[:7], value, row).T, strict=True))
     calibration = analyser.calibration(to_fractions(LEAN), dict(zip(names, row, strict=True)))
     assert not analyser.estimate_named(rows).in_range.any()
-    assert not analyser.estimate_named(rows, [calibration] * 7, [0] * 7).in_range.any()
+    assert not analyser.estimate_named(rows, [(calibration, 0)] * 7).in_range.any()
     assert analyser.estimate_named({name: rows[name][:0] for name in names}).z.shape == (0,)

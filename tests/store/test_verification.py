@@ -112,17 +112,17 @@ def test_sound_books_pass_and_the_head_is_the_one_published(site, sound):
         (change("hour", 3, "body = '{'"), "hour record 3:", "cannot be read"),
         (change("hour", 3, REFERENCE), "hour record 3 ", "at 0/0"),
         (
-            f"UPDATE runs SET {plus('totaliser.minute.opening.forward', 1)}",
+            f"UPDATE runs SET {plus('books.minute.opening.forward', 1)}",
             "open minute",
             "open at",
         ),
         (
-            f"UPDATE runs SET {plus('totaliser.day.accumulation.totals.reverse', 1)}",
+            f"UPDATE runs SET {plus('books.day.tally.totals.reverse', 1)}",
             "open day",
             "add up",
         ),
         (
-            f"UPDATE runs SET {plus('totaliser.minute.accumulation.totals.reverse', 1)}",
+            f"UPDATE runs SET {plus('books.minute.tally.totals.reverse', 1)}",
             "state",
             "checksum",
         ),
