@@ -13,7 +13,6 @@ import onnx
 from numpy.typing import ArrayLike, DTypeLike
 from onnx import helper, numpy_helper
 
-from meterd.gas.arrays import Floats
 from meterd.inference.model_set import open_session
 
 _OPSET, _IR_VERSION = 18, 8
@@ -94,19 +93,6 @@ def linear(weights: ArrayLike, value: Value, offsets: ArrayLike | None = None) -
     """`weights @ value + offsets`, with one offset a row."""
     bias = [] if offsets is None else [np.reshape(offsets, (-1, 1))]
     return op("Gemm", np.atleast_2d(weights), value, *bias)
-
-
-def radial_basis(
-    inputs: Value, centres: Floats, weights: Floats, gamma: float, offset: ArrayLike
-) -> Value:
-    """Σ weight exp(-gamma |x - centre|²) + offset, with one centre a row.
-
-    In double precision, since the weights are large and all but cancel.
-    """
-    x = inputs.astype(np.float64)
-    near = linear(2 * gamma * centres, x, -gamma * np.square(centres).sum(axis=1))
-    exponents = near - linear(np.full(centres.shape[1], gamma), x * x)
-    return linear(weights, op("Exp", exponents), offset).astype(inputs.dtype)
 
 
 def to_onnx(outputs: Mapping[str, Value]) -> bytes:

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from io import BytesIO
 from pathlib import Path
 
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from rich import box
 from rich.table import Column, Table
@@ -13,7 +12,6 @@ from meterd.inference.card import Card, Scores
 
 REPORT_FILE = "report.md"
 _DOTS_AN_INCH = 80
-_PANEL_INCHES = (4.6, 3.4)
 
 Cell = str | float | None  # None leaves the cell empty
 
@@ -52,19 +50,6 @@ class Report:
         for name, content in files.items():
             (folder / name).write_bytes(content)
         return tuple(files)
-
-
-def panels(count: int, *, same_scale: bool = False) -> tuple[Figure, list[Axes]]:
-    """Makes a figure of `count` panels, two to a row. Without pyplot, it needs no display."""
-    columns, rows = min(count, 2), (count + 1) // 2
-    width, height = _PANEL_INCHES
-    figure = Figure((columns * width, rows * height), layout="constrained")
-    axes: list[Axes] = []
-    for place in range(1, count + 1):
-        shared = axes[0] if same_scale and axes else None
-        axes.append(figure.add_subplot(rows, columns, place, sharey=shared))
-        axes[-1].grid(alpha=0.3)
-    return figure, axes
 
 
 def score_table(scores: Scores) -> Table:

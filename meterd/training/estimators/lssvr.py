@@ -13,7 +13,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from meterd.gas.arrays import Floats
 from meterd.training.estimators.tuners import Optimum, Tuner
-from meterd.training.graph import Value, radial_basis, stack
+from meterd.training.graph import Value, stack
+from meterd.training.kernels import radial_basis
 
 Split = tuple[NDArray[np.intp], NDArray[np.intp]]  # the rows to train on, and those to test on
 _BOUNDS = ((1e-3, 1e6), (1e-3, 100.0))  # of the regularisation and the width

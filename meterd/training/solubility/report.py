@@ -8,7 +8,8 @@ from meterd.gas.solubility import Conditions
 from meterd.training.estimators.lssvr import LSSVR, Split
 from meterd.training.evaluation import accuracy
 from meterd.training.measurements import Solubilities
-from meterd.training.report import Cell, Report, panels
+from meterd.training.plots import panels
+from meterd.training.report import Cell, Report
 from meterd.training.solubility import methods
 
 

@@ -15,8 +15,9 @@ from meterd.inference.analyser import UNCERTAINTIES
 from meterd.training.density.graph import COMPRESSION, DENSITY, SOUND_SPEED, DensityInputs
 from meterd.training.density.paper.data import calorific_value_mj_m3
 from meterd.training.gases.samples import Samples
-from meterd.training.graph import Value, evaluate, linear, radial_basis, stack, where
+from meterd.training.graph import Value, evaluate, linear, stack, where
 from meterd.training.job import Job
+from meterd.training.kernels import radial_basis
 from meterd.training.networks import fit_quietly, network_of
 
 # Every epoch is run: the paper has no early stop.

@@ -1,12 +1,8 @@
 """The report on the paper's method: its published figures beside ours."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter
 from numpy.lib.stride_tricks import sliding_window_view
 
 from meterd.gas.arrays import Bools, Floats
@@ -15,7 +11,8 @@ from meterd.training.density.paper.data import calorific_value_mj_m3
 from meterd.training.density.paper.models import Study, run
 from meterd.training.evaluation import Accuracy, accuracy
 from meterd.training.gases.samples import Samples
-from meterd.training.report import Cell, Report, panels
+from meterd.training.plots import errors_over_states
+from meterd.training.report import Cell, Report
 
 # Tables 4, 6 and 8.
 _PUBLISHED_Z = {
@@ -110,30 +107,12 @@ def _compare(
         ]
     report.table(("Model", "Test", "MAE", "RMSE", "MAPE, %", "R²"), rows)
     errors_pct = {m: 100 * (np.divide(*unseen[m]) - 1) for m in unseen if m not in study.experts}
-    figure = _errors_over_states(errors_pct, parts.unseen)
+    temperature_k, pressure_pa = parts.unseen.readings[:2]
+    figure = errors_over_states(errors_pct, temperature_k, pressure_pa, "Mean absolute error, %")
     figure.suptitle(caption := f"Error in {name}, on unseen gases")
     report.plot(name.lower().replace(" ", "_"), caption, figure)
     found, truth = testing["SVR"]
     return np.abs(found - truth) > accuracy(*training["SVR"]).rmse
-
-
-def _errors_over_states(errors: Mapping[str, Floats], grid: Samples) -> Figure:
-    """Plots mean error against a grid's pressures: a panel a model, and a line a temperature."""
-    figure, axes = panels(len(errors), same_scale=True)
-    temperature_k, pressure_pa = grid.readings[:2]
-    temperatures, pressures = np.unique(temperature_k), np.unique(pressure_pa)
-    colours = colormaps["plasma"](np.linspace(0, 0.85, len(temperatures)))
-    for panel, (name, values) in zip(axes, errors.items(), strict=True):
-        for kelvin, colour in zip(temperatures, colours, strict=True):
-            states = ((temperature_k == kelvin) & (pressure_pa == pascal) for pascal in pressures)
-            means = [np.abs(values[state]).mean() for state in states]
-            panel.plot(pressures / 1e6, means, ".-", color=colour, label=f"{kelvin:g} K")
-        panel.set(title=name, xlabel="Pressure, MPa", ylabel="Mean absolute error, %", yscale="log")
-        panel.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        panel.yaxis.set_major_formatter("{x:g}")
-        panel.yaxis.set_minor_formatter(NullFormatter())
-    axes[0].legend(fontsize="small", ncols=2)
-    return figure
 
 
 def switch_row(pressure_pa: Floats, wrong: Bools, rng: np.random.Generator) -> int | None:

@@ -17,7 +17,8 @@ from meterd.training.hydrate.deep.network import DeepNetwork, Method, fit_deep, 
 from meterd.training.hydrate.deep.points import Points
 from meterd.training.hydrate.model_set import rms
 from meterd.training.job import Job
-from meterd.training.report import Cell, Report, panels
+from meterd.training.plots import panels
+from meterd.training.report import Cell, Report
 
 HOLDOUT, UNGROUPED, GROUPED = "holdout", "ungrouped", "grouped"
 _HOLD_ONE_IN, _TESTED = 10, 0.3

@@ -10,7 +10,8 @@ from meterd.training.evaluation import accuracy
 from meterd.training.hydrate.lssvr import grids
 from meterd.training.hydrate.lssvr.grids import GASES, KELVIN, METHANE, Grid
 from meterd.training.hydrate.lssvr.models import PressureModel
-from meterd.training.report import Cell, Report, panels
+from meterd.training.plots import panels
+from meterd.training.report import Cell, Report
 
 Models = Mapping[str, PressureModel]  # by scaling
 Runs = Mapping[str, Mapping[str, list[PressureModel]]]  # by scaling, then by method
