@@ -51,9 +51,11 @@ def save(database: sqlite3.Connection, state: SiteState, saved: SiteState) -> No
 
 def save_runs(database: sqlite3.Connection, runs: Mapping[str, RunState]) -> None:
     """Writes every run's row, and the checksum of their ledgers."""
-    rows = []
+    stored = database.execute("SELECT name, length(CAST(body AS BLOB)), length(cache) FROM runs")
+    rows, sizes = [], {name: sizes for name, *sizes in stored}
     for name, run in runs.items():
-        ledger, cached = _padded(mirror(run, RunLedger)), _padded(mirror(run, RunCache))
+        parts = mirror(run, RunLedger), mirror(run, RunCache)
+        ledger, cached = map(_padded, parts, sizes.get(name, (0, 0)))
         rows.append((name, ledger, cached, _cache_checksum(cached)))
     database.executemany(
         "INSERT INTO runs VALUES (?1, CAST(?2 AS TEXT), ?3, ?4) ON CONFLICT DO UPDATE"
@@ -87,10 +89,10 @@ def _with_cache(run: RunState, cached: bytes | None, checksum: bytes | None) -> 
     return without_cache(run)
 
 
-def _padded(value: Struct) -> bytes:
-    """Encodes to a whole number of blocks: SQLite overwrites a row of the same size in place."""
+def _padded(value: Struct, stored_bytes: int | None) -> bytes:
+    """Encodes to the stored size if it can: SQLite then rewrites only the pages that differ."""
     body = msgspec.json.encode(value)
-    return body + b" " * (-len(body) % _BLOCK_BYTES)
+    return body.ljust(max(stored_bytes or 0, len(body) + -len(body) % _BLOCK_BYTES))
 
 
 def _checksum(bodies: Iterable[tuple[str, bytes]]) -> int:

@@ -28,7 +28,7 @@ class Config(Settings):
     site: SiteConfig = setting("The site's name, state_dir and reference conditions.")
     mqtt: MqttSettings = setting("The broker's url, and how to connect.")
     http: HttpSettings | None = setting("With this table the status page is served.", None)
-    retention: Retention = setting("How many records are kept, at about 1.2 kB each.", Retention())
+    retention: Retention = setting("How many records are kept, at about 2 kB each.", Retention())
     buses: dict[Name, BusSettings] = setting(
         "A table for each bus, such as [buses.field], with a url."
     )

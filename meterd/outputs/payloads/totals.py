@@ -107,25 +107,25 @@ class RunRecord(_Counted, frozen=True):
     flags: Annotated[list[str], about("What was unusual in the period")]
     configuration_hash: Annotated[str, about("Of the configuration at the period's end")]
     models_hash: Annotated[str, about("Of the models at the period's end")]
-    segments: Annotated[list[RecordSegment], about("What it takes to restate the period")]
+    segments: Annotated[list[RecordSegment] | None, about("For restating; null in a minute")]
 
     @classmethod
     def of(cls, record: PeriodRecord, seq: int) -> Self:
-        period, accumulation = record.period, record.period.accumulation
+        period, passed = record.period, record.period.accumulation
         return cls(
-            *_amounts(accumulation.totals),
+            *_amounts(passed.totals),
             reference=record.reference,
             seq=seq,
             run=record.run,
             span=period.span,
             start=iso_time(period.start_ms),
             end=iso_time(period.end_ms),
-            duration_s=round(accumulation.duration_s, 3),
-            flow_time_s=round(accumulation.flow_s, 3),
-            uncounted_s=round(accumulation.uncounted_s, 3),
-            averages=accumulation.averages,
-            flags=sorted(accumulation.flags),
+            duration_s=round(passed.duration_s, 3),
+            flow_time_s=round(passed.flow_s, 3),
+            uncounted_s=round(passed.uncounted_s, 3),
+            averages=passed.averages,
+            flags=sorted(passed.flags),
             configuration_hash=record.configuration_hash,
             models_hash=record.models_hash,
-            segments=[RecordSegment.of(segment) for segment in accumulation.segments],
+            segments=None if period.span == "minute" else [*map(RecordSegment.of, passed.segments)],
         )

@@ -103,6 +103,6 @@ def test_a_chromatographs_results_are_raw_readings(bench):
     config, scenario = with_device("chromatograph")
     site = bench(config | NO_DENSITY, scenario=scenario, gas=RICH)
     site.run(120)
-    (segment,) = site.broker.payloads("main/records/minute")[-1]["segments"]
-    assert segment["analysis"] == "chromatograph"
-    assert {n: segment["readings"][f"chromatograph.{n}"] for n in RICH} == pytest.approx(RICH)
+    (segment,) = stored_periods(site, "minute")[1].period.accumulation.segments
+    assert segment.analysis == "chromatograph"
+    assert {n: segment.readings[f"chromatograph.{n}"] for n in RICH} == pytest.approx(RICH)
