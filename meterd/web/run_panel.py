@@ -18,7 +18,7 @@ from meterd.reports.text import duration
 from meterd.web.widgets import PageRow, PageTable, Severity, Tile, worst
 
 _LINE_FLOW = catalogue.QUANTITIES["line_flow_m3_h"]
-_IN_TILES = (_LINE_FLOW, ENERGY_RATE, CALORIFIC_VALUE, U95, HYDRATE_MARGIN)
+_IN_TILES = (_LINE_FLOW, ENERGY_RATE, CALORIFIC_VALUE, U95)
 SEVERITIES: dict[Level | Quality, Severity] = {
     "normal": "",
     "good": "",
@@ -151,5 +151,6 @@ def _other_quantities(sample: Sample, units: DisplayUnits) -> Iterator[tuple[str
     """Lists what is known of the published quantities that have no other place on the page."""
     for quantity in catalogue.PUBLISHED:
         value, label = quantity.value(sample), quantity.label
-        if label and value is not None and quantity.origin != "input" and quantity not in _IN_TILES:
+        placed = quantity in _IN_TILES or quantity.origin == "input" or "hydrate" in quantity.key
+        if label and value is not None and not placed:
             yield label[0].upper() + label[1:], units.of(quantity).with_unit(value)

@@ -2,8 +2,7 @@
 
 import pytest
 
-from meterd.metering.inputs.readings import Poll
-from meterd.metering.inputs.validation import read
+from meterd.metering.inputs.readings import FreshPolls, Poll
 from tests.support import DENSITY, FLOWMETER, HOUR_S, LEAN, PRESSURE, events, flags
 
 SLOW = {"site.cycle_s": 10}
@@ -185,4 +184,5 @@ def test_each_devices_health_is_published(bench):
 
 def test_a_reading_that_is_too_old_is_stale():
     poll = Poll(100.0, {"pressure_pa": 4e6}, {})
-    assert [read(poll, "pressure_pa", oldest_s) for oldest_s in (99.0, 101.0)] == [4e6, "stale"]
+    polls = [FreshPolls({"pt1": poll}, oldest_s) for oldest_s in (99.0, 101.0)]
+    assert [fresh.read("pt1", "pressure_pa") for fresh in polls] == [4e6, "stale"]
