@@ -8,6 +8,13 @@ class Instruments(Settings):
 
     temperature_k: float = setting("The temperature's uncertainty.", 0.1, ge=0, le=5)
     pressure_pct: float = setting("The pressure's uncertainty.", 0.05, ge=0, le=5)
+    atmosphere_pa: float = setting(
+        "The uncertainty of the air pressure that is added to a gauge line pressure. Unless it is "
+        "set, a gauge transmitter gets 1000 with a fixed atmosphere, and 30 with a barometer.",
+        0.0,
+        ge=0,
+        le=10_000,
+    )
     density_pct: float = setting("The density's uncertainty.", 0.05, ge=0, le=5)
     sound_speed_pct: float = setting("The sound speed's uncertainty.", 0.05, ge=0, le=5)
     conductivity_pct: float = setting("The thermal conductivity's uncertainty.", 0.1, ge=0, le=5)

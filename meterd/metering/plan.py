@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from meterd.inference.estimate import ANALYSIS, GasSource
 from meterd.inference.hydrate import HydrateModel
+from meterd.inference.instruments import Instruments
 from meterd.inference.solubility import SolubilityModel
 from meterd.metering.inputs.readings import ReadingKey
 from meterd.metering.settings.run import ReadingFallback, RunSettings
@@ -58,6 +59,7 @@ class MeterRun(Struct, frozen=True, kw_only=True):
     gas_inputs: frozenset[str]  # the names of the inputs that the gas itself is worked out from
     instruments_id: str  # changes when those are read from somewhere else, or otherwise
     instruments: dict[str, str]  # a fingerprint of how each input is read, for the records
+    uncertainties: Instruments  # as configured, with that of the atmosphere filled in
     analysis_name: str  # of the analysis that the source takes, if any
     hydrate_model: HydrateModel
     chromatograph: ChromatographInput | None

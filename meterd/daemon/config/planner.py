@@ -31,6 +31,8 @@ _FINGERPRINT_DIGITS = 8
 # Assumed, unless the run says otherwise: how far the real gas may be from an analysis.
 _FIXED_U95_PCT, _CHROMATOGRAPH_U95_PCT = 1.0, 0.3
 _FALLBACK_U95_PCT = 5.0  # about the spread of calorific value within one gas network
+# Standard uncertainties of the air pressure: the weather about a fixed value, and a barometer's.
+_WEATHER_PA, _BAROMETER_PA = 1000.0, 30.0
 
 _HOT: ReadingKey = "hot_thermal_conductivity_w_m_k"
 
@@ -61,8 +63,9 @@ class Planner:
         if u95_pct is None:
             u95_pct = _FIXED_U95_PCT if run.analysis else _CHROMATOGRAPH_U95_PCT
         source, chromatograph, needed = None, None, [i for i in inputs if i.needed]
+        uncertainties = self._uncertainties(run)
         if run.models:
-            source = self._inferred(run.models, run.instruments, bool(run.cell))
+            source = self._inferred(run.models, uncertainties, bool(run.cell))
         if run.chromatograph:
             chromatograph = ChromatographInput(
                 run.chromatograph, self._analysed(u95_pct), not source
@@ -83,6 +86,7 @@ class Planner:
             gas_inputs=gas_inputs,
             instruments_id=self._instruments_id(run, inputs),
             instruments={i.name: self._fingerprint(run, i) for i in inputs if i.key in for_gas},
+            uncertainties=uncertainties,
             analysis_name="" if run.models else _analysis_name(run),
             hydrate_model=self._hydrate_model(run.hydrate.models),
             chromatograph=chromatograph,
@@ -92,6 +96,19 @@ class Planner:
             reverse_counter=self._counter(run, "reverse_volume_m3"),
             storage=(well, self._solubility_model(well.models)) if (well := run.storage) else None,
         )
+
+    def _uncertainties(self, run: RunConfig) -> Instruments:
+        air = self._atmosphere(run.pressure, "pressure_pa")
+        if air is None or "atmosphere_pa" in run.instruments.model_fields_set:
+            return run.instruments
+        pascal = _BAROMETER_PA if isinstance(air, str) else _WEATHER_PA
+        return run.instruments.model_copy(update={"atmosphere_pa": pascal})
+
+    def _atmosphere(self, name: str, quantity: ReadingKey) -> float | str | None:
+        """Gives the pressure or the barometer that makes a reading absolute, if it is gauge."""
+        device = self._config.devices[name]
+        gauge = split_gauge(device.channels[quantity].register.unit)[1]
+        return device.atmospheric_pressure if gauge else None
 
     def _inferred_source(self, models: str, instruments: Instruments, cell: bool) -> GasSource:
         if not cell:
