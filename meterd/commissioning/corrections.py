@@ -43,7 +43,7 @@ class Suspect:
         self._device, self._quantity = input.device, input.quantity
         self._written, self.is_gauge = split_gauge(device.channels[input.quantity].register.unit)
         stated_pa = device.atmospheric_pressure or config.site.atmospheric_pressure
-        self._air_pa = stated_pa or ATMOSPHERE_PA
+        self._air_pa = stated_pa if isinstance(stated_pa, float) else ATMOSPHERE_PA
 
     def other_zero(self, pressure_pa: float) -> Correction:
         """The correction for gauge and absolute mixed up."""

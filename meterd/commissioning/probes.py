@@ -1,9 +1,10 @@
 """The four kinds of probe. Each prints what it finds, and returns whether all was well."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
+from meterd.commissioning import barometers
 from meterd.commissioning.diagnosis import diagnose, poll_once
 from meterd.commissioning.line import SILENCE_ADVICE, Line
 from meterd.commissioning.text import diagnosis_text, readings_text
@@ -16,6 +17,7 @@ from meterd.field.device_settings import DeviceSettings
 from meterd.field.modbus.bus import Bus
 from meterd.field.modbus.request import NO_REPLY, ReadError, RefusedError, Request
 from meterd.field.modbus.settings import BusSettings
+from meterd.gas.units import ATMOSPHERE_PA
 
 
 def probe_words(line: Line, request: Request, quantity: str | None) -> bool:
@@ -61,6 +63,9 @@ def probe_units(line: Line, request: Request, units: range) -> bool:
 def probe_runs(config: Config, only: str | None, open_bus: Callable[[BusSettings], Bus]) -> bool:
     trials = [Trial(config, name) for name in chosen("run", only, config.runs)]
     used = {config.devices[name].bus for trial in trials for name in trial.devices}
+    runs = [trial.run for trial in trials]
+    air = barometers.named(config, runs)
+    used |= {config.devices[name].bus for name in air}
     # Nothing locks a converter, and the daemon could take a reply to the probe for its own.
     shared = sorted(name for name in used if config.buses[name].scheme == "rtu+tcp")
     if shared and is_running(config.site.state_dir):
@@ -74,6 +79,10 @@ def probe_runs(config: Config, only: str | None, open_bus: Callable[[BusSettings
             name: stack.enter_context(closing(Line(open_bus(config.buses[name]))))
             for name in sorted(used)
         }
+        if air:
+            air_pa, plausible = _probe_barometers(config, air, lines)
+            config = barometers.fixed_at(config, air_pa, runs)
+            trials = [Trial(config, name) for name in config.runs]
         for trial in trials:
             found = diagnose(config, trial, lines)
             print(diagnosis_text(trial.run.name, found), end="\n\n", flush=True)
@@ -81,3 +90,17 @@ def probe_runs(config: Config, only: str | None, open_bus: Callable[[BusSettings
         for name, line in lines.items():
             print(f"Bus {name}: {line.summary()}")
     return plausible
+
+
+def _probe_barometers(
+    config: Config, names: list[str], lines: Mapping[str, Line]
+) -> tuple[dict[str, float], bool]:
+    """Gives the air pressure to use for each barometer, and whether all were believed."""
+    devices = {name: config.devices[name] for name in names}
+    polls = {name: poll_once(device, lines[device.bus])[0] for name, device in devices.items()}
+    faults = barometers.faults(polls)
+    print(f"Air pressure\n\n{readings_text(polls)}\n")
+    for name, why in faults.items():
+        print(f"Not plausible:\n  barometer {name}: {why}. 101.325 kPa is assumed below.\n")
+    read = {name: poll.values["pressure_pa"] for name, poll in polls.items() if name not in faults}
+    return read | dict.fromkeys(faults, ATMOSPHERE_PA), not faults

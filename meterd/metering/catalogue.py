@@ -15,6 +15,7 @@ from meterd.metering.quantities import Amount, Kind, Quantity
 from meterd.metering.sample import Sample
 from meterd.metering.settings.run import Plausible, RunSettings
 from meterd.metering.totals.amounts import UJ_PER_J
+from meterd.settings.measures import AIR_LIMITS_PA
 
 MONITORS = (
     hydrate.MONITOR,
@@ -55,6 +56,7 @@ _ENTRIES = (
     Quantity("meter_temperature_k", "meter temperature", kinds.TEMPERATURE,
              plausible=_LINE.temperature),
     Quantity("meter_pressure_pa", "meter pressure", kinds.PRESSURE, plausible=_LINE.pressure),
+    Quantity("atmospheric_pressure_pa", "air pressure", kinds.PRESSURE, plausible=AIR_LIMITS_PA),
     Quantity("thermal_conductivity_w_m_k", "thermal conductivity", kinds.CONDUCTIVITY,
              plausible=(0.01, 0.25)),
     Quantity("hot_thermal_conductivity_w_m_k", "hot thermal conductivity", kinds.CONDUCTIVITY,

@@ -30,6 +30,8 @@ class Input(Struct, frozen=True):
     fallback: ReadingFallback | None = None
     needed: bool = True  # for counting gas; if not, its loss disturbs nothing
     may_be_steady: bool = False  # so it is never taken for frozen
+    barometer: str | None = None  # the name of the earlier input that makes this one absolute
+    is_barometer: bool = False
 
 
 class CounterInput(Struct, frozen=True):

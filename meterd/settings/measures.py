@@ -21,7 +21,10 @@ from meterd.settings.base import origin_of
 from meterd.tables.analyses import read_analysis
 
 _MEASURE = r"^\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(?![eE][-+]?\d)\s*([^\d.,\s].*)"
+_NO_BARE_NUMBER = r"[^\d.\s]"
 _LARGEST = 1e100  # so that no conversion overflows
+# From 5,500 m up to the bottom of a mine. The limits catch a value in the wrong unit.
+AIR_LIMITS_PA = (50e3, 110e3)
 
 
 def number_and_unit(text: object, example: str) -> tuple[float, str]:
@@ -52,21 +55,35 @@ def to_si(
     return value + atmosphere_pa()
 
 
-def _atmosphere_pa(text: object) -> float:
-    # From 5,500 m up to the bottom of a mine. The limits catch a value in the wrong unit.
-    if not 50e3 <= (pascal := to_si(text, "pressure", '"98.5 kPa"')) <= 110e3:
+def _atmosphere_pa(text: object, example: str = '"98.5 kPa"') -> float:
+    if not AIR_LIMITS_PA[0] <= (pascal := to_si(text, "pressure", example)) <= AIR_LIMITS_PA[1]:
         raise ValueError(f"should be no less than 50 kPa and no more than 110 kPa, not {text!r}")
     return pascal
 
 
+def _atmosphere_or_device(text: object, info: ValidationInfo) -> float | str:
+    try:
+        return _atmosphere_pa(text, '"98.5 kPa" (or the name of a barometer in [devices])')
+    except ValueError:
+        if isinstance(text, str) and text in origin_of(info).table("devices"):
+            return text
+        raise
+
+
 def _site_atmosphere_pa(info: ValidationInfo) -> float:
     try:
-        return _atmosphere_pa(origin_of(info).table("site").get("atmospheric_pressure"))
+        air = _atmosphere_or_device(origin_of(info).table("site").get("atmospheric_pressure"), info)
     except ValueError:  # if it is there but wrong, that is reported under [site]
         raise ValueError(
             "this is gauge, so the air pressure is needed: write "
             'atmospheric_pressure = "98.5 kPa", with your own figure, in [site]'
         ) from None
+    if isinstance(air, str):
+        raise ValueError(
+            f"this is gauge, but the air pressure is read from {air} and has no fixed value: "
+            'write it as absolute, such as "60 bar"'
+        )
+    return air
 
 
 def _written(example: str, *, or_device: bool = False) -> Any:
@@ -107,6 +124,11 @@ def _rising(limits: tuple[float, float]) -> tuple[float, float]:
 
 Atmosphere = Annotated[
     float, PlainValidator(_atmosphere_pa, json_schema_input_type=_written("98.5 kPa"))
+]
+AtmosphereOrDevice = Annotated[
+    float | str,
+    PlainValidator(_atmosphere_or_device),
+    WithJsonSchema({"type": "string", "pattern": _NO_BARE_NUMBER, "examples": ["98.5 kPa"]}),
 ]
 Pressure = Annotated[float, _with_unit("pressure", "40 bar")]
 Temperature = Annotated[float, _with_unit("temperature", "15 °C")]

@@ -6,11 +6,10 @@ takes microseconds, and no server thread calls CoolProp, which is not thread-saf
 """
 
 import math
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate, pairwise
-from operator import itemgetter
 
 import numpy as np
 from msgspec import Struct
@@ -26,12 +25,11 @@ from meterd.gas.gerg2008 import line_state
 from meterd.gas.hydrate.water import dew_point_k
 from meterd.gas.reference import Reference
 from meterd.metering.inputs.readings import ReadingKey
-from meterd.simulator.scenario import CellState, Run
+from meterd.simulator.scenario import CellState, Run, value_at
 
 _TOLERANCE = 1e-8  # relative; below the resolution of a float32 register
 _NODES, _WEIGHTS = leggauss(16)
 _CERTIFICATE = (-109.934, -0.0035718, 0.000432733)  # K0, K1 and K2 of the density meter
-_TIME = itemgetter(0)
 _FORWARD, _REVERSE = 0, 1
 _IN_LINE = ("flow_m3_s", "pressure_pa", "temperature_k", "density_kg_m3", "sound_speed_m_s", "z")
 _IN_CELL: tuple[ReadingKey, ...] = (
@@ -123,8 +121,8 @@ class Pipe:
         self._starts_s = sorted({0.0, *cuts, *_reversals(run.flow_m3_h)})
         self._stretches: list[_Stretch] = []
         for start_s, end_s in pairwise([*self._starts_s, math.inf]):
-            first = np.concatenate([_value(points, start_s, before=False) for points in series])
-            last = np.concatenate([_value(points, end_s, before=True) for points in series])
+            first = np.concatenate([value_at(points, start_s, before=False) for points in series])
+            last = np.concatenate([value_at(points, end_s, before=True) for points in series])
             try:
                 self._stretches.append(_Stretch(start_s, end_s, first, last))
             except InputError as error:
@@ -215,15 +213,6 @@ class Pipe:
 def _period_s(density_kg_m3: float) -> float:
     k0, k1, k2 = _CERTIFICATE
     return (math.sqrt(k1**2 + 4 * k2 * (density_kg_m3 - k0)) - k1) / (2 * k2) / 1e6
-
-
-def _value(points: Sequence[tuple[float, Floats]], time_s: float, *, before: bool) -> Floats:
-    """The value of a series at a time. At a step, `before` chooses the side."""
-    index = (bisect_left if before else bisect_right)(points, time_s, key=_TIME)
-    if index in (0, len(points)):
-        return points[max(index - 1, 0)][1]
-    (start_s, first), (end_s, last) = points[index - 1 : index + 1]
-    return first + (last - first) * ((time_s - start_s) / (end_s - start_s))
 
 
 def _reversals(flow: Sequence[tuple[float, float]]) -> Iterator[float]:

@@ -1,7 +1,10 @@
 """A scenario: what flows through each run over time, and the instruments that watch it."""
 
+from bisect import bisect_left, bisect_right
 from collections import Counter
+from collections.abc import Sequence
 from itertools import pairwise
+from operator import itemgetter
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
@@ -17,6 +20,7 @@ from pydantic import (
 from meterd.errors import require_known, unknown
 from meterd.field.drivers.loader import AS_NAME, Driver, driver_from, find_driver
 from meterd.field.drivers.overrides import Setup
+from meterd.gas.arrays import Floats
 from meterd.gas.composition import to_fractions
 from meterd.gas.units import ATMOSPHERE_PA
 from meterd.metering.inputs.readings import ReadingKey
@@ -46,6 +50,19 @@ EXAMPLE_GAS = {
 }
 
 T = TypeVar("T")
+_Value = TypeVar("_Value", float, Floats)
+_TIME = itemgetter(0)
+
+
+def value_at(
+    points: Sequence[tuple[float, _Value]], time_s: float, *, before: bool = False
+) -> _Value:
+    """The value of a series at a time. At a step, `before` chooses the side."""
+    index = (bisect_left if before else bisect_right)(points, time_s, key=_TIME)
+    if index in (0, len(points)):
+        return points[max(index - 1, 0)][1]
+    (start_s, first), (end_s, last) = points[index - 1 : index + 1]
+    return first + (last - first) * ((time_s - start_s) / (end_s - start_s))
 
 
 def _as_points(value: Any) -> Any:
@@ -120,6 +137,14 @@ class Instrument(Setup):
     def is_cell(self) -> bool:
         return any(name.endswith("thermal_conductivity") for name in self.driver.file.values)
 
+    @property
+    def is_barometer(self) -> bool:
+        return self.driver.name.endswith("barometer")
+
+    def feels_weather(self, quantity: ReadingKey) -> bool:
+        """Says whether a reading is gauge against the open air, rather than a stated pressure."""
+        return self.is_gauge(quantity) and "atmospheric_pressure" not in self.model_fields_set
+
     @classmethod
     def _site_atmosphere(cls, info: ValidationInfo) -> object:
         return f"{ATMOSPHERE_PA} Pa"
@@ -146,6 +171,9 @@ class Scenario(Settings):
     seed: int = 0
     noise_pct: float = Field(default=0.0, ge=0, le=100)  # where a device names no noise of its own
     driver_dir: RelativePath | None = None
+    atmospheric_pressure_pa: Series[Annotated[float, Field(ge=50_000, le=110_000)]] = (
+        (0.0, ATMOSPHERE_PA),
+    )
     gases: dict[str, Gas] = Field(default_factory=dict)
     runs: dict[str, Run] = Field(default_factory=lambda: {"main": Run()}, min_length=1)
     devices: tuple[Instrument, ...] = ()
@@ -158,11 +186,14 @@ class Scenario(Settings):
             if count > 1:
                 raise ValueError(f"{count} devices have unit {unit}")
         for device in self.devices:
-            if device.run is None and len(self.runs) > 1:
+            if device.run is None and len(self.runs) > 1 and not device.is_barometer:
                 raise ValueError(f"unit {device.unit} must name its run, as there are several")
             if device.run is not None and device.run not in self.runs:
                 raise ValueError(f"unit {device.unit}: {unknown('run', device.run, self.runs)}")
         return self
+
+    def air_pa(self, elapsed_s: float) -> float:
+        return value_at(self.atmospheric_pressure_pa, elapsed_s)
 
     def instruments(self) -> tuple[Instrument, ...]:
         """The devices; if none is listed, the four generic ones on each run, from unit 1 up."""

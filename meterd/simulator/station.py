@@ -15,6 +15,7 @@ from meterd.field.drivers.register_map import WatchedWord
 from meterd.field.drivers.schema import COUNTERS
 from meterd.field.modbus.request import NO_REPLY, ReadError, RefusedError, Request
 from meterd.gas.reference import Reference, parse_reference
+from meterd.gas.units import ATMOSPHERE_PA
 from meterd.metering.inputs.readings import ReadingKey
 from meterd.simulator.chromatograph import Chromatograph
 from meterd.simulator.pipe import Pipe, TrueReading, Truth
@@ -37,6 +38,7 @@ class _Sensor:
         self.override: float | None = None
         self._quantity = quantity
         self._true_reading = true_reading
+        self._air_pa = scenario.air_pa if instrument.feels_weather(quantity) else None
         self._fixed = instrument.fixed.get(quantity)
         self._gain = 1 + instrument.offset_pct.get(quantity, 0.0) / 100
         self._offset = instrument.offset.get(quantity, 0.0)
@@ -60,16 +62,24 @@ class _Sensor:
             # Drawn from the time, so that one client's reads do not change what another sees.
             digest = blake2b(f"{self._seed} {elapsed_s:.3f}".encode(), digest_size=6).digest()
             value += spread * _NORMAL.inv_cdf((int.from_bytes(digest) + 0.5) / 2**48)
+        if self._air_pa:  # the codec takes off the standard atmosphere
+            value -= self._air_pa(elapsed_s) - ATMOSPHERE_PA
         return value
 
 
-class _SimulatedDevice:
-    """One instrument's registers."""
+def _in_air(scenario: Scenario, _quantity: ReadingKey, elapsed_s: float) -> float:
+    return scenario.air_pa(elapsed_s)
 
-    def __init__(self, scenario: Scenario, instrument: Instrument, pipe: Pipe) -> None:
+
+class _SimulatedDevice:
+    """One instrument's registers. One that is on no pipe reads the air."""
+
+    def __init__(self, scenario: Scenario, instrument: Instrument, pipe: Pipe | None) -> None:
         self.instrument, self.map = instrument, instrument.map
         self.online = True
-        true_reading = pipe.cell(instrument.cell) if instrument.is_cell else pipe.reading
+        true_reading: TrueReading = partial(_in_air, scenario)
+        if pipe:
+            true_reading = pipe.cell(instrument.cell) if instrument.is_cell else pipe.reading
         self.sensors = {
             q: _Sensor(scenario, instrument, q, true_reading) for q in self.map.channels
         }
@@ -80,7 +90,7 @@ class _SimulatedDevice:
         self._sources = [(sensor.register, sensor.sends) for sensor in self.sensors.values()]
         self._sources += [(watch.register, partial(self._word, watch)) for watch in watches]
         self.chromatograph: Chromatograph | None = None
-        if plan := self.map.analysis:
+        if pipe and (plan := self.map.analysis):
             self.chromatograph = analyser = Chromatograph(instrument, plan, pipe, scenario.seed)
             for name, watch in plan.watches.items():
                 self._sources.append((watch.register, partial(analyser.sends, name)))
@@ -117,7 +127,8 @@ class Station:
         self.scenario = scenario
         self._pipes = {name: Pipe(name, run) for name, run in scenario.runs.items()}
         self._devices = {
-            i.unit: _SimulatedDevice(scenario, i, self._pipe(i.run)) for i in scenario.instruments()
+            i.unit: _SimulatedDevice(scenario, i, None if i.is_barometer else self._pipe(i.run))
+            for i in scenario.instruments()
         }
         self._lock = Lock()
         self._clock = clock

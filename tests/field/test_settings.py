@@ -30,9 +30,8 @@ def reads(device):
 
 @pytest.mark.parametrize("path", sorted(shipped("drivers").glob("generic-*.toml")), ids=str)
 def test_generic_drivers_take_one_read_and_are_parsed_once(path):
-    assert [read[:2] for read in reads(DeviceSettings(bus="b", unit=1, driver=path.stem))] == [
-        (3, 0)
-    ]
+    device = DeviceSettings(bus="b", unit=1, driver=path.stem, atmospheric_pressure="1 bar")
+    assert [read[:2] for read in reads(device)] == [(3, 0)]
     assert find_driver(path.stem) is find_driver(path.stem)
 
 

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, ValidationInfo
 
 from meterd.daemon.config.run import RunConfig
 from meterd.daemon.config.site import SiteConfig
-from meterd.field.device_settings import DeviceSettings
+from meterd.field.device_settings import DeviceSettings, check_barometer
 from meterd.field.modbus.settings import BusSettings
 from meterd.outputs.mqtt.settings import MqttSettings
 from meterd.settings.base import Name, Settings, load, setting
@@ -24,8 +24,16 @@ def _not_a_site_topic(name: str) -> str:
     return name
 
 
+def _with_sound_barometer(site: SiteConfig, info: ValidationInfo) -> SiteConfig:
+    """Checks the site's barometer, which `SiteConfig` cannot, as it must load no driver."""
+    check_barometer(site.atmospheric_pressure, info)
+    return site
+
+
 class Config(Settings):
-    site: SiteConfig = setting("The site's name, state_dir and reference conditions.")
+    site: Annotated[SiteConfig, AfterValidator(_with_sound_barometer)] = setting(
+        "The site's name, state_dir and reference conditions."
+    )
     mqtt: MqttSettings = setting("The broker's url, and how to connect.")
     http: HttpSettings | None = setting("With this table the status page is served.", None)
     retention: Retention = setting("How many records are kept, at about 2 kB each.", Retention())

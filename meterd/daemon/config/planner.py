@@ -7,9 +7,10 @@ from importlib import import_module
 from math import nan
 from typing import Any
 
+from msgspec.structs import replace
+
 from meterd.daemon.config.file import Config
 from meterd.daemon.config.run import CELL_QUANTITIES, RunConfig
-from meterd.gas.units import split_gauge
 from meterd.inference.analyser import Analyser
 from meterd.inference.estimate import ANALYSIS, GasSource
 from meterd.inference.hydrate import HydrateModel
@@ -58,7 +59,8 @@ class Planner:
         run = self._config.runs[name]
         if any(point.throttles for point in run.hydrate.points.values()):
             import_module("meterd.gas.throttling")  # CoolProp would make the first cycle late
-        inputs = (*_line_inputs(run), *self._gas_inputs(run), *_other_inputs(run))
+        read = (*_line_inputs(run), *self._gas_inputs(run), *_other_inputs(run))
+        inputs = self._with_barometers(run, read)
         u95_pct = run.analysis_u95_pct
         if u95_pct is None:
             u95_pct = _FIXED_U95_PCT if run.analysis else _CHROMATOGRAPH_U95_PCT
@@ -70,7 +72,11 @@ class Planner:
             chromatograph = ChromatographInput(
                 run.chromatograph, self._analysed(u95_pct), not source
             )
-        gas_inputs = frozenset(i.name for i in needed if source and i.name != "flow")
+        # Without its barometer a run is no worse off than with a fixed atmosphere, so it goes on
+        # following the gas.
+        gas_inputs = frozenset(
+            i.name for i in needed if source and i.name != "flow" and not i.is_barometer
+        )
         source = source or self._analysed(u95_pct)
         declared: dict[str, Any] = dict.fromkeys(
             set(source.optional_inputs) - {i.key for i in needed}, nan
@@ -107,8 +113,21 @@ class Planner:
     def _atmosphere(self, name: str, quantity: ReadingKey) -> float | str | None:
         """Gives the pressure or the barometer that makes a reading absolute, if it is gauge."""
         device = self._config.devices[name]
-        gauge = split_gauge(device.channels[quantity].register.unit)[1]
-        return device.atmospheric_pressure if gauge else None
+        return device.atmospheric_pressure if device.is_gauge(quantity) else None
+
+    def _with_barometers(self, run: RunConfig, inputs: Sequence[Input]) -> tuple[Input, ...]:
+        """Links each gauge input to its barometer, and puts the barometers first."""
+        barometers: dict[str, Input] = {}
+        linked = []
+        for input in inputs:
+            device = self._atmosphere(input.device, input.quantity)
+            if not isinstance(device, str):
+                linked.append(input)
+                continue
+            if device not in barometers:  # inputs that are needed come before the others
+                barometers[device] = _barometer(run, device, input.needed, first=not barometers)
+            linked.append(replace(input, barometer=barometers[device].name))
+        return (*barometers.values(), *linked)
 
     def _inferred_source(self, models: str, instruments: Instruments, cell: bool) -> GasSource:
         if not cell:
@@ -167,8 +186,10 @@ class Planner:
         device = self._config.devices[input.device]
         at = device.channels[input.quantity].register
         parts: list[object] = [device.unit, at.address, at.order, at.scale, at.offset, at.unit]
-        if split_gauge(at.unit)[1]:
-            parts.append(device.atmospheric_pressure or self._config.site.atmospheric_pressure)
+        if isinstance(air := self._atmosphere(input.device, input.quantity), str):
+            parts.append(self._fingerprint(run, _barometer(run, air)))
+        elif air:
+            parts.append(air)
         if input.name == "density" and run.density_meter:
             parts.append(run.density_meter.model_dump_json(exclude_defaults=True))
         return _hash([self._config.buses[device.bus].url, *parts], _FINGERPRINT_DIGITS)
@@ -193,6 +214,15 @@ def _input(
 ) -> Input:
     key = key or quantity
     return Input(name, key, quantity, device, *plausible(key, run), **options)
+
+
+def _barometer(run: RunConfig, device: str, needed: bool = True, first: bool = True) -> Input:
+    """Plans a barometer. Should a run have more, the others carry their devices' names."""
+    prefix = "" if first else f"{device}."
+    name, key = f"{prefix}barometer", f"{prefix}atmospheric_pressure_pa"
+    return _input(
+        run, name, "pressure_pa", device, key, needed=needed, may_be_steady=True, is_barometer=True
+    )
 
 
 def _line_inputs(run: RunConfig) -> Iterator[Input]:

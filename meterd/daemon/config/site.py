@@ -11,7 +11,7 @@ from meterd.errors import unknown
 from meterd.gas.reference import parse_reference
 from meterd.metering.totals.calendar import Calendar
 from meterd.settings.base import Name, RelativePath, Settings, load, setting
-from meterd.settings.measures import Atmosphere
+from meterd.settings.measures import AtmosphereOrDevice
 
 
 def _known_zone(name: str) -> str:
@@ -38,8 +38,10 @@ class SiteConfig(Settings):
         None,
     )
     gas_day_start_hour: int = setting("The gas day's first local hour.", 0, ge=0, le=23)
-    atmospheric_pressure: Atmosphere | None = setting(
-        "The air pressure, 50 to 110 kPa. Any gauge device or value requires it.", None
+    atmospheric_pressure: AtmosphereOrDevice | None = setting(
+        "The air pressure, 50 to 110 kPa, or a barometer from [devices]. A gauge device requires "
+        "one or the other, and a gauge value requires a pressure.",
+        None,
     )
     display_units: Literal["metric", "us"] = setting(
         "The units of the page, `status` and `report`, not of topics.", "metric"

@@ -31,7 +31,7 @@ from meterd.field.drivers.schema import (
 from meterd.gas.units import split_gauge
 from meterd.metering.inputs.readings import ReadingKey
 from meterd.settings.base import Settings, origin_of, setting
-from meterd.settings.measures import Atmosphere
+from meterd.settings.measures import AtmosphereOrDevice
 
 # These take the place of the driver's key of the same name.
 _REPLACED = {"function", "address_base", "order", "max_registers", "max_gap", "error_counters"}
@@ -68,8 +68,8 @@ class Setup(Settings):
     share_unit: ShareUnit | None = setting("A chromatograph's unit: mol%, mol/mol or ppm.", None)
     stream: Word | None = setting("This run's stream in a chromatograph.", None)
     codes: Codes | None = setting("The component for each chromatograph code.", None)
-    atmospheric_pressure: Atmosphere | None = setting(
-        'A replacement for the site\'s, such as "1 bar" for a sealed gauge.',
+    atmospheric_pressure: AtmosphereOrDevice | None = setting(
+        'A replacement for the site\'s, such as "1 bar" for a sealed gauge, or a barometer.',
         None,
         validate_default=True,
     )
@@ -86,6 +86,9 @@ class Setup(Settings):
     @property
     def gives_analysis(self) -> bool:
         return self.driver.file.analysis is not None
+
+    def is_gauge(self, quantity: ReadingKey) -> bool:
+        return split_gauge(self.channels[quantity].register.unit)[1]
 
     @classmethod
     def _site_atmosphere(cls, info: ValidationInfo) -> object:
@@ -139,7 +142,9 @@ def _map(alike: _Alike) -> RegisterMap:
         lines = [f"    {key}: {file.ask[key]}" for key in unanswered]
         raise ValueError("\n".join([f"{setup.driver.name} needs these keys here too:", *lines]))
     _check_analyser_keys(setup)
-    return map_registers(_overridden(setup), names, setup.atmospheric_pressure, setup.stream)
+    # A barometer's reading is added by the metering step, so the poll stays gauge.
+    air_pa = 0.0 if isinstance(setup.atmospheric_pressure, str) else setup.atmospheric_pressure
+    return map_registers(_overridden(setup), names, air_pa, setup.stream)
 
 
 def _check_analyser_keys(setup: Setup) -> None:

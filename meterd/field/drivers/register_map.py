@@ -107,7 +107,8 @@ def _channel(name: str, register: Register, atmosphere_pa: float | None) -> Chan
         if atmosphere_pa is None:
             raise ValueError(
                 f"{name} is gauge, so the air pressure is needed: write "
-                'atmospheric_pressure = "98.5 kPa", with your own figure, in [site] or here'
+                'atmospheric_pressure = "98.5 kPa", with your own figure, in [site] or here, '
+                "or name a barometer there"
             )
         found = replace(found, offset=atmosphere_pa)
     return Channel(quantity, register, Codec(register, found, counter=quantity in COUNTERS))

@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 ReadingKey = Literal[
-    "pressure_pa",  # absolute
+    "pressure_pa",  # absolute, but gauge in the poll of a device that relies on a barometer
     "temperature_k",
     "flow_m3_s",  # at line conditions; negative in reverse
     "sound_speed_m_s",

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
+from meterd.gas.units import ATMOSPHERE_PA
 from meterd.metering.inputs.readings import FreshPolls
 from meterd.metering.plan import Input, MeterRun
 from meterd.metering.timeline import Tick
@@ -11,6 +12,10 @@ from meterd.metering.timeline import Tick
 FROZEN = "frozen"
 MAINTENANCE = "held for maintenance"
 OUT_OF_RANGE = "out of range"
+
+# A deep storm moves the air pressure by some 3 hPa an hour. In five minutes that is 25 Pa, which
+# is within the uncertainty that a barometer is given anyway.
+_BAROMETER_GRACE_S = 300.0
 
 
 class LastGood(Struct, frozen=True, array_like=True):
@@ -50,21 +55,31 @@ def resolve(
     for input in run.inputs:
         reading = polls.read(input.device, input.quantity)
         last = last_good.get(input.name)
+        air_pa = _air_pa(last_good.get(input.barometer)) if input.barometer else 0.0
         if last and tick.elapsed_s < maintenance.get(input.name, 0):
             last = last_good[input.name] = LastGood(last.value, tick.elapsed_s)
             problem = MAINTENANCE
         elif isinstance(reading, str):
             problem = reading
-        elif not input.lowest <= reading <= input.highest:
+        elif not input.lowest <= reading + air_pa <= input.highest:
             problem = OUT_OF_RANGE
         else:
-            unchanged_s = last.unchanged_s + watched_s if last and last.value == reading else 0.0
-            last = last_good[input.name] = LastGood(reading, tick.elapsed_s, unchanged_s)
+            # A gauge reading is also kept as it was sent, or the weather would hide a stuck one.
+            as_sent = f"{input.name} (gauge)" if input.barometer else input.name
+            sent = last_good.get(as_sent)
+            unchanged_s = sent.unchanged_s + watched_s if sent and sent.value == reading else 0.0
+            last = last_good[as_sent] = LastGood(reading, tick.elapsed_s, unchanged_s)
+            if input.barometer:
+                reading += air_pa
+                last = last_good[input.name] = LastGood(reading, tick.elapsed_s, unchanged_s)
             if unchanged_s <= run.settings.frozen_after_s or input.may_be_steady:
                 raw[input.key] = reading
                 continue
             # It stays the last good value, so a line that really is this steady loses no gas.
             problem = FROZEN
+        if input.is_barometer and last and _is_bridged(last, problem, tick):
+            raw[input.key] = last.value
+            continue
         if not input.needed:
             continue
         problems[input.name] = problem
@@ -87,7 +102,24 @@ def is_flowing(run: MeterRun, flow_m3_s: float) -> bool:
     return abs(flow_m3_s) * 3600 > run.settings.low_flow_m3_h
 
 
+def _air_pa(barometer: LastGood | None) -> float:
+    """Gives a barometer's last good reading, however old, or else the standard atmosphere.
+
+    A pressure that rests on it still counts as measured, and so judges the hydrate alarm. Weather
+    moves the air by 5 kPa at most, which at 1 MPa is 0.04 K of hydrate temperature, and less above.
+    At altitude the standard atmosphere errs high, which is the safe side.
+    """
+    return barometer.value if barometer else ATMOSPHERE_PA
+
+
+def _is_bridged(barometer: LastGood, problem: str, tick: Tick) -> bool:
+    """Says whether a lost barometer's last reading is still as good as a new one."""
+    return problem != MAINTENANCE and tick.elapsed_s - barometer.elapsed_s <= _BAROMETER_GRACE_S
+
+
 def _substitute(input: Input, last: LastGood | None, problem: str, tick: Tick) -> float | None:
+    if input.is_barometer:
+        return _air_pa(last)
     fallback = input.fallback
     if last and (problem == MAINTENANCE or (problem == FROZEN and fallback is None)):
         return last.value
