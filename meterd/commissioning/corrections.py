@@ -15,15 +15,16 @@ from meterd.field.modbus.request import ReadError, Request
 from meterd.field.reader import Reader
 from meterd.gas.units import ATMOSPHERE_PA, find_unit, split_gauge, unit
 from meterd.inference.calibration import COMMONLY_CONFUSED_UNITS
+from meterd.inference.setup_mistakes import Mistake
 from meterd.metering.inputs.readings import Poll, ReadingKey
 from meterd.metering.plan import Input
 
-Mistake = Literal["gauge", "unit", "order", "address"]
+Kind = Literal["gauge", "unit", "order", "address"]
 Values = dict[ReadingKey, float]
 
 
 class Correction(NamedTuple):
-    kind: Mistake
+    kind: Kind
     device: str
     values: Values
     cause: str
@@ -61,9 +62,22 @@ class Suspect:
                         corrected = right.to_si(wrong.from_si(value - zero)) + zero
                         yield self._gives("unit", corrected, right.symbol, wrong.symbol)
 
-    def _gives(self, kind: Mistake, value: float, right: str, wrong: str) -> Correction:
-        cause = f"{self._device} gives {right}, and is configured as {wrong}"
-        return Correction(kind, self._device, {self._quantity: value}, cause)
+    def cause_of(self, mistake: Mistake) -> str:
+        """Words a mistake as one of the configuration, unless that names some other unit."""
+        if mistake.mixed_up:
+            right, wrong = mistake.mixed_up
+            if wrong in ("gauge", "absolute") or any(
+                (written := find_unit(dimension, self._written)) and written.symbol == wrong
+                for dimension in COMMONLY_CONFUSED_UNITS
+            ):
+                return self._cause(right, wrong)
+        return f"{self._device}: {mistake.cause}"
+
+    def _cause(self, right: str, wrong: str) -> str:
+        return f"{self._device} gives {right}, and is configured as {wrong}"
+
+    def _gives(self, kind: Kind, value: float, right: str, wrong: str) -> Correction:
+        return Correction(kind, self._device, {self._quantity: value}, self._cause(right, wrong))
 
 
 def of_layout(name: str, device: DeviceSettings, bus: Bus) -> Iterator[Correction]:

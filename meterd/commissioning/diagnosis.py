@@ -14,19 +14,6 @@ from meterd.field.reader import Reader
 from meterd.metering.inputs.readings import Poll
 from meterd.metering.state import RunState
 
-# Mole fractions of methane.
-_ORDINARY = 0.85
-_FAR_BETTER = 0.05
-_COLDEST_ORDINARY_K = 270.0  # or any heavy gas at 15 °C would pass for a light one at 15 °F
-
-
-class Doubt(NamedTuple):
-    """The readings pass, but those of a more ordinary gas would be one correction away."""
-
-    correction: Correction
-    methane: float
-    corrected_methane: float
-
 
 class Diagnosis(NamedTuple):
     polls: Polls
@@ -34,7 +21,7 @@ class Diagnosis(NamedTuple):
     faults: Mapping[str, str]
     cures: list[Correction]  # each would clear every fault
     leads: list[Correction]  # failing those: each would clear the faults of its own device
-    doubt: Doubt | None
+    doubt: str | None  # a cause that would make the gas far more ordinary
 
     @property
     def plausible(self) -> bool:
@@ -54,8 +41,9 @@ def diagnose(config: Config, trial: Trial, buses: Mapping[str, Bus]) -> Diagnosi
     devices = {name: config.devices[name] for name in trial.devices}
     polls = {key: poll_once(device, buses[device.bus])[0] for key, device in devices.items()}
     outcome, faults = trial.outcome(polls), trial.faults(polls)
+    doubt = _suspected_cause(config, trial, polls) if faults.keys() <= {"gas"} else None
     if not faults:
-        return Diagnosis(polls, outcome, faults, [], [], _doubt(config, trial, polls))
+        return Diagnosis(polls, outcome, faults, [], [], doubt)
     tried = [
         (correction, trial.faults(correction.applied(polls)))
         for correction in _candidates(config, trial, polls, buses)
@@ -70,7 +58,7 @@ def diagnose(config: Config, trial: Trial, buses: Mapping[str, Bus]) -> Diagnosi
         and not own & left.keys()
         and correction.kind != "gauge"
     ]
-    return Diagnosis(polls, outcome, faults, cures, leads, None)
+    return Diagnosis(polls, outcome, faults, cures, leads, doubt)
 
 
 def _candidates(
@@ -94,22 +82,10 @@ def _candidates(
             yield from of_layout(name, device, buses[device.bus])
 
 
-def _doubt(config: Config, trial: Trial, polls: Polls) -> Doubt | None:
-    """Two mistakes can read as a real gas that is short of methane.
-
-    They are gauge pressure taken for absolute, from about 4 MPa, and °F taken for °C.
-    """
-    doubts: list[Correction] = []
-    for input in trial.run.inputs:
-        suspect, value = Suspect(config, input), polls[input.device].values[input.quantity]
-        if input.quantity == "temperature_k":
-            others = suspect.other_units(value)
-            doubts += (c for c in others if c.values["temperature_k"] >= _COLDEST_ORDINARY_K)
-        elif input.quantity == "pressure_pa" and not suspect.is_gauge:
-            doubts.append(suspect.other_zero(value))
-    now = trial.methane(polls)
-    for correction in doubts:
-        then = trial.methane(corrected := correction.applied(polls))
-        if now < _ORDINARY <= then and then - now >= _FAR_BETTER and not trial.faults(corrected):
-            return Doubt(correction, now, then)
-    return None
+def _suspected_cause(config: Config, trial: Trial, polls: Polls) -> str | None:
+    """Words the mistake that the gas suggests, with the name of the device at fault."""
+    inputs = {input.name: input for input in trial.run.inputs}
+    mistake = trial.mistake(polls, gauge=Suspect(config, inputs["pressure"]).is_gauge)
+    if mistake and mistake.input in inputs:
+        return Suspect(config, inputs[mistake.input]).cause_of(mistake)
+    return mistake.cause if mistake else None

@@ -62,10 +62,10 @@ def _results(found: Diagnosis) -> Iterator[tuple[str, str, str]]:
 
 
 def _verdict(found: Diagnosis) -> Iterator[str]:
-    if doubt := found.doubt:
-        yield f"Doubtful: the readings are those of a gas with only {doubt.methane:.0%} methane."
-        yield f"They would fit an ordinary gas, with {doubt.corrected_methane:.0%}, if:"
-        yield f"  {doubt.correction.cause}"
+    if found.doubt and not found.faults:
+        yield "Doubtful: the readings are those of an unusual gas."
+        yield "They would fit a far more common one, if this is the cause:"
+        yield f"  {found.doubt}"
         yield "Compare with the instrument's display. meterd calibrate can also tell."
         return
     if not found.faults:
@@ -79,6 +79,9 @@ def _verdict(found: Diagnosis) -> Iterator[str]:
         yield (
             "The likely mistake:" if len(found.cures) == 1 else "Any one of these would explain it:"
         )
+    elif found.doubt:
+        yield f"The likely mistake:\n  {found.doubt}"
+        return
     elif found.leads:
         yield "No one mistake explains it all. Each of these would bring a device into range:"
     elif found.faults.get("gas") == TOO_UNCERTAIN:

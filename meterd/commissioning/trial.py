@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from meterd.daemon.config.file import Config
 from meterd.daemon.config.planner import plan_site
-from meterd.gas.composition import INDEX
+from meterd.inference.setup_mistakes import Mistake, find_mistakes
 from meterd.metering import cycle
 from meterd.metering.gas_quality.tracking import NOT_MEASURED
 from meterd.metering.inputs.readings import NO_NEW_RESULT, Poll
@@ -59,7 +61,10 @@ class Trial:
             faults["gas"] = NOT_MEASURED
         return faults
 
-    def methane(self, polls: Polls) -> float:
-        """Its mole fraction in the equivalent gas."""
-        gas = self.outcome(polls).sample.gas
-        return gas.fractions[INDEX["methane"]] if gas else 0.0
+    def mistake(self, polls: Polls, *, gauge: bool) -> Mistake | None:
+        """Finds the mistake of setting up that the readings suggest, if any."""
+        inputs = self.outcome(polls).sample.inputs
+        if not (sample := self.run.source_readings(inputs.values, inputs.analysis)):
+            return None
+        source, readings = self.run.source, {name: np.array([v]) for name, v in sample.items()}
+        return find_mistakes(source, readings, source.estimate_named(readings), gauge=gauge)[0]

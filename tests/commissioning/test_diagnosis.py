@@ -80,6 +80,18 @@ def test_fahrenheit_that_passes_is_doubted(probe, really):
     assert probe({}, temperature_k=332).returncode == 0
 
 
+def test_absolute_pressure_taken_for_gauge(probe):
+    result = probe(
+        {}, {"devices.pt1.units.pressure": "kPa(g)", "site.atmospheric_pressure": "101 kPa"}
+    )
+    assert mistake(result) == "pt1 gives absolute pressure, and is configured as gauge"
+
+
+def test_undeclared_hydrogen(probe):
+    result = probe({}, gas={name: 0.9 * x for name, x in LEAN.items()} | {"hydrogen": 0.1})
+    assert mistake(result) == "the gas seems to hold hydrogen that is not declared"
+
+
 def test_inert_gas_at_low_pressure_is_not_doubted(probe):
     assert probe({}, gas=GRONINGEN).returncode == 0
 

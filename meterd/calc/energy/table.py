@@ -14,6 +14,7 @@ from meterd.gas.arrays import Bools, Floats
 from meterd.inference.analyser import Analyser
 from meterd.inference.conductivity import ConductivityAnalyser
 from meterd.inference.estimate import GasEstimate, GasSource
+from meterd.inference.setup_mistakes import find_mistakes
 from meterd.metering.catalogue import PUBLISHED
 from meterd.metering.conversion import convert
 from meterd.metering.gas_quality.tracking import OUTSIDE_MODEL, TOO_UNCERTAIN
@@ -80,15 +81,29 @@ class Calculation:
         figures = {q.key: getattr(gas, q.key) for q in PUBLISHED if q.origin == "estimate"}
         usable = np.isfinite(sum(figures.values())) & (gas.z > 0) & (gas.gross_heat_j_mol > 0)
         reasons.reject(~usable & ~reasons.bad, f"gas: {OUTSIDE_MODEL}")
-        reasons.doubt(~gas.in_range, f"gas: {OUTSIDE_MODEL}")
+        mistaken = self._doubt_mistakes(gas, named, reasons)
+        reasons.doubt(~gas.in_range & ~mistaken, f"gas: {OUTSIDE_MODEL}")
         if self._columns.of_cell and "hydrogen" in readings:
             reasons.doubt(readings["hydrogen"] > _TRACE_HYDROGEN, _CELL_HYDROGEN)
         if self._columns.assumed:
             reasons.doubt(usable, _ASSUMED_ATMOSPHERE)
             figures["calorific_value_u95_pct"] = self._u95_with_atmosphere_pct(gas, named)
         too_uncertain = figures["calorific_value_u95_pct"] > self._max_u95_pct
-        reasons.doubt(too_uncertain & gas.in_range, f"gas: {TOO_UNCERTAIN}")
+        reasons.doubt(too_uncertain & gas.in_range & ~mistaken, f"gas: {TOO_UNCERTAIN}")
         return gas, figures
+
+    def _doubt_mistakes(
+        self, gas: GasEstimate, named: dict[str, Floats], reasons: Reasons
+    ) -> Bools:
+        """Notes each row's mistake of setting up, and returns the rows that have one."""
+        gauge = self._columns.numeric["pressure"].gauge
+        mistakes = find_mistakes(self._source, named, gas, gauge=gauge)
+        mistaken = np.zeros(len(mistakes), dtype=bool)
+        for mistake in filter(None, set(mistakes)):
+            rows = np.array([one == mistake for one in mistakes])
+            reasons.doubt(rows, f"{mistake.input}: {mistake.cause}")
+            mistaken |= rows
+        return mistaken
 
     def _u95_with_atmosphere_pct(self, gas: GasEstimate, named: dict[str, Floats]) -> Floats:
         lower = named | {key: named[key] - _ATMOSPHERE_U95_PA for key in self._columns.assumed}

@@ -12,7 +12,7 @@ from meterd.gas.composition import to_fractions
 from meterd.gas.gerg2008 import line_state
 from meterd.gas.iso6976 import properties
 from meterd.gas.reference import parse_reference
-from tests.support import meterd
+from tests.support import RICH, meterd
 
 HEADER = "temperature_k,pressure_pa,density_kg_m3,sound_speed_m_s"
 ROW = "293.15,400000,2.8395,428.08"
@@ -62,6 +62,21 @@ def test_results_are_those_of_the_api(calc):
 )
 def test_files_as_they_are_saved(calc, text):
     assert column(calc(text), HEAT) == pytest.approx(column(calc(CLEAN), HEAT), rel=1e-5)
+
+
+def test_a_row_with_a_mistake_of_setting_up_is_disturbed(calc):
+    line = line_state(to_fractions(RICH), 288.15, 6e6)
+    states = [(288.15, 6e6), (288.15, 6e6 - 101_325), (332.15, 6e6), (288.15, 6e6 + 101_325)]
+    cells = f"{line.density_kg_m3},{line.sound_speed_m_s}"
+    text = f"{HEADER}\n" + "".join(f"{kelvin},{pascal},{cells}\n" for kelvin, pascal in states)
+    right, gauge, fahrenheit, _ = calc(text)
+    assert (right["quality"], right["reason"]) == ("good", "")
+    assert (gauge["quality"], gauge["in_range"]) == ("disturbed", "true")
+    assert gauge["reason"] == "pressure: gauge pressure seems to be taken for absolute"
+    assert fahrenheit["reason"] == "temperature: °F seems to be taken for °C"
+    twice, right, *_ = calc(text.replace("pressure_pa", "P (Pa g)"), atmosphere="101325 Pa")
+    assert twice["reason"] == "pressure: absolute pressure seems to be taken for gauge"
+    assert right["quality"] == "good"
 
 
 @pytest.mark.parametrize("heading", ["p (barg)", "pressure_bar_g", "Gauge pressure (bar)"])
