@@ -15,10 +15,12 @@ from meterd.errors import InputError
 from meterd.gas.arrays import Floats
 from meterd.gas.composition import INDEX
 from meterd.gas.iso6976 import properties
-from meterd.gas.units import ATMOSPHERE_PA
+from meterd.gas.units import ATMOSPHERE_PA, ZERO_CELSIUS_K, unit
 from meterd.inference.analyser import READINGS, UNCERTAINTIES
 from meterd.inference.correction import UNSTEADY_SHARE
 from meterd.inference.estimate import GasEstimate
+from meterd.inference.setup_mistakes import find_mistakes
+from meterd.metering.settings.run import RunSettings
 from meterd.tables.analyses import read_analyses
 from meterd.training.gases.samples import simulate, with_hydrogen
 from meterd.training.prior import covered, draw_gases, shipped_prior
@@ -116,13 +118,37 @@ class Trials:
             yield [name, *later.figures(readings, found)]
 
     def unnoticed(self, cases: Cases, readings: Floats) -> list[str]:
-        """How many readings pass as in range, and how wrong those are."""
-        found = self.analyser().estimate_named(named(readings))
-        errors, passed = cases.errors_pct(readings, found)[1], found.in_range
+        """How many readings are in range, get a mistake and pass as good; how wrong those are."""
+        analyser = self.analyser()
+        found = analyser.estimate_named(named(readings))
+        mistakes = find_mistakes(analyser, named(readings), found, gauge=False)
+        mistaken = np.array([one is not None for one in mistakes])
+        errors, u95 = cases.errors_pct(readings, found)[1], found.calorific_value_u95_pct
+        passed = found.in_range & (u95 <= RunSettings().max_u95_pct) & ~mistaken
+        shares = [percent(found.in_range), percent(mistaken), percent(passed)]
         if not passed.any():
-            return ["0", "", ""]
-        within = errors <= found.calorific_value_u95_pct
-        return [percent(passed), f"{errors[passed].mean():.1f}", percent(within[passed])]
+            return [*shares, "", ""]
+        return [*shares, f"{errors[passed].mean():.1f}", percent((errors <= u95)[passed])]
+
+    def set_up(self, gases: Floats) -> Iterable[list[str]]:
+        """Rows for gas with over 88 % methane, read rightly and wrongly, and for the others."""
+        lean = gases[:, INDEX["methane"]] > 0.88
+        inert = gases[:, INDEX["nitrogen"]] > 0.09
+        for name, chosen in (
+            ("over 88 % methane", lean),
+            ("over 9 % nitrogen", inert & ~lean),
+            ("any other gas", ~inert & ~lean),
+        ):
+            if chosen.any():
+                yield [f"Right readings, {name}", *self.strange(gases[chosen])]
+        if lean.any():
+            cases = self.cases(gases[lean], LINE[0], (2.5, 7))
+            readings = cases.read(self.offsets()) - [0, ATMOSPHERE_PA, 0, 0]
+            yield ["Gauge, 2.5 to 7 MPa, over 88 % methane", *self.unnoticed(cases, readings)]
+        cases = self.cases(gases, *LINE)
+        readings = cases.read(self.offsets())
+        readings[:, 0] = unit("temperature", "°F").from_si(readings[:, 0]) + ZERO_CELSIUS_K
+        yield ["°F taken for °C", *self.unnoticed(cases, readings)]
 
     def hydrogen(self, gases: Floats) -> Iterable[list[str]]:
         for share in (0.01, 0.02, 0.05, 0.1, 0.2):
@@ -205,13 +231,14 @@ def main() -> None:
         rows.append(["Rich gas, line states", grade, *figures])
     table(("States", "Instruments", *FIGURES), rows)
     table(("After one calibration", *FIGURES), trials.calibrated(usual))
-    passing = ("In range", "H of those", "Within U95")
+    passing = ("In range", "Mistake named", "Passed", "H of those", "Within U95")
     table(("Hydrogen, mol %", *passing, "H if declared"), trials.hydrogen(usual))
     table(("MPa", *passing, "Named by calibration"), trials.gauge(usual))
     rows = list(trials.sour(usual))
     if len(outside):
         rows.append(["The file's gases that are not covered", *trials.strange(outside)])
     table(("Gas", *passing), rows)
+    table(("Set-up", *passing), trials.set_up(gases[inside]))
 
 
 if __name__ == "__main__":
