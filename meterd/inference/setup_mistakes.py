@@ -35,7 +35,7 @@ _COLUMNS = np.array(_CLUSTERS).T[:, :, None]
 _ORDINARY = 4.3  # no gas counts as more common, so most readings need no trial
 _OUT_OF_RANGE = -4.0  # what readings count as that no covered gas gives
 # Logarithms of how much more common the gas must become. The rarer the mistake, the more.
-_GAUGE_ODDS, _UNIT_ODDS, _HYDROGEN_ODDS = 1.3, 2.0, 3.0
+_GAUGE_ODDS, _UNIT_ODDS, _HYDROGEN_ODDS = 1.6, 2.0, 3.0
 _GAUGE_MJ_KG = 51.5  # a missing atmosphere makes even methane look poorer than this
 _HYDROGEN_SHARES = (0.05, 0.11, 0.18)
 # A line is seldom outside these temperatures. Without that, a heavy gas at 15 °C would pass for a
