@@ -34,6 +34,7 @@ def train(
       default        Z and calorific value from density and sound speed; takes --gases
       paper          The same by the published method, with a report beside its figures
       conductivity   Gas quality from sound speed, thermal conductivity and CO2
+      equation       The quick copy of GERG-2008 with which a site is learned
       hydrate        The fast surrogate of the physical hydrate model
       hydrate-lssvr  Hydrate pressure by the published IPSO-LSSVR
       hydrate-deep   The same by the published deep network; takes --data
