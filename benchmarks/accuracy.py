@@ -17,8 +17,8 @@ from meterd.gas.composition import INDEX
 from meterd.gas.iso6976 import properties
 from meterd.gas.units import ATMOSPHERE_PA, ZERO_CELSIUS_K, unit
 from meterd.inference.analyser import READINGS, UNCERTAINTIES
-from meterd.inference.correction import UNSTEADY_SHARE
 from meterd.inference.estimate import GasEstimate
+from meterd.inference.sensors import NOISE_SHARE
 from meterd.inference.setup_mistakes import find_mistakes
 from meterd.metering.settings.run import RunSettings
 from meterd.tables.analyses import read_analyses
@@ -94,9 +94,9 @@ class Trials:
     def calibrated(self, gases: Floats) -> Iterable[list[str]]:
         """Rows for an exact analysis and steady offsets, with some noise at sampling and later."""
         analyser, sample = self.analyser(), self.cases(gases, *LINE)
-        steady = self.offsets() * np.sqrt(1 - UNSTEADY_SHARE**2)
+        steady = self.offsets() * np.sqrt(1 - NOISE_SHARE**2)
         # The readings at sampling are an average, here of 25 independent ones.
-        rows = sample.read(steady + UNSTEADY_SHARE * self.offsets() / 5)
+        rows = sample.read(steady + NOISE_SHARE * self.offsets() / 5)
         calibrations = list(map(analyser.calibration, sample.gases, map(named, rows)))
         other = self.cases(gases, *LINE)
         here = sample.exact[:, :2]
@@ -111,7 +111,7 @@ class Trials:
         ):
             later = at(sample.gases + share * (other.gases - sample.gases), *state.T)
             drift = self.offsets() * np.sqrt(-np.expm1(-days / 365))
-            readings = later.read(steady + drift + UNSTEADY_SHARE * self.offsets())
+            readings = later.read(steady + drift + NOISE_SHARE * self.offsets())
             found = analyser.estimate_named(
                 named(readings), [(one, days * 86_400) for one in calibrations]
             )

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from meterd.gas.hydrate.api import hydrate_temperature_k as hydrate_temperature_k
     from meterd.gas.solubility import brine_solubility_mol_kg as brine_solubility_mol_kg
     from meterd.inference.analyser import Analyser as Analyser
+    from meterd.inference.analyses import Analysis as Analysis
     from meterd.inference.conductivity import ConductivityAnalyser as ConductivityAnalyser
     from meterd.inference.estimate import GasEstimate as GasEstimate
     from meterd.inference.instruments import Instruments as Instruments
@@ -19,6 +20,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 # Resolved on first use, so that `meterd --help` does not wait for NumPy and ONNX Runtime.
 _HOMES = {
     "Analyser": "inference.analyser",
+    "Analysis": "inference.analyses",
     "ConductivityAnalyser": "inference.conductivity",
     "GasEstimate": "inference.estimate",
     "Instruments": "inference.instruments",

@@ -8,10 +8,11 @@ import numpy as np
 from meterd.errors import InputError
 from meterd.gas.arrays import Floats
 from meterd.gas.gerg2008 import line_state
-from meterd.gas.iso6976 import component_terms
+from meterd.gas.iso6976 import properties
 from meterd.gas.reference import parse_reference
 from meterd.inference.calibration import Calibration
-from meterd.inference.estimate import ANALYSIS, Applied, GasEstimate, Readings
+from meterd.inference.estimate import ANALYSIS, GasEstimate, Readings, Sites, at_line
+from meterd.inference.instruments import Instruments
 
 # GERG-2008's normal range of validity (Kunz and Wagner, J. Chem. Eng. Data 57, 2012).
 _HOTTEST_K, _HIGHEST_PA = 450.0, 35e6
@@ -25,19 +26,19 @@ class AnalysedGas:
     gives_equivalent_gas = False
     digest = sha256(b"GERG-2008, ISO 6976:2016").hexdigest()
 
-    def __init__(self, reference: str, u95_pct: float) -> None:
+    def __init__(
+        self, reference: str, u95_pct: float, instruments: Instruments | None = None
+    ) -> None:
+        self.instruments = instruments or Instruments()
         self._reference, self._u95_pct = parse_reference(reference), u95_pct
 
-    def estimate_named(self, readings: Readings, applied: Applied = ()) -> GasEstimate:
+    def estimate_named(self, readings: Readings, sites: Sites = ()) -> GasEstimate:
         temperature_k, pressure_pa = readings["temperature_k"], readings["pressure_pa"]
         fractions = readings[ANALYSIS]
         z = line_state(fractions, temperature_k, pressure_pa).z
         in_range = np.isfinite(z) & (temperature_k <= _HOTTEST_K) & (pressure_pa <= _HIGHEST_PA)
-        mass, gross, net, summation = (fractions @ component_terms(self._reference)).T
-        u95 = np.full(len(z), self._u95_pct)
-        return GasEstimate(
-            self._reference, mass, gross, net, summation, z, u95, in_range, fractions
-        )
+        gas, u95_pct = properties(fractions, self._reference), np.full(len(z), self._u95_pct)
+        return at_line(gas, z, u95_pct, in_range, fractions, readings, self.instruments)
 
     def calibration(self, fractions: Floats, readings: Mapping[str, float]) -> Calibration:
         raise InputError("this run's gas comes from an analysis, so there is nothing to calibrate")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from types import MappingProxyType
 from typing import Self
 
 import numpy as np
@@ -9,9 +10,10 @@ from numpy.typing import ArrayLike
 
 from meterd.gas.arrays import Floats
 from meterd.gas.composition import INDEX, Composition
+from meterd.gas.iso6976 import Properties
 from meterd.inference.calibration import Calibration, SourceInput
-from meterd.inference.correction import Corrector
-from meterd.inference.estimate import GasEstimate
+from meterd.inference.density_sensors import density_sensors
+from meterd.inference.estimate import TIME, GasEstimate, Readings, at_line
 from meterd.inference.instruments import Instruments
 from meterd.inference.model_set import load_model_set
 from meterd.inference.model_source import ModelSource
@@ -34,9 +36,9 @@ UNCERTAINTIES = (
     "sound_speed_pct",
     "carbon_dioxide",
 )
-# `figures` has a row for each number of `GasEstimate`, in order.
+_PRESSURE_PCT = len(READINGS) + UNCERTAINTIES.index("pressure_pct")
+# `figures` has a row for each sum of `Properties`, for Z, and for the U95 of calorific value.
 OUTPUTS = ("figures", "in_range", "fractions")
-_FROM_Z = ("z", "molar_mass_kg_mol")  # molar mass is ρZRT/P, so it shares the error of Z
 # Standard uncertainties of what an analysis predicts, all assumed. GERG-2008 claims 0.1 % in
 # density and sound speed, taken as expanded; the laboratory adds 0.05 % in molar mass.
 _EXPECTED_DENSITY, EXPECTED_SOUND_SPEED, EXPECTED_CARBON_DIOXIDE = 7e-4, 5.6e-4, 2e-4
@@ -50,7 +52,7 @@ class Analyser(ModelSource):
 
     inputs: tuple[str, ...] = ("temperature_k", "pressure_pa", "density_kg_m3", "sound_speed_m_s")
     optional_inputs: tuple[str, ...] = ("hydrogen", "carbon_dioxide")
-    _rows = READINGS
+    _names = MappingProxyType({name: name for name in READINGS})
 
     def __init__(
         self,
@@ -60,12 +62,12 @@ class Analyser(ModelSource):
     ) -> None:
         super().__init__(load_model_set(models, KIND), reference, instruments)
         self._session = self.models.session(GRAPH_FILE)
-        uncertainties = [getattr(self.instruments, name) for name in UNCERTAINTIES]
-        self._unmeasured = np.array([np.nan] * len(READINGS) + uncertainties)[:, None]
         stated = self.instruments
+        self.sensors = density_sensors(stated)
+        self._uncertainties = np.c_[[getattr(stated, name) for name in UNCERTAINTIES]]
         highest = {valid.name: valid.highest for valid in self.models.card.inputs}
         density, speed = stated.density_pct / 100, stated.sound_speed_pct / 100
-        self._sensors = (
+        self._checked = (
             SourceInput("density_kg_m3", "scaled", density, _EXPECTED_DENSITY, "density"),
             SourceInput("sound_speed_m_s", "scaled", speed, EXPECTED_SOUND_SPEED, "speed"),
             SourceInput("hydrogen", "declared", most_declared=highest.get("hydrogen", 0.0)),
@@ -73,7 +75,6 @@ class Analyser(ModelSource):
                 "carbon_dioxide", "fraction", stated.carbon_dioxide, EXPECTED_CARBON_DIOXIDE
             ),
         )
-        self._corrector = Corrector(self._sensors, self._unmeasured, self._run, _FROM_Z)
 
     def estimate(
         self,
@@ -83,14 +84,16 @@ class Analyser(ModelSource):
         sound_speed_m_s: ArrayLike,
         hydrogen: ArrayLike | None = None,
         carbon_dioxide: ArrayLike | None = None,
+        time_s: ArrayLike | None = None,
     ) -> GasEstimate:
         """Estimates the gas from readings at the line, with absolute pressure.
 
         `hydrogen` is a declared mole fraction and `carbon_dioxide` a measured one. None or NaN
-        means that there is no hydrogen, or no reading.
+        means that there is no hydrogen, or no reading. `time_s` is Unix time, which matters only
+        with analyses; without it, the readings are taken to be from the time of the newest.
         """
         row = (temperature_k, pressure_pa, density_kg_m3, sound_speed_m_s, hydrogen, carbon_dioxide)
-        return self._broadcast(dict(zip(READINGS, row, strict=True)))
+        return self._broadcast(dict(zip(READINGS, row, strict=True)) | {TIME: time_s})
 
     def calibration(self, fractions: Floats, readings: Mapping[str, float]) -> Calibration:
         return self._calibration(_predict, fractions, readings)
@@ -110,10 +113,16 @@ class Analyser(ModelSource):
         row = (temperature_k, pressure_pa, density_kg_m3, sound_speed_m_s, hydrogen, carbon_dioxide)
         return self._calibrated(composition, dict(zip(READINGS, row, strict=True)), age_days)
 
-    def _infer(self, table: Floats) -> GasEstimate:
+    @np.errstate(all="ignore")
+    def _infer(self, readings: Readings) -> GasEstimate:
+        pascal = readings["pressure_pa"]
+        table = np.vstack([*readings.values(), self._uncertainties.repeat(len(pascal), axis=1)])
+        if self.instruments.atmosphere_pa:
+            table[_PRESSURE_PCT] = 100 * self.instruments.pressure(pascal)
         inputs = {"readings": table, "terms": self._terms}
-        (mass, gross, net, summation, z, u95_pct), *rest = self._session.run(OUTPUTS, inputs)
-        return GasEstimate(self.reference, mass, gross, net, summation, z, u95_pct, *rest)
+        (*sums, z, u95_pct), in_range, fractions = self._session.run(OUTPUTS, inputs)
+        gas = Properties(self.reference, *sums)
+        return at_line(gas, z, u95_pct, in_range, fractions, readings, self.instruments)
 
 
 def _predict(fractions: Floats, temperature_k: float, pressure_pa: float) -> dict[str, float]:

@@ -12,10 +12,11 @@ from meterd.errors import InputError
 from meterd.gas.arrays import Floats
 from meterd.gas.composition import INDEX, Composition
 from meterd.gas.conductivity import HOT_K, thermal_conductivity_w_m_k
+from meterd.gas.iso6976 import properties
 from meterd.inference.analyser import EXPECTED_CARBON_DIOXIDE, EXPECTED_SOUND_SPEED
 from meterd.inference.calibration import Calibration, SourceInput
-from meterd.inference.correction import Corrector
-from meterd.inference.estimate import ANALYSIS, Applied, GasEstimate, Readings
+from meterd.inference.cell_sensors import HOT, MIXING_RULE_PCT, cell_sensors
+from meterd.inference.estimate import ANALYSIS, TIME, GasEstimate, Readings, Sites, at_line
 from meterd.inference.instruments import Instruments
 from meterd.inference.model_set import load_model_set
 from meterd.inference.model_source import ModelSource
@@ -40,10 +41,8 @@ UNCERTAINTIES = (
     "carbon_dioxide",
 )
 OUTPUTS = ("fractions", "u95_pct", "in_range")
-# The mixing rule is within about 1 % of kinetic theory, taken as a standard uncertainty that both
-# conductivities share. A fifth as much again is assumed for their ratio.
-MIXING_RULE_PCT, MIXING_RATIO_SHARE = 1.0, 0.2
-_HOT = "hot_thermal_conductivity_w_m_k"
+# Both conductivities share the mixing rule's error. This much again is assumed for their ratio.
+MIXING_RATIO_SHARE = 0.2
 # The source's name for each of the graph's readings. Without `cell.`, it is the line's.
 _INPUTS = {name: name if name == "carbon_dioxide" else f"cell.{name}" for name in READINGS}
 
@@ -55,13 +54,13 @@ class ConductivityAnalyser(ModelSource):
     Instruments that are all exact stand for a simulation, in which the mixing rule is exact too.
     """
 
-    optional_inputs: tuple[str, ...] = (_INPUTS[_HOT],)
+    optional_inputs: tuple[str, ...] = (_INPUTS[HOT],)
     inputs: tuple[str, ...] = (
         "temperature_k",
         "pressure_pa",
-        *(_INPUTS[name] for name in READINGS if name != _HOT),
+        *(_INPUTS[name] for name in READINGS if name != HOT),
     )
-    _rows = READINGS
+    _names = _INPUTS
 
     def __init__(
         self,
@@ -74,8 +73,9 @@ class ConductivityAnalyser(ModelSource):
 
         self._line = AnalysedGas(reference, u95_pct=0.0)
         self._session = self.models.session(GRAPH_FILE)
-        self._unmeasured = np.c_[[np.nan] * len(READINGS) + uncertainties(self.instruments)]
         stated = self.instruments
+        self.sensors = cell_sensors(stated)
+        self._uncertainties = np.c_[uncertainties(stated)]
         speed, conductivity = stated.sound_speed_pct / 100, stated.conductivity_pct / 100
         cold = SourceInput(
             "thermal_conductivity_w_m_k",
@@ -84,15 +84,14 @@ class ConductivityAnalyser(ModelSource):
             MIXING_RULE_PCT / 100,
             "conductivity",
         )
-        self._sensors = (
+        self._checked = (
             SourceInput("sound_speed_m_s", "scaled", speed, EXPECTED_SOUND_SPEED, "speed"),
             cold,
             SourceInput(
                 "carbon_dioxide", "fraction", stated.carbon_dioxide, EXPECTED_CARBON_DIOXIDE
             ),
-            cold._replace(name=_HOT, optional=True),
+            cold._replace(name=HOT, optional=True),
         )
-        self._corrector = Corrector(self._sensors, self._unmeasured, self._run, blind=True)
 
     def estimate(
         self,
@@ -104,11 +103,12 @@ class ConductivityAnalyser(ModelSource):
         hot_thermal_conductivity_w_m_k: ArrayLike | None = None,
         line_temperature_k: ArrayLike | None = None,
         line_pressure_pa: ArrayLike | None = None,
+        time_s: ArrayLike | None = None,
     ) -> GasEstimate:
         """Estimates the gas from readings in the cell, with absolute pressure.
 
         Z is at the line's state if that is given, and else at the cell's. The hot conductivity is
-        at 70 °C; None or NaN means that there is no such reading.
+        at 70 °C; None or NaN means that there is no such reading. `time_s` is as for `Analyser`.
         """
         if (line_temperature_k is None) != (line_pressure_pa is None):
             raise InputError("give both line_temperature_k and line_pressure_pa, or neither")
@@ -118,22 +118,24 @@ class ConductivityAnalyser(ModelSource):
             "temperature_k": temperature_k if line_temperature_k is None else line_temperature_k,
             "pressure_pa": pressure_pa if line_pressure_pa is None else line_pressure_pa,
         }
-        return self._broadcast(dict(zip(_INPUTS.values(), row, strict=True)) | line)
+        return self._broadcast(
+            dict(zip(_INPUTS.values(), row, strict=True)) | line | {TIME: time_s}
+        )
 
-    def estimate_named(self, readings: Readings, applied: Applied = ()) -> GasEstimate:
-        cell = {own: readings[name] for own, name in _INPUTS.items() if name in readings}
-        applied = applied or self._default_calibration
-        if _HOT in cell and applied and len(applied) in (1, len(cell[_HOT])):
+    def estimate_named(self, readings: Readings, sites: Sites = ()) -> GasEstimate:
+        sites, hot = sites or self._sites, _INPUTS[HOT]
+        if hot in readings and sites and len(sites) in (1, len(readings[hot])):
             # An uncorrected conductivity beside a corrected one would give a false ratio.
-            corrected = [_HOT in one.corrections_pct for one, _ in applied]
-            cell[_HOT] = np.where(corrected, cell[_HOT], np.nan)
-        gas = super().estimate_named(cell, applied)
+            corrected = [site.has_seen(HOT) for site in sites]
+            readings = {**readings, hot: np.where(corrected, readings[hot], np.nan)}
+        gas = super().estimate_named(readings, sites)
         line = self._line.estimate_named({**readings, ANALYSIS: gas.fractions})
-        return replace(gas, z=line.z, in_range=gas.in_range & line.in_range)
+        u95_pct, in_range = gas.calorific_value_u95_pct, gas.in_range & line.in_range
+        found = at_line(gas, line.z, u95_pct, in_range, gas.fractions, readings, self.instruments)
+        return replace(found, fault=gas.fault)
 
     def calibration(self, fractions: Floats, readings: Mapping[str, float]) -> Calibration:
-        cell = {own: readings[name] for own, name in _INPUTS.items() if name in readings}
-        calibration = self._calibration(_predict, fractions, cell)
+        calibration = self._calibration(_predict, fractions, readings)
         if "carbon_dioxide" not in calibration.readings:
             raise InputError("a sensor cell's calibration needs its carbon_dioxide reading")
         return calibration
@@ -155,14 +157,13 @@ class ConductivityAnalyser(ModelSource):
         given = dict(zip(_INPUTS.values(), row, strict=True))
         return self._calibrated(composition, given, age_days)
 
-    def _infer(self, table: Floats) -> GasEstimate:
+    def _infer(self, readings: Readings) -> GasEstimate:
         """Runs the graph. Z is left at one until the gas is final, as GERG-2008 is costly."""
-        fractions, u95_pct, (in_range,) = self._session.run(OUTPUTS, {"readings": table})
-        mass, gross, net, summation = (fractions @ self._terms).T
-        z = np.ones_like(mass)
-        return GasEstimate(
-            self.reference, mass, gross, net, summation, z, u95_pct[0], in_range, fractions
-        )
+        z = np.ones(len(readings["pressure_pa"]))
+        table = np.vstack([*readings.values(), self._uncertainties.repeat(len(z), axis=1)])
+        fractions, (u95_pct,), (in_range,) = self._session.run(OUTPUTS, {"readings": table})
+        gas = properties(fractions, self.reference)
+        return at_line(gas, z, u95_pct, in_range, fractions, readings, self.instruments)
 
 
 def uncertainties(instruments: Instruments) -> list[float]:

@@ -46,7 +46,7 @@ class Fit(Struct, frozen=True):
 
 
 class Logarithms(NamedTuple):
-    """ln Z and ln(c²M/RT) with their slopes. Each array has a row a sample and a column a result."""
+    """ln Z and ln(c²M/RT) with their slopes. Arrays have a row a sample and a column a result."""
 
     values: Floats
     by_density: Floats  # for a relative change of molar density

@@ -3,21 +3,31 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
+import numpy as np
 from msgspec.structs import astuple
 
 from meterd.gas.arrays import Bools, Floats
 from meterd.gas.composition import to_composition
 from meterd.gas.iso6976 import Properties
+from meterd.gas.units import GAS_CONSTANT_J_MOL_K
 from meterd.inference.calibration import Calibration
+from meterd.inference.instruments import Instruments
+from meterd.inference.site_model import SiteModel
 
 Readings = Mapping[str, Floats]
 """A source's inputs by name, each with a sample along its first axis."""
 
-Applied = Sequence[tuple[Calibration, float]]
-"""A calibration and its age in seconds: for each sample, one for all, or none."""
+Sites = Sequence[SiteModel]
+"""What analyses have taught: one for each sample, one for all, or none."""
+
+TIME = "time_s"
+"""The input that holds Unix time. Only a source that has learned a site takes note of it."""
 
 ANALYSIS = "analysis"
 """The input that holds a known composition, with `COMPONENTS` along its second axis."""
+
+
+_BY_WARMING = 4.0  # 1 - Z falls about as this power of temperature
 
 
 class GasEstimate(Properties[Floats], frozen=True):
@@ -26,8 +36,13 @@ class GasEstimate(Properties[Floats], frozen=True):
     Scalar readings give NumPy scalars.
     """
 
-    z: Floats  # at the line
+    # At the line. It takes up what analyses show of the errors in pressure and temperature, so that
+    # the readings as given, with this Z, give the best molar density.
+    z: Floats
     calorific_value_u95_pct: Floats
+    line_energy_mj_m3: Floats  # gross, in one cubic metre of the line
+    energy_u95_pct: Floats  # with pressure and temperature, but without the flowmeter
+    fault: Floats  # the probability that an instrument has failed, as far as analyses tell
     in_range: Bools
     fractions: Floats  # of the equivalent gas, with `COMPONENTS` along an extra last axis
 
@@ -35,6 +50,36 @@ class GasEstimate(Properties[Floats], frozen=True):
     def composition(self) -> dict[str, Floats]:
         """An equivalent gas: one that fits the readings, not an analysis."""
         return to_composition(self.fractions)
+
+
+@np.errstate(all="ignore")
+def at_line(
+    gas: Properties[Floats],
+    z: Floats,
+    u95_pct: Floats,
+    in_range: Bools,
+    fractions: Floats,
+    line: Readings,
+    stated: Instruments,
+) -> GasEstimate:
+    """Completes an estimate of the gas with the energy in the line, and its uncertainty."""
+    kelvin, pascal = line["temperature_k"], line["pressure_pa"]
+    # 1 - Z grows about as the square of calorific value, and so adds to each error.
+    imperfection = np.abs(1 - z) / z
+    of_pressure = 200 * stated.pressure(pascal) * (1 + imperfection)
+    of_temperature = 200 * stated.temperature_k / kelvin * (1 + _BY_WARMING * imperfection)
+    return GasEstimate(
+        **{name: getattr(gas, name) for name in Properties.__struct_fields__},
+        z=z,
+        calorific_value_u95_pct=u95_pct,
+        line_energy_mj_m3=gas.gross_heat_j_mol * pascal / (z * GAS_CONSTANT_J_MOL_K * kelvin) / 1e6,
+        energy_u95_pct=np.sqrt(
+            (u95_pct * (1 + 2 * imperfection)) ** 2 + of_pressure**2 + of_temperature**2
+        ),
+        fault=np.zeros_like(z),
+        in_range=in_range,
+        fractions=fractions,
+    )
 
 
 def rearranged(change: Callable[..., Any], *estimates: GasEstimate) -> GasEstimate:
@@ -60,7 +105,7 @@ class GasSource(Protocol):
     def calibration(self, fractions: Floats, readings: Mapping[str, float]) -> Calibration:
         """Compares an analysis with the readings at its sampling. Raises if they disagree."""
 
-    def estimate_named(self, readings: Readings, applied: Applied = ()) -> GasEstimate:
+    def estimate_named(self, readings: Readings, sites: Sites = ()) -> GasEstimate:
         """Estimates the gas in each sample.
 
         It never raises on account of the values: what it cannot judge has `in_range` false.

@@ -1,5 +1,6 @@
 """The `instruments` table of a run."""
 
+from meterd.gas.arrays import Number
 from meterd.settings.base import Settings, setting
 
 
@@ -19,3 +20,10 @@ class Instruments(Settings):
     sound_speed_pct: float = setting("The sound speed's uncertainty.", 0.05, ge=0, le=5)
     conductivity_pct: float = setting("The thermal conductivity's uncertainty.", 0.1, ge=0, le=5)
     carbon_dioxide: float = setting("The CO2 mole fraction's uncertainty.", 0.0005, ge=0, le=0.05)
+
+    def pressure(self, pressure_pa: Number) -> Number:
+        """Gives the relative uncertainty of an absolute pressure, with that of the atmosphere."""
+        both: Number = (
+            (self.pressure_pct / 100) ** 2 + (self.atmosphere_pa / pressure_pa) ** 2
+        ) ** 0.5
+        return both

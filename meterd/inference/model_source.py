@@ -10,58 +10,125 @@ from numpy.typing import ArrayLike
 
 from meterd.errors import InputError
 from meterd.gas.arrays import Floats
-from meterd.gas.composition import Composition, to_fractions
+from meterd.gas.composition import COMPONENTS, Composition, to_fractions
 from meterd.gas.iso6976 import component_terms
 from meterd.gas.reference import parse_reference
+from meterd.inference.analyses import LABORATORY_U95_PCT, Analysis, InstrumentChange
 from meterd.inference.calibration import Calibration, Predict, Sampling, SourceInput, calibrate
-from meterd.inference.correction import Corrector
-from meterd.inference.estimate import Applied, GasEstimate, Readings, rearranged
+from meterd.inference.estimate import TIME, GasEstimate, Readings, Sites, rearranged
 from meterd.inference.instruments import Instruments
 from meterd.inference.model_set import ModelSet
+from meterd.inference.refinement import refine
+from meterd.inference.sensors import Sensors
+from meterd.inference.site_model import SiteModel, expectation_of_each
 
-_CHUNK = 1024  # keeps the networks' layers in the processor's cache
+_CHUNK = 512  # keeps the working arrays in the processor's cache
 _DAY_S = 86_400
 
 
 class ModelSource(ABC):
-    """A gas source that runs a graph on a table of readings and their uncertainties."""
+    """A gas source that runs a graph on its readings, and can learn a site from analyses."""
 
     gives_equivalent_gas = True
-    _rows: Sequence[str]  # the names of the table's first rows, which are the readings
-    _unmeasured: Floats  # a column of the table: no readings, above their uncertainties
-    _sensors: Sequence[SourceInput]
-    _corrector: Corrector
+    sensors: Sensors
+    _names: Mapping[str, str]  # the source's input for each of the graph's readings, in its order
+    _checked: Sequence[SourceInput]
 
     def __init__(self, models: ModelSet, reference: str, instruments: Instruments | None) -> None:
         self.models = models
         self.reference = parse_reference(reference)
         self.instruments = instruments or Instruments()
         self._terms = component_terms(self.reference)
-        self._default_calibration: Applied = ()
+        self._sites: Sites = ()
+        self._age_s = 0.0  # of the newest analysis, for samples that have no time
 
     @property
     def digest(self) -> str:
         return self.models.digest
 
-    def estimate_named(self, readings: Readings, applied: Applied = ()) -> GasEstimate:
-        """Estimates from readings under the graph's own names."""
-        table = self._unmeasured.repeat(len(readings["pressure_pa"]), axis=1)
-        for row, name in enumerate(self._rows):
-            if name in readings:
-                table[row] = readings[name]
-        applied = applied or self._default_calibration
-        return self._corrector.apply(table, applied) if applied else self._run(table)
+    def with_analyses(
+        self, analyses: Sequence[Analysis], changes: Sequence[InstrumentChange] = ()
+    ) -> Self:
+        """Returns a new analyser that has learned the site from these analyses, in any order."""
+        learned = copy(self)
+        learned._sites = [self.learn(given, changes)] if (given := list(analyses)) else ()
+        learned._age_s = 0.0
+        return learned
+
+    def learn(
+        self, analyses: Sequence[Analysis], changes: Sequence[InstrumentChange] = ()
+    ) -> SiteModel:
+        return SiteModel(self.sensors, analyses, changes)
+
+    def analysis(
+        self,
+        fractions: Floats,
+        readings: Mapping[str, float],
+        time_s: float,
+        u95_pct: float = LABORATORY_U95_PCT,
+    ) -> Analysis:
+        """Puts mole fractions together with the source's readings at their sampling."""
+        own = {own: float(readings.get(name, np.nan)) for own, name in self._names.items()}
+        return Analysis(
+            time_s=time_s,
+            composition={n: float(x) for n, x in zip(COMPONENTS, fractions, strict=True) if x},
+            u95_pct=u95_pct,
+            **{name: value for name, value in own.items() if not np.isnan(value)},
+        )
+
+    def readings_of(self, analysis: Analysis) -> dict[str, float]:
+        """Gives an analysis's readings by the names of the source's inputs."""
+        state = {name: analysis.reading(name) for name in ("temperature_k", "pressure_pa")}
+        return state | {name: analysis.reading(own) for own, name in self._names.items()}
+
+    def sensor_of(self, key: str) -> str | None:
+        """Gives the name that analyses have for one of the source's inputs, if it has an error."""
+        return next((s.reading for s in self.sensors.each if self._names[s.reading] == key), None)
+
+    def estimate_named(self, readings: Readings, sites: Sites = ()) -> GasEstimate:
+        count, sites = len(readings["pressure_pa"]), sites or self._sites
+        if len(sites) not in (0, 1, count):
+            raise InputError("expected a site for each row of readings")
+        absent = np.full(count, np.nan)
+        own = {own: readings.get(name, absent) for own, name in self._names.items()}
+        if not count:  # the graph needs a sample
+            return rearranged(
+                lambda values: values[:0], self._infer(dict.fromkeys(own, np.ones(1)))
+            )
+        times_s = readings.get(TIME, absent)
+        if sites and TIME not in readings:
+            times_s = np.resize([site.newest_s + self._age_s for site in sites], count)
+        parts = [
+            self._estimate(
+                {name: values[rows] for name, values in own.items()},
+                sites[rows] if len(sites) > 1 else sites,
+                times_s[rows],
+            )
+            for rows in (slice(start, start + _CHUNK) for start in range(0, count, _CHUNK))
+        ]
+        return rearranged(lambda *chunks: np.concatenate(chunks), *parts) if parts[1:] else parts[0]
 
     @abstractmethod
     def calibration(self, fractions: Floats, readings: Mapping[str, float]) -> Calibration: ...
 
     @abstractmethod
-    def _infer(self, table: Floats) -> GasEstimate:
-        """Runs the graph on a table like `_unmeasured`, with a column a sample."""
+    def _infer(self, readings: Readings) -> GasEstimate:
+        """Runs the graph on readings under its own names."""
+
+    def _estimate(self, readings: Readings, sites: Sites, times_s: Floats) -> GasEstimate:
+        if not sites:
+            return self._infer(readings)
+        if len(sites) == len(times_s):
+            expected = expectation_of_each(tuple(sites), tuple(times_s.tolist()))
+        else:
+            expected = sites[0].at(times_s)
+        return refine(self._infer, self.sensors, expected, readings)
 
     def _broadcast(self, given: Mapping[str, ArrayLike | None]) -> GasEstimate:
         """Estimates from readings of any shapes that broadcast."""
         arrays = {name: np.asarray(v, np.float64) for name, v in given.items() if v is not None}
+        if not np.isfinite(arrays.get(TIME, 0)).all():
+            raise InputError("time_s must be Unix time, in seconds")
         shape = np.broadcast(*arrays.values()).shape
         flat = {name: np.full(shape, array).ravel() for name, array in arrays.items()}
         found = self.estimate_named(flat)
@@ -70,14 +137,16 @@ class ModelSource(ABC):
     def _calibration(
         self, predict: Predict, fractions: Floats, readings: Mapping[str, float]
     ) -> Calibration:
+        own = {own: readings[name] for own, name in self._names.items() if name in readings}
+        pascal = own.get("pressure_pa", 0.0)
         sampling = Sampling(
-            self._sensors,
+            self._checked,
             predict,
             self.instruments.temperature_k,
-            self.instruments.pressure_pct / 100,
+            self.instruments.pressure(pascal) if pascal > 0 else 0.0,
             self.models.card.inputs,
         )
-        return calibrate(sampling, fractions, readings, self.digest)
+        return calibrate(sampling, fractions, own, self.digest)
 
     def _calibrated(
         self, composition: Composition, given: Mapping[str, float | None], age_days: float
@@ -87,16 +156,7 @@ class ModelSource(ABC):
         if any(np.ndim(value) for value in given.values() if value is not None):
             raise InputError("a calibration takes one value of each reading; average them first")
         readings = {name: float(value) for name, value in given.items() if value is not None}
-        tuned = copy(self)
-        calibration = self.calibration(to_fractions(composition), readings)
-        tuned._default_calibration = [(calibration, age_days * _DAY_S)]
+        checked = self.calibration(to_fractions(composition), readings)
+        tuned = self.with_analyses([self.analysis(np.array(checked.fractions), readings, 0.0)])
+        tuned._age_s = age_days * _DAY_S
         return tuned
-
-    def _run(self, table: Floats) -> GasEstimate:
-        count = table.shape[1]
-        if not count:  # the graph needs a sample
-            return rearranged(lambda values: values[:0], self._infer(self._unmeasured))
-        if count <= _CHUNK:
-            return self._infer(table)
-        parts = (self._infer(table[:, start : start + _CHUNK]) for start in range(0, count, _CHUNK))
-        return rearranged(lambda *chunks: np.concatenate(chunks), *parts)

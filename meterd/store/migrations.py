@@ -4,6 +4,7 @@ Records, the audit log and the outbox are valid as they stand, so they are not t
 """
 
 import logging
+import re
 import sqlite3
 from contextlib import closing, suppress
 from itertools import chain
@@ -91,9 +92,13 @@ def _from_format_1(database: sqlite3.Connection) -> None:
         keyvalue.put(database, "calibrations", calibrations)
 
 
+# The last gas had one uncertainty, which stands for that of energy until the first estimate.
+_BOTH_UNCERTAINTIES = rb'"calorific_value_u95_pct":\1,"energy_u95_pct":\1'
+
+
 def _run(body: bytes) -> RunState:
     """Parts a run's one row into ledger and cache. Format 1 left out whatever had its default."""
-    old = msgspec.json.decode(body.replace(b'"u95_pct":', b'"calorific_value_u95_pct":'))
+    old = msgspec.json.decode(re.sub(rb'"u95_pct":([^,}]+)', _BOTH_UNCERTAINTIES, body))
     if record := old.get("chromatograph", {}).get("calibrated"):
         _name_readings(record["calibration"])
     sample = old.pop("sample", {}) | {"figures": _figures(old)}

@@ -2,15 +2,20 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
 from meterd.errors import InputError
+from meterd.gas.composition import COMPONENTS
 from meterd.gas.iso6976 import MOLAR_MASS_KG_MOL
+from meterd.inference.analyses import Analysis
 from meterd.inference.calibration import Calibration
-from meterd.inference.estimate import GasEstimate, GasSource
+from meterd.inference.estimate import TIME, GasEstimate, GasSource
+from meterd.inference.model_source import ModelSource
+from meterd.inference.site_model import SiteModel
 from meterd.metering.instant import iso_time
 from meterd.metering.plan import MeterRun
 from meterd.metering.totals.amounts import Accumulation
@@ -52,8 +57,23 @@ def estimate_samples(
 ) -> GasEstimate:
     """Estimates samples of named readings at once. Each has a calibration, or none has."""
     readings = {name: np.array([sample[name] for sample in samples]) for name in samples[0]}
-    applied = [(record.calibration, record.age_s(at_ms)) for record in calibrations if record]
-    return source.estimate_named(readings, applied)
+    sites = [_site(source, r.calibration, r.sampled_ms) for r in calibrations if r]  # type: ignore[arg-type]
+    # What analyses teach changes little in a minute, so it is worked out no more often.
+    readings[TIME] = np.full(len(samples), math.ceil(at_ms / MINUTE_MS) * MINUTE_MS / 1e3)
+    return source.estimate_named(readings, sites)
+
+
+@lru_cache(1024)
+def _site(source: ModelSource, one: Calibration, sampled_ms: int) -> SiteModel:
+    return source.learn(
+        [
+            Analysis(
+                time_s=sampled_ms / 1e3,
+                composition=dict(zip(COMPONENTS, one.fractions, strict=True)),
+                **one.readings,
+            )
+        ]
+    )
 
 
 def readings_when_sampled(

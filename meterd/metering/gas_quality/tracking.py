@@ -38,6 +38,7 @@ class Gas(Properties[float], frozen=True):
 
     calorific_value_u95_pct: float
     fractions: list[float]
+    energy_u95_pct: float
 
     def towards(self, other: "Gas", weight: float) -> "Gas":
         """Mixes in a share of another gas."""
@@ -50,6 +51,7 @@ class Gas(Properties[float], frozen=True):
             keep * self.summation_factor + weight * other.summation_factor,
             keep * self.calorific_value_u95_pct + weight * other.calorific_value_u95_pct,
             [keep * a + weight * b for a, b in zip(self.fractions, other.fractions, strict=True)],
+            keep * self.energy_u95_pct + weight * other.energy_u95_pct,
         )
 
 
@@ -123,12 +125,13 @@ def _one_by_one(batch: GasEstimate, samples: list[dict[str, Any]]) -> Iterator[G
         batch.net_heat_j_mol,
         batch.summation_factor,
         batch.calorific_value_u95_pct,
+        batch.energy_u95_pct,
     )
-    for sample, z, in_range, fractions, mass, gross, net, summation, u95_pct in zip(
+    for sample, z, in_range, fractions, mass, gross, net, summation, u95_pct, of_energy in zip(
         samples, *(column.tolist() for column in columns), strict=True
     ):
         if min(z, mass, gross) > 0 and math.isfinite(z + mass + gross + net + summation + u95_pct):
-            gas = Gas(batch.reference, mass, gross, net, summation, u95_pct, fractions)
+            gas = Gas(batch.reference, mass, gross, net, summation, u95_pct, fractions, of_energy)
             yield GasAtLine(gas, z, sample["temperature_k"], sample["pressure_pa"], in_range)
         else:
             yield None

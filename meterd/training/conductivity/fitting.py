@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from meterd.gas.arrays import Floats
-from meterd.inference.conductivity import MIXING_RULE_PCT, uncertainties
-from meterd.inference.correction import UNSTEADY_SHARE
+from meterd.inference.cell_sensors import MIXING_RULE_PCT
+from meterd.inference.conductivity import uncertainties
 from meterd.inference.instruments import Instruments
 from meterd.training.conductivity import cases, graph
 from meterd.training.conductivity.cases import TYPICAL, CellSamples, reduced
@@ -106,5 +106,5 @@ def _draw_uncertainties(count: int, rng: np.random.Generator) -> Floats:
     varied *= rng.random(varied.shape) > 0.1
     stated = np.where(rng.random(count) < 0.4, usual, varied)
     stated[-1] = MIXING_RULE_PCT
-    scaled: Floats = stated * rng.choice([1, UNSTEADY_SHARE, 0], count, p=[0.4, 0.4, 0.2])
+    scaled: Floats = stated * rng.choice([1, 0.15, 0], count, p=[0.4, 0.4, 0.2])  # 0.15: calibrated
     return scaled

@@ -33,7 +33,9 @@ def train(job: Job) -> Trained:
     prior = shipped_prior()
     samples = draw_samples(job, partial(_with_traces, prior), _STATES)
     gases = draw_gases(prior, 100_000, job.rng)
-    fit = equation.Fit(_fit(samples).tolist(), gases.mean(axis=0).tolist(), np.cov(gases.T).tolist())
+    fit = equation.Fit(
+        _fit(samples).tolist(), gases.mean(axis=0).tolist(), np.cov(gases.T).tolist()
+    )
     further = draw_samples(job, partial(draw_gases, prior), _STATES // 10, blends=0)
     return Trained(
         kind=equation.KIND,
@@ -64,11 +66,14 @@ def _known(samples: Samples) -> tuple[Floats, Floats, Floats]:
 
 
 def _fit(samples: Samples) -> Floats:
-    products, moments = 0.0, 0.0
+    products, moments = np.zeros(1), np.zeros(1)
     for start in range(0, len(samples.z), _BLOCK):
         block = samples.select(slice(start, start + _BLOCK))
         kelvin, mol_m3, results = _known(block)
-        (state, _), (gas, _) = equation.state_terms(kelvin, mol_m3), equation.gas_terms(block.fractions.T)
+        (state, _), (gas, _) = (
+            equation.state_terms(kelvin, mol_m3),
+            equation.gas_terms(block.fractions.T),
+        )
         # Dense gas near its critical point fits no polynomial, and is seldom metered.
         weight = 1 / (1 + (mol_m3[:, None] / 4000) ** 6)
         terms = (state[:, :, None] * gas[:, None]).reshape(len(gas), -1) * weight

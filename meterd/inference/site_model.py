@@ -1,0 +1,138 @@
+"""What a site's analyses teach: the gas to expect, and each instrument's error."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from meterd.errors import InputError
+from meterd.gas.arrays import Floats
+from meterd.gas.composition import COMPONENTS, INDEX, to_fractions
+from meterd.inference.analyses import Analysis, InstrumentChange
+from meterd.inference.drift import Drift, Equations
+from meterd.inference.sensors import Sensors
+from meterd.inference.site_gas import SiteGas, laboratory_covariance
+
+_HYDROGEN = INDEX["hydrogen"]
+# Of the equation of state's error, relative: what is new in every sample, and what is new for each
+# MPa and kelvin away from the nearest analysis.
+_ROUGHNESS, _PER_MPA, _PER_K = 2e-5, 3e-5, 4e-6
+
+
+class Expectation(NamedTuple):
+    """What the analyses say of some times, before any reading. Each array has a row a sample."""
+
+    fractions: Floats
+    unknown: Floats  # the share of `site_covariance` that is open at that time
+    site_covariance: Floats  # it may have one row for all
+    laboratory_covariance: Floats
+    laboratory_u95_pct: Floats
+    errors: Floats
+    error_covariance: Floats
+    # Of the nearest analysis.
+    temperature_k: Floats
+    pressure_pa: Floats
+    declared_hydrogen: Floats
+    analysed_hydrogen: Floats
+
+    def hydrogen(self, declared: Floats) -> Floats:
+        """Gives the share of hydrogen under a declared one, which an analysis overrules.
+
+        A new declaration uses up the difference, so that a corrected one is not counted twice.
+        """
+        moved = np.nan_to_num(declared) - self.declared_hydrogen
+        offset = self.analysed_hydrogen - self.declared_hydrogen
+        change = moved - offset.clip(-np.abs(moved), np.abs(moved))
+        share = np.maximum(self.analysed_hydrogen + change, 0)
+        return np.where(moved == 0, self.fractions[:, _HYDROGEN], share)
+
+    def with_hydrogen(self, declared: Floats) -> Floats:
+        """Gives the gas under a declared share of hydrogen."""
+        share = self.hydrogen(declared)
+        fractions: Floats = (
+            self.fractions * ((1 - share) / (1 - self.fractions[:, _HYDROGEN]))[:, None]
+        )
+        fractions[:, _HYDROGEN] = share
+        return fractions
+
+    def roughness(self, temperature_k: Floats, pressure_pa: Floats) -> Floats:
+        """Gives the variance of the equation's error that the analyses have not taken up."""
+        by_pressure = _PER_MPA * (pressure_pa - self.pressure_pa) / 1e6
+        return _ROUGHNESS**2 + by_pressure**2 + (_PER_K * (temperature_k - self.temperature_k)) ** 2
+
+
+class SiteModel:
+    """Learns from analyses in any order. `doubted` lists those that the others contradict."""
+
+    def __init__(
+        self, sensors: Sensors, analyses: Sequence[Analysis], changes: Sequence[InstrumentChange]
+    ) -> None:
+        ordered = sorted(analyses, key=lambda analysis: analysis.time_s)
+        fractions = np.array([to_fractions(analysis.composition) for analysis in ordered])
+        self.sensors = sensors
+        self._seen = {
+            s.reading
+            for s in sensors.each
+            if any(np.isfinite(one.reading(s.reading)) for one in ordered)
+        }
+        self.drift = Drift(sensors.each, equations(sensors, ordered, fractions), changes)
+        self.doubted = [ordered[number] for number in self.drift.doubted]
+        kept = np.delete(np.arange(len(ordered)), self.drift.doubted)
+        self._fractions = fractions[kept]
+        self._of = {
+            name: np.array([ordered[number].reading(name) for number in kept])
+            for name in ("time_s", "temperature_k", "pressure_pa", "hydrogen", "u95_pct")
+        }
+        self._gas = SiteGas(self._of["time_s"], self._fractions)
+        self.newest_s = ordered[-1].time_s
+
+    def has_seen(self, reading: str) -> bool:
+        """Says whether any analysis came with this reading."""
+        return reading in self._seen
+
+    def at(self, times_s: Floats) -> Expectation:
+        gas, errors = self._gas.at(times_s), self.drift.at(times_s)
+        near = {name: values[gas.nearest] for name, values in self._of.items()}
+        used, place = np.unique(gas.nearest, return_inverse=True)
+        laboratory = laboratory_covariance(self._fractions[used], self._of["u95_pct"][used])
+        return Expectation(
+            fractions=gas.fractions,
+            unknown=gas.unknown,
+            site_covariance=self._gas.covariance[None],
+            laboratory_covariance=laboratory[place],
+            laboratory_u95_pct=near["u95_pct"],
+            errors=errors.mean,
+            error_covariance=errors.covariance,
+            temperature_k=near["temperature_k"],
+            pressure_pa=near["pressure_pa"],
+            declared_hydrogen=np.nan_to_num(near["hydrogen"]),
+            analysed_hydrogen=self._fractions[gas.nearest, _HYDROGEN],
+        )
+
+
+@lru_cache(8)  # a site's runs ask for the same moment cycle after cycle
+def expectation_of_each(sites: tuple[SiteModel, ...], times_s: tuple[float, ...]) -> Expectation:
+    """Gives what is expected of samples that each come from a site of their own."""
+    each = (site.at(np.array([time_s])) for site, time_s in zip(sites, times_s, strict=True))
+    return Expectation(*map(np.concatenate, zip(*each, strict=True)))
+
+
+def equations(sensors: Sensors, analyses: Sequence[Analysis], fractions: Floats) -> list[Equations]:
+    """Turns each analysis, with its mole fractions, into what it says of the sensors' errors."""
+    names = [sensor.reading for sensor in sensors.each]
+    readings = {name: np.array([one.reading(name) for one in analyses]) for name in names}
+    with np.errstate(all="ignore"):
+        misfits, slopes, *_ = sensors.respond(readings, fractions)
+    by_gas, by_error = np.split(slopes, [len(COMPONENTS)], axis=-1)
+    laboratory = laboratory_covariance(fractions, np.array([one.u95_pct for one in analyses]))
+    noise = by_gas @ laboratory @ by_gas.mT + _ROUGHNESS**2 * np.eye(misfits.shape[1])
+    noise += (by_error * sensors.noise(readings["pressure_pa"])[:, None]) @ by_error.mT
+    found = []
+    for analysis, misfit, slope, covariance in zip(analyses, misfits, by_error, noise, strict=True):
+        if (read := np.isfinite(misfit)).sum() < 2 or not np.isfinite(analysis.time_s):
+            raise InputError(f"the analysis at {analysis.time_s} needs a time and all its readings")
+        found.append(
+            Equations(analysis.time_s, -misfit[read], slope[read], covariance[read][:, read])
+        )
+    return found
