@@ -27,7 +27,7 @@ def calibrate(
     from meterd.daemon.calibrating import propose
     from meterd.daemon.config.file import load_config
     from meterd.daemon.control import ask
-    from meterd.metering.commands import Calibrate, UndoCalibration
+    from meterd.metering.commands import UndoCalibration
     from meterd.metering.instant import iso_time, to_wall_ms
     from meterd.tables.analyses import read_analysis
     from meterd.tables.times import parse_time
@@ -42,7 +42,7 @@ def calibrate(
     proposal = propose(settings, run, read_analysis(analysis), sampled_ms)
 
     print(f"Corrections, from the readings around {iso_time(sampled_ms)}:")
-    for reading, correction_pct in proposal.calibrated.calibration.corrections_pct.items():
+    for reading, correction_pct in proposal.request.corrections_pct.items():
         print(f"  {reading:18}{correction_pct:+z8.3f} %")
     print(
         f"Gross calorific value at {settings.site.reference}; the models' error is corrected too:"
@@ -52,4 +52,4 @@ def calibrate(
         print(f"  {label:18}{value:8.3f} MJ/m³ ± {u95_pct:.2f} %")
     print(f"  {'laboratory':18}{proposal.laboratory_mj_m3:8.3f} MJ/m³")
     if not dry_run:
-        print(ask(settings.site.state_dir, Calibrate(run, proposal.calibrated)))
+        print(ask(settings.site.state_dir, proposal.request))

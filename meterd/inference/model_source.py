@@ -30,6 +30,8 @@ class ModelSource(ABC):
     """A gas source that runs a graph on its readings, and can learn a site from analyses."""
 
     gives_equivalent_gas = True
+    inputs: tuple[str, ...]
+    optional_inputs: tuple[str, ...]
     sensors: Sensors
     _names: Mapping[str, str]  # the source's input for each of the graph's readings, in its order
     _checked: Sequence[SourceInput]

@@ -4,20 +4,18 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from meterd.errors import InputError, require_known
-from meterd.gas.composition import COMPONENTS
 from meterd.metering.alarms import AlarmChange
 from meterd.metering.cycle import Notice
 from meterd.metering.events import Event
-from meterd.metering.gas_quality.calibration import CalibrationRecord
+from meterd.metering.gas_quality.calibration import window_ms
+from meterd.metering.gas_quality.history import AnalysisRecord, History
 from meterd.metering.instant import iso_time
 from meterd.metering.plan import Site
 from meterd.metering.state import SiteState
 
-_UNDO_DEPTH = 5
 _MOST_LISTED = 20
 _LONGEST_MAINTENANCE_S = 86400
 _FRESH_S = 900.0
-_LONG_AGO_S = 3600.0
 
 
 class _Signed(Struct, frozen=True, tag=True, kw_only=True):
@@ -26,7 +24,9 @@ class _Signed(Struct, frozen=True, tag=True, kw_only=True):
 
 class Calibrate(_Signed, frozen=True):
     run: str
-    calibrated: CalibrationRecord
+    record: AnalysisRecord
+    instruments: dict[str, str]  # of the run, as the sender has it configured
+    corrections_pct: dict[str, float]
 
 
 class UndoCalibration(_Signed, frozen=True):
@@ -135,41 +135,43 @@ def _end_maintenance(state: SiteState, request: EndMaintenance) -> CommandResult
 
 
 def _calibrate(site: Site, state: SiteState, request: Calibrate) -> CommandResult:
-    new, history = request.calibrated, state.calibrations.get(request.run, [])
-    if new.instruments != site.runs[request.run].instruments_id:
+    history, record = state.history(request.run), replace(request.record, by=request.by)
+    if request.instruments != site.runs[request.run].instruments:
         raise InputError(
             "the daemon is running with other instruments than this configuration names"
         )
-    event = Event("calibration", _described(new) | {"by": request.by}, request.run)
-    state = _with_history(state, request.run, [*history[-_UNDO_DEPTH:], new])
-    return CommandResult(state, [event], f"Run {request.run} now uses this calibration.")
+    if change := history.changed_between(*window_ms(record.sampled_ms)):
+        raise InputError(
+            f"the instrument for {change.reading} changed at "
+            f"{iso_time(round(1e3 * change.time_s))}, within minutes of the sampling"
+        )
+    history = history.with_analysis(record)
+    detail = _described(history.laboratory[-1]) | {"corrections_pct": request.corrections_pct}
+    return CommandResult(
+        _with_history(state, request.run, history),
+        [Event("calibration", detail | {"by": request.by}, request.run)],
+        f"Run {request.run} now uses this analysis.",
+    )
 
 
 def _undo(state: SiteState, request: UndoCalibration) -> CommandResult:
-    if not (history := state.calibrations.get(request.run)):
+    if not (history := state.history(request.run)).laboratory:
         raise InputError(f"run {request.run} has no calibration to undo")
-    *left, undone = history
+    undone, history = history.laboratory[-1], replace(history, laboratory=history.laboratory[:-1])
     event = Event("calibration_undone", _described(undone) | {"by": request.by}, request.run)
-    now = f"uses the one sampled at {iso_time(left[-1].sampled_ms)}" if left else "is uncalibrated"
-    answer = f"Undid the calibration sampled at {iso_time(undone.sampled_ms)}."
-    return CommandResult(
-        _with_history(state, request.run, left), [event], f"{answer} The run {now}."
-    )
+    now = f"rests on {len(history.records)} analyses" if history.records else "is uncalibrated"
+    answer = f"Undid the calibration sampled at {iso_time(undone.sampled_ms)}. The run {now}."
+    return CommandResult(_with_history(state, request.run, history), [event], answer)
 
 
-def _with_history(state: SiteState, name: str, history: list[CalibrationRecord]) -> SiteState:
-    run = state.runs[name]
-    if last := run.last_good_gas:  # so that the next estimate is not smoothed with older ones
-        run = replace(run, last_good_gas=replace(last, smoothed_s=last.smoothed_s - _LONG_AGO_S))
-    return replace(
-        state, runs=state.runs | {name: run}, calibrations=state.calibrations | {name: history}
-    )
+def _with_history(state: SiteState, name: str, history: History) -> SiteState:
+    runs = state.runs | {name: state.runs[name].unsmoothed()}
+    return replace(state, runs=runs, histories=state.histories | {name: history})
 
 
-def _described(calibrated: CalibrationRecord) -> dict[str, object]:
-    calibration = calibrated.calibration
+def _described(record: AnalysisRecord) -> dict[str, object]:
     return {
-        "sampled_at": iso_time(calibrated.sampled_ms),
-        "analysis": {n: x for n, x in zip(COMPONENTS, calibration.fractions, strict=True) if x},
-        "corrections_pct": calibration.corrections_pct,
+        "number": record.number,
+        "sampled_at": iso_time(record.sampled_ms),
+        "analysis": record.composition,
     }

@@ -10,8 +10,8 @@ from meterd.metering.alarms import AlarmChange, AlarmCondition, update_alarms
 from meterd.metering.catalogue import MONITORS
 from meterd.metering.events import Event
 from meterd.metering.gas_quality import chromatograph, tracking
-from meterd.metering.gas_quality.calibration import CalibrationRecord, newest
 from meterd.metering.gas_quality.chromatograph import DISAGREES, ChromatographState
+from meterd.metering.gas_quality.history import History
 from meterd.metering.inputs import density_meter, validation
 from meterd.metering.inputs.readings import FreshPolls, Poll
 from meterd.metering.instant import Instant, iso_time
@@ -35,7 +35,7 @@ class _Validated(NamedTuple):
     previous: RunState
     inputs: validation.Inputs
     chromatograph: ChromatographState | None
-    calibration: CalibrationRecord | None
+    history: History
 
 
 def step(
@@ -50,7 +50,7 @@ def step(
     notices: list[Notice] = [*events]
     fresh = FreshPolls(polls, now.boot_s - site.max_age_s)
     validated = [_validate(site, state, run, fresh, tick) for run in site.runs.values()]
-    asked = [(read.run, read.inputs, read.calibration) for read in validated]
+    asked = [(read.run, read.inputs, read.history.site(read.run.source)) for read in validated]
     estimates = tracking.estimate_all(asked, tick.timestamp_ms)
     observed = [_observe(*pair, tick) for pair in zip(validated, estimates, strict=True)]
     runs = dict(state.runs)
@@ -58,7 +58,8 @@ def step(
         runs[seen.run.name] = _advance(site, seen, found, fresh, tick, notices)
     alarms, changed = update_alarms(state.alarms, site_conditions, tick)
     notices += (AlarmChange(None, *item) for item in changed.items())
-    return SiteState(tick, runs, alarms, state.calibrations), notices
+    histories = state.histories | {read.run.name: read.history for read in validated}
+    return SiteState(tick, runs, alarms, histories), notices
 
 
 def _validate(
@@ -69,17 +70,17 @@ def _validate(
         previous = RunState(site.reference, new_totaliser(site.calendar, tick.timestamp_ms))
     inputs = validation.resolve(run, previous.sample.inputs, previous.maintenance, polls, tick)
     inputs = density_meter.corrected(run, inputs, previous.sample.gas)
-    laboratory = state.laboratory_calibration(run.name)
+    history = state.history(run.name)
     if not (analyser := run.chromatograph):
-        return _Validated(run, previous, inputs, None, laboratory)
+        return _Validated(run, previous, inputs, None, history)
     results, shown = previous.chromatograph or ChromatographState(), polls.analysis(analyser.device)
-    results = chromatograph.update_chromatograph(run, results, shown, laboratory, tick)
+    results, history = chromatograph.update_chromatograph(run, results, shown, history, tick)
     inputs = chromatograph.with_analysis(analyser, inputs, results)
-    return _Validated(run, previous, inputs, results, newest(laboratory, results.calibrated))
+    return _Validated(run, previous, inputs, results, history)
 
 
 def _observe(read: _Validated, estimate: tracking.GasAtLine | None, tick: Tick) -> Observation:
-    run, previous, inputs, results, calibration = read
+    run, previous, inputs, results, history = read
     gas = tracking.track(run, previous.last_good_gas, estimate, inputs, tick)
     # Where two instruments that each seem sound contradict one another.
     disagreements = {"gas": DISAGREES} if results and results.disagreement else {}
@@ -87,7 +88,8 @@ def _observe(read: _Validated, estimate: tracking.GasAtLine | None, tick: Tick) 
         if counter.disagrees:
             disagreements["counter"] = COUNTER_DISAGREES
     sample = build_sample(run, previous.sample, inputs, gas, disagreements)
-    return Observation(run, previous, sample, gas.last_good, results, calibration)
+    newest = history.newest if history.site(run.source) else None
+    return Observation(run, previous, sample, gas.last_good, results, newest)
 
 
 def _advance(
@@ -131,9 +133,9 @@ def _advance(
 
 
 def _analysis(seen: Observation) -> str:
-    """Names the analysis that a run's gas rests on in this cycle."""
+    """Names the newest analysis that a run's gas rests on in this cycle."""
     if seen.calibration is None:
         return seen.run.analysis_name
-    if seen.chromatograph and seen.calibration is seen.chromatograph.calibrated:
+    if not seen.calibration.number:
         return "chromatograph"
     return f"laboratory {iso_time(seen.calibration.sampled_ms)}"

@@ -16,6 +16,7 @@ from meterd.metering.totals.calendar import Calendar
 from meterd.metering.totals.periods import Period, PeriodRecord
 
 HASH_DIGITS = 16
+ALL_READINGS = "*"  # in a history that has one fingerprint for them all, the `instruments_id`
 
 
 class Input(Struct, frozen=True):
@@ -59,8 +60,9 @@ class MeterRun(Struct, frozen=True, kw_only=True):
     # Inputs of the source that no instrument need give: declared values, or NaN for none.
     declared: Mapping[str, float | Sequence[float]]
     gas_inputs: frozenset[str]  # the names of the inputs that the gas itself is worked out from
-    instruments_id: str  # changes when those are read from somewhere else, or otherwise
+    instruments_id: str  # one fingerprint of them all, by which upgraded analyses know them
     instruments: dict[str, str]  # a fingerprint of how each input is read, for the records
+    sensors: dict[str, str]  # by input, the reading of an `Analysis` that it goes into
     uncertainties: Instruments  # as configured, with that of the atmosphere filled in
     analysis_name: str  # of the analysis that the source takes, if any
     hydrate_model: HydrateModel

@@ -6,9 +6,9 @@ from meterd.errors import InputError
 from meterd.metering.alarms import AlarmChange, update_alarms
 from meterd.metering.cycle import Notice
 from meterd.metering.events import Event
-from meterd.metering.gas_quality.calibration import CalibrationRecord
-from meterd.metering.gas_quality.chromatograph import ChromatographState
-from meterd.metering.plan import MeterRun, Site
+from meterd.metering.gas_quality.history import History
+from meterd.metering.instant import iso_time
+from meterd.metering.plan import ALL_READINGS, MeterRun, Site
 from meterd.metering.state import RunState, SiteState
 from meterd.metering.totals.amounts import Accumulation
 from meterd.metering.totals.periods import close_early
@@ -18,10 +18,16 @@ _CHANGED = Accumulation(flags=frozenset({"configuration_changed"}))
 
 def reconfigure(site: Site, state: SiteState, changed: bool) -> tuple[SiteState, list[Notice]]:
     """Fits the state to a site. A run that has gone keeps its totals, and closes its periods."""
-    if state.tick is None:
-        return state, []
-    runs: dict[str, RunState] = {}
     notices: list[Notice] = []
+    # Whatever is read after the last cycle is read by the new instruments.
+    now_ms = state.tick.timestamp_ms if state.tick else 0
+    histories = state.histories | {
+        name: _refitted(plan, state.history(name), now_ms, notices)
+        for name, plan in site.runs.items()
+    }
+    if state.tick is None:
+        return replace(state, histories=histories), []
+    runs: dict[str, RunState] = {}
     for name, run in state.runs.items():
         if name in site.runs:
             if run.reference != site.reference:
@@ -30,7 +36,9 @@ def reconfigure(site: Site, state: SiteState, changed: bool) -> tuple[SiteState,
                     f"at {site.reference} cannot be added to them. Change it back, or give the "
                     "runs new names to start new totals"
                 )
-            runs[name] = _changed(run, site.runs[name]) if changed else run
+            same = histories[name].changes == state.history(name).changes
+            kept = run if same and site.runs[name].gas_inputs else run.rejudged()
+            runs[name] = _changed(kept) if changed else run
         elif run.sampled_s is None:
             runs[name] = run
         else:
@@ -39,33 +47,26 @@ def reconfigure(site: Site, state: SiteState, changed: bool) -> tuple[SiteState,
             _, ended = update_alarms(run.alarms, {}, state.tick)
             notices += (AlarmChange(name, *item) for item in ended.items())
             runs[name] = RunState(run.reference, totaliser)
-    calibrations = {
-        name: _still_valid(site.runs[name], history, notices) if name in site.runs else history
-        for name, history in state.calibrations.items()
-    }
-    return replace(state, runs=runs, calibrations=calibrations), notices
+    return replace(state, runs=runs, histories=histories), notices
 
 
-def _changed(run: RunState, plan: MeterRun) -> RunState:
+def _changed(run: RunState) -> RunState:
     """Flags the open minute, and forgets what was found under the old configuration."""
-    results = run.chromatograph
-    if results and not _compares_alike(results, plan):
-        results = replace(results, calibrated=None, deviation_pct=None, disagreement=None)
     totaliser = replace(run.totaliser, minute=run.totaliser.minute.plus(_CHANGED))
-    return replace(run, totaliser=totaliser, chromatograph=results, monitors={})
+    return replace(run, totaliser=totaliser, monitors={})
 
 
-def _compares_alike(results: ChromatographState, plan: MeterRun) -> bool:
-    """Says whether the instruments that a chromatograph has judged are still there."""
-    own = results.calibrated
-    return bool(plan.gas_inputs) and (own is None or own.instruments == plan.instruments_id)
-
-
-def _still_valid(
-    run: MeterRun, history: list[CalibrationRecord], notices: list[Notice]
-) -> list[CalibrationRecord]:
-    """Drops calibrations of other instruments. They hold for any models."""
-    if history and history[-1].instruments != run.instruments_id:
-        notices.append(Event("calibration_dropped", {"reason": "other instruments"}, run.name))
-        return []
-    return history
+def _refitted(run: MeterRun, history: History, now_ms: int, told: list[Notice]) -> History:
+    """Notes each reading that is now taken in another way. What is known of the gas stays."""
+    present = dict.fromkeys(run.sensors.values(), "")
+    for name, reading in run.sensors.items():
+        present[reading] += run.instruments[name]
+    known = dict(history.instruments)
+    if known.pop(ALL_READINGS, run.instruments_id) != run.instruments_id:
+        known = dict.fromkeys(present, "")
+    changed = [reading for reading, now in present.items() if known.get(reading, now) != now]
+    at_ms = history.after_analyses(now_ms)
+    for reading in changed:
+        detail = {"reading": reading, "at": iso_time(at_ms), "reason": "configuration"}
+        told.append(Event("instrument_changed", detail, run.name))
+    return replace(history.with_changes(changed, at_ms), instruments=known | present)

@@ -3,15 +3,18 @@
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from meterd.metering.alarms import Alarm
-from meterd.metering.gas_quality.calibration import CalibrationRecord, newest
 from meterd.metering.gas_quality.chromatograph import ChromatographState
+from meterd.metering.gas_quality.history import NO_HISTORY, History
 from meterd.metering.gas_quality.tracking import LastGoodGas
 from meterd.metering.sample import Sample
 from meterd.metering.timeline import Tick
 from meterd.metering.totals.counter import Counter
 from meterd.metering.totals.periods import Totaliser
+
+_LONG_AGO_S = 3600.0
 
 
 class RunState(Struct, frozen=True):
@@ -26,18 +29,25 @@ class RunState(Struct, frozen=True):
     alarms: dict[str, Alarm] = {}
     maintenance: dict[str, float] = {}  # inputs that are held, and until what elapsed time
 
+    def unsmoothed(self) -> "RunState":
+        """Keeps the next estimate of the gas from being smoothed with those before it."""
+        if (last := self.last_good_gas) is None:
+            return self
+        return replace(self, last_good_gas=replace(last, smoothed_s=last.smoothed_s - _LONG_AGO_S))
+
+    def rejudged(self) -> "RunState":
+        """Forgets what was found of instruments that are no longer there."""
+        results = self.chromatograph
+        if results:
+            results = replace(results, deviation_pct=None, disagreement=None)
+        return replace(self.unsmoothed(), chromatograph=results)
+
 
 class SiteState(Struct, frozen=True):
     tick: Tick | None = None
     runs: dict[str, RunState] = {}
     alarms: dict[str, Alarm] = {}  # those that belong to no run
-    calibrations: dict[str, list[CalibrationRecord]] = {}  # by run, oldest first
+    histories: dict[str, History] = {}  # by run
 
-    def laboratory_calibration(self, run: str) -> CalibrationRecord | None:
-        history = self.calibrations.get(run)
-        return history[-1] if history else None
-
-    def calibration(self, run: str) -> CalibrationRecord | None:
-        """Gives the one in use: the laboratory's or the chromatograph's, whichever is newer."""
-        results = self.runs[run].chromatograph if run in self.runs else None
-        return newest(self.laboratory_calibration(run), results.calibrated if results else None)
+    def history(self, run: str) -> History:
+        return self.histories.get(run, NO_HISTORY)

@@ -100,7 +100,11 @@ def _run_status(
     now_ms: int,
     current: bool,
 ) -> RunStatus:
-    run, calibrated, time = state.runs[name], state.calibration(name), iso_time(tick.timestamp_ms)
+    run, calibrated, time = (
+        state.runs[name],
+        state.history(name).newest,
+        iso_time(tick.timestamp_ms),
+    )
     readings = None if run.sampled_s is None else Live.of(run, time)
     today = calendar.gas_day(now_ms)
     yesterday = today - timedelta(days=1)

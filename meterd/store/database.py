@@ -11,6 +11,7 @@ from typing import IO
 import msgspec
 
 from meterd.errors import InputError, MeterdError
+from meterd.store import histories
 from meterd.store.format import VERSION
 from meterd.store.migrations import read_as_present, stored_version, upgrade
 
@@ -20,6 +21,7 @@ _SCHEMA = f"""
 BEGIN;
 CREATE TABLE facts (name TEXT PRIMARY KEY, body TEXT NOT NULL);
 CREATE TABLE runs (name TEXT PRIMARY KEY, body TEXT NOT NULL, cache BLOB, cache_checksum BLOB);
+CREATE TABLE {histories.TABLE};
 CREATE TABLE records (
     run TEXT NOT NULL, span TEXT NOT NULL, number INTEGER NOT NULL,
     start_ms INTEGER NOT NULL, body TEXT NOT NULL

@@ -110,19 +110,33 @@ class StoredAlarm(_Pinned, frozen=True):
     differs_s: float | None = None
 
 
-class StoredCalibration(_Pinned, frozen=True):
-    fractions: list[float]
-    readings: dict[str, float]
-    digest: str
-    corrections_pct: dict[str, float]
-    expected: dict[str, float]
-    z: float
+class StoredAnalysis(_Pinned, frozen=True):
+    """A row of `analyses`."""
 
-
-class StoredCalibrationRecord(_Pinned, frozen=True):
-    calibration: StoredCalibration
     sampled_ms: int
-    instruments: str
+    composition: dict[str, float]
+    readings: dict[str, float]
+    u95_pct: float
+    number: int = 0
+    certificate: str = ""
+    note: str = ""
+    by: str = ""
+    objections: tuple[str, ...] = ()
+    stepped: bool = False
+
+
+class StoredChange(_Pinned, frozen=True):
+    time_s: float
+    reading: str
+    stepped: bool = False
+
+
+class StoredHistory(_Pinned, frozen=True):
+    """A run's history but for its analyses. The row `histories` of `facts` has one for each run."""
+
+    changes: tuple[StoredChange, ...] = ()
+    instruments: dict[str, str] = {}
+    last_number: int = 0
 
 
 class StoredResult(_Pinned, frozen=True):
@@ -134,7 +148,7 @@ class StoredChromatograph(_Pinned, frozen=True):
     last: StoredResult | None = None
     arrived_s: float = 0.0
     problem: str | None = "no result yet"
-    calibrated: StoredCalibrationRecord | None = None
+    result_problem: str | None = None
     deviation_pct: float | None = None
     disagreement: str | None = None
 
@@ -198,4 +212,3 @@ class SiteLedger(_Pinned, frozen=True):
 
     tick: StoredTick | None = None
     alarms: dict[str, StoredAlarm] = {}
-    calibrations: dict[str, list[StoredCalibrationRecord]] = {}

@@ -16,7 +16,7 @@ from msgspec.structs import asdict, fields, replace
 from meterd.metering.gas_quality.tracking import NOT_MEASURED, LastGoodGas
 from meterd.metering.sample import Sample
 from meterd.metering.state import RunState, SiteState
-from meterd.store import keyvalue
+from meterd.store import histories, keyvalue
 from meterd.store.format import RunLedger, SiteLedger, mirror
 
 _BLOCK_BYTES = 256
@@ -38,7 +38,7 @@ def load(database: sqlite3.Connection) -> SiteState:
     runs = {name: _with_cache(decode_run(body), *cached) for name, body, *cached in rows}
     facts = {part.name: keyvalue.get(database, part.name, part.type) for part in fields(SiteLedger)}
     site = SiteLedger(**{name: value for name, value in facts.items() if value is not None})
-    return replace(mirror(site, SiteState), runs=runs)
+    return replace(mirror(site, SiteState), runs=runs, histories=histories.load(database))
 
 
 def save(database: sqlite3.Connection, state: SiteState, saved: SiteState) -> None:
@@ -46,6 +46,7 @@ def save(database: sqlite3.Connection, state: SiteState, saved: SiteState) -> No
     for part in fields(SiteLedger):
         if (value := getattr(state, part.name)) != getattr(saved, part.name):
             keyvalue.put(database, part.name, mirror(value, part.type))
+    histories.save(database, state.histories, saved.histories)
     save_runs(database, state.runs)
 
 

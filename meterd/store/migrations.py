@@ -7,7 +7,6 @@ import logging
 import re
 import sqlite3
 from contextlib import closing, suppress
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +14,12 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from meterd.errors import MeterdError
+from meterd.gas.composition import COMPONENTS
+from meterd.metering.gas_quality.history import AnalysisRecord, History
 from meterd.metering.monitors.hydrate.monitor import PointMargin
+from meterd.metering.plan import ALL_READINGS
 from meterd.metering.state import RunState
-from meterd.store import keyvalue, ledger
+from meterd.store import histories, keyvalue, ledger
 from meterd.store.files import sync, write_copy
 from meterd.store.format import VERSION
 
@@ -43,6 +45,7 @@ def upgrade(database: sqlite3.Connection, path: Path) -> None:
     copy = path.with_name(f"{path.name}.format-{version}")
     database.execute("BEGIN IMMEDIATE")
     with database:
+        database.execute(f"CREATE TABLE {histories.TABLE}")
         _from_format_1(database)  # first, so that a damaged file replaces no earlier copy
         database.execute(f"PRAGMA user_version = {VERSION}")
         _keep_copy(path, copy)
@@ -59,6 +62,7 @@ def read_as_present(database: sqlite3.Connection) -> None:
     for table in _CHANGED_TABLES:
         database.execute(f"CREATE TEMP TABLE {table} (name TEXT PRIMARY KEY, body TEXT)")
         database.execute(f"INSERT INTO temp.{table} SELECT * FROM main.{table}")
+    database.execute(f"CREATE TEMP TABLE {histories.TABLE}")
     _from_format_1(database)
 
 
@@ -86,10 +90,10 @@ def _from_format_1(database: sqlite3.Connection) -> None:
     database.execute("ALTER TABLE runs ADD COLUMN cache BLOB")
     database.execute("ALTER TABLE runs ADD COLUMN cache_checksum BLOB")
     ledger.save_runs(database, {name: _run(body) for name, body in rows})
-    if calibrations := keyvalue.get(database, "calibrations", dict[str, list[dict[str, Any]]]):
-        for record in chain(*calibrations.values()):
-            _name_readings(record["calibration"])
-        keyvalue.put(database, "calibrations", calibrations)
+    given = keyvalue.get(database, "calibrations", dict[str, list[dict[str, Any]]]) or {}
+    carried = {name: _history(given.get(name, []), body) for name, body in rows}
+    histories.save(database, carried, {})
+    database.execute("DELETE FROM facts WHERE name = 'calibrations'")
 
 
 # The last gas had one uncertainty, which stands for that of energy until the first estimate.
@@ -99,8 +103,7 @@ _BOTH_UNCERTAINTIES = rb'"calorific_value_u95_pct":\1,"energy_u95_pct":\1'
 def _run(body: bytes) -> RunState:
     """Parts a run's one row into ledger and cache. Format 1 left out whatever had its default."""
     old = msgspec.json.decode(re.sub(rb'"u95_pct":([^,}]+)', _BOTH_UNCERTAINTIES, body))
-    if record := old.get("chromatograph", {}).get("calibrated"):
-        _name_readings(record["calibration"])
+    old.get("chromatograph", {}).pop("calibrated", None)
     sample = old.pop("sample", {}) | {"figures": _figures(old)}
     cached = {"sample": sample, "last_good_gas": old.pop("gas_memory", None)}
     kept = {key: sample.get(key) for key in ("flow_m3_s", "conversion", "earlier_conversion")}
@@ -125,9 +128,26 @@ def _figures(old: dict[str, Any]) -> dict[str, float]:
     return {key: value for key, value in figures.items() if value is not None}
 
 
-def _name_readings(calibration: dict[str, Any]) -> None:
-    """Replaces a calibration's rows, which were in the order of its model's inputs."""
-    names = _DENSITY_ROW if "density_kg_m3" in calibration["corrections_pct"] else _CELL_ROW
-    for key in "readings", "expected":
-        named = zip(names, calibration[key], strict=False)
-        calibration[key] = {name: value for name, value in named if value is not None}
+def _history(calibrations: list[dict[str, Any]], run: bytes) -> History:
+    """Makes analyses of a run's calibrations, and of its chromatograph's last."""
+    history, instruments = History(), {}
+    # A report could be given again, and the later one then stood.
+    for record in {record["sampled_ms"]: record for record in calibrations}.values():
+        history = history.with_analysis(_analysis(record))
+        instruments[ALL_READINGS] = record["instruments"]
+    if record := msgspec.json.decode(run).get("chromatograph", {}).get("calibrated"):
+        history = history.with_result(_analysis(record))
+        instruments[ALL_READINGS] = record["instruments"]
+    return replace(history, instruments=instruments)
+
+
+def _analysis(record: dict[str, Any]) -> AnalysisRecord:
+    """Names a calibration's readings, which were in the order of its model's inputs."""
+    old = record["calibration"]
+    names = _DENSITY_ROW if "density_kg_m3" in old["corrections_pct"] else _CELL_ROW
+    readings = zip(names, old["readings"], strict=False)
+    return AnalysisRecord(
+        sampled_ms=record["sampled_ms"],
+        composition={n: x for n, x in zip(COMPONENTS, old["fractions"], strict=True) if x},
+        readings={name: value for name, value in readings if value is not None},
+    )

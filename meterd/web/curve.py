@@ -42,7 +42,7 @@ def hydrate_curve(snapshot: Snapshot, name: str) -> HydrateChart:
     # A limit does not depend on the temperature. With no inlet, no place calls on CoolProp,
     # which only the cycle's thread may use.
     places = {str(n): PointConditions(math.nan, pascal) for n, pascal in enumerate(pressures_pa)}
-    listed = list(cases(run, state.sample, places, snapshot.state.calibration(name)))
+    listed = list(cases(run, state.sample, places, snapshot.state.history(name).newest))
     found = limits(run.hydrate_model, as_arrays(listed, [300.0] * len(listed)))
     bounded = found.bounded.reshape(-1, _POINTS).all(axis=0)
 

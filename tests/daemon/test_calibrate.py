@@ -25,6 +25,11 @@ def error_pct(site):
     return 100 * (site.live()["energy_rate_mw"] / site.station.truth().energy_rate_mw - 1)
 
 
+def changes_announced(site):
+    events = site.broker.payloads("events")
+    return [e["detail"]["reading"] for e in events if e["kind"] == "instrument_changed"]
+
+
 def test_calibrate_days_later_and_undo(bench, tmp_path):
     site = bench({"site.cycle_s": 2}, scenario=FIELD, gas=RICH, pressure_pa=4e6)
     site.run(200)
@@ -96,7 +101,7 @@ def test_refusals_name_the_cause(bench, tmp_path, station, cause):
     result = site.command("calibrate", *options)
     assert result.returncode == 2
     assert cause in result.stderr
-    assert not site.daemon.state.calibrations
+    assert not site.daemon.state.history("main").records
 
 
 def test_substituted_or_absent_readings_are_refused(bench, tmp_path):
@@ -124,8 +129,9 @@ def test_a_calibration_is_not_applied_to_another_instrument(bench, tmp_path):
     site = bench(SLOW, scenario=FIELD | {"devices": [*OFFSETS, spare]})
     site.run(200)
     site.command("calibrate", *take_sample(site, tmp_path))
-    assert site.daemon.state.calibration("main")
     write_config(tmp_path, SLOW | {"devices.dt1.unit": 6})
     site.reload()
-    assert not site.daemon.state.calibration("main")
-    assert "calibration_dropped" in [event["kind"] for event in site.broker.payloads("events")]
+    history = site.daemon.state.history("main")
+    assert len(history.records) == 1
+    assert [change.reading for change in history.changes] == ["density_kg_m3"]
+    assert changes_announced(site) == ["density_kg_m3"]

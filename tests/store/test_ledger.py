@@ -9,13 +9,15 @@ import pytest
 from msgspec import inspect
 
 from meterd.errors import InputError
+from meterd.metering.gas_quality.history import AnalysisRecord, History
 from meterd.metering.state import RunState, SiteState
 from meterd.metering.totals.periods import PeriodRecord
-from meterd.store.format import RunLedger, SiteLedger, StoredRecord
+from meterd.store.format import RunLedger, SiteLedger, StoredAnalysis, StoredHistory, StoredRecord
 
 # Each is in the cache, in a table of its own, or is gathered again after a start.
 NOT_IN_THE_LEDGER = {
-    "SiteState": {"runs"},
+    "SiteState": {"runs", "histories"},
+    "History": {"laboratory", "chromatograph"},
     "RunState": {"last_good_gas", "monitors"},
     "ChromatographState": {"recent"},
     "PeriodRecord": {"closed"},
@@ -41,7 +43,14 @@ def assert_mirrors(stored, working):
 
 
 @pytest.mark.parametrize(
-    "kinds", [(RunLedger, RunState), (SiteLedger, SiteState), (StoredRecord, PeriodRecord)]
+    "kinds",
+    [
+        (RunLedger, RunState),
+        (SiteLedger, SiteState),
+        (StoredRecord, PeriodRecord),
+        (StoredHistory, History),
+        (StoredAnalysis, AnalysisRecord),
+    ],
 )
 def test_no_working_field_is_left_out_by_accident(kinds):
     assert_mirrors(*map(inspect.type_info, kinds))

@@ -108,10 +108,23 @@ def test_it_opens_whole_and_meters_on(config, file):
         assert waiting
         assert all(message in received for message in waiting)
         kinds = {event["kind"] for event in site.broker.payloads("events")}
-        assert kinds.isdisjoint({"configuration", "calibration_dropped"})
+        assert kinds.isdisjoint({"configuration", "instrument_changed"})
+        for run, reading in ("main", "density_kg_m3"), ("cell", "thermal_conductivity_w_m_k"):
+            (record,) = site.daemon.state.history(run).laboratory
+            assert (record.number, record.composition["methane"]) == (1, 0.96)
+            assert reading in record.readings
         assert site.command("verify").returncode == 0
     assert contents(file)[0] == 2
     assert contents(file.with_name("meterd.db.format-1")) == released
+
+
+def test_an_instrument_that_changes_with_the_upgrade_is_noticed(config):
+    text = config.read_text()
+    config.write_text(text.replace("[site]", '[site]\natmospheric_pressure = "95 kPa"'))
+    with Bench(config, STATION, clock=clock_after(STORED_S + 60)) as site:
+        history = site.daemon.state.history("main")
+    assert len(history.laboratory) == 1
+    assert "pressure_pa" in {change.reading for change in history.changes}
 
 
 def test_a_chromatographs_state_and_a_held_input_carry_over(bench, tmp_path):
@@ -123,7 +136,7 @@ def test_a_chromatographs_state_and_a_held_input_carry_over(bench, tmp_path):
     site = bench(config, scenario=scenario, clock=clock_after(STORED_S))
     assert site.totals()["forward"]["line_volume_m3"] == pytest.approx(STORED_S * 10_000 / 3600)
     assert site.live()["problems"] == {"temperature": "held for maintenance"}
-    assert site.daemon.state.calibration("main")
+    assert len(site.daemon.state.history("main").laboratory) == 1
     assert len(site.broker.payloads("main/records/minute")) == 2  # from its outbox
     assert site.command("verify").returncode == 0
 

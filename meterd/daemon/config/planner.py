@@ -15,6 +15,7 @@ from meterd.inference.analyser import Analyser
 from meterd.inference.estimate import ANALYSIS, GasSource
 from meterd.inference.hydrate import HydrateModel
 from meterd.inference.instruments import Instruments
+from meterd.inference.model_source import ModelSource
 from meterd.inference.solubility import SolubilityModel
 from meterd.metering.catalogue import plausible
 from meterd.metering.inputs.readings import ReadingKey
@@ -35,6 +36,7 @@ _FALLBACK_U95_PCT = 5.0  # about the spread of calorific value within one gas ne
 # Standard uncertainties of the air pressure: the weather about a fixed value, and a barometer's.
 _WEATHER_PA, _BAROMETER_PA = 1000.0, 30.0
 
+_OF_DENSITY = ("density", "meter_temperature", "meter_pressure")  # the names of its inputs
 _HOT: ReadingKey = "hot_thermal_conductivity_w_m_k"
 
 
@@ -92,6 +94,7 @@ class Planner:
             gas_inputs=gas_inputs,
             instruments_id=self._instruments_id(run, inputs),
             instruments={i.name: self._fingerprint(run, i) for i in inputs if i.key in for_gas},
+            sensors=_sensors(source, inputs),
             uncertainties=uncertainties,
             analysis_name="" if run.models else _analysis_name(run),
             hydrate_model=self._hydrate_model(run.hydrate.models),
@@ -173,7 +176,7 @@ class Planner:
         return CounterInput(quantity, run.flow, meter.counter_modulus_m3(quantity), identity)
 
     def _instruments_id(self, run: RunConfig, inputs: Sequence[Input]) -> str:
-        """Hashes how the readings are taken, since a calibration corrects those and no others."""
+        """Hashes how the readings are taken, as release 0.1.0 did for its calibrations."""
         used = [i for i in inputs if i.needed and i.name != "flow"]
         parts = [self._identity(i.device, i.quantity) for i in used]
         parts.append(str(self._config.site.atmospheric_pressure))
@@ -203,6 +206,14 @@ class Planner:
 
 def _hash(parts: object, digits: int) -> str:
     return sha256(repr(parts).encode()).hexdigest()[:digits]
+
+
+def _sensors(source: GasSource, inputs: Sequence[Input]) -> dict[str, str]:
+    """Says which of the source's readings each input goes into."""
+    if not isinstance(source, ModelSource):
+        return {}
+    keys = {i.name: "density_kg_m3" if i.name in _OF_DENSITY else i.key for i in inputs}
+    return {name: reading for name, key in keys.items() if (reading := source.sensor_of(key))}
 
 
 def _analysis_name(run: RunConfig) -> str:

@@ -1,20 +1,13 @@
-"""The calibrations that a run has been given, and the stored readings that one is made from."""
+"""Estimates samples at a site, and picks the stored readings that go with an analysis."""
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
 
 from meterd.errors import InputError
-from meterd.gas.composition import COMPONENTS
-from meterd.gas.iso6976 import MOLAR_MASS_KG_MOL
-from meterd.inference.analyses import Analysis
-from meterd.inference.calibration import Calibration
 from meterd.inference.estimate import TIME, GasEstimate, GasSource
-from meterd.inference.model_source import ModelSource
 from meterd.inference.site_model import SiteModel
 from meterd.metering.instant import iso_time
 from meterd.metering.plan import MeterRun
@@ -22,7 +15,7 @@ from meterd.metering.totals.amounts import Accumulation
 from meterd.metering.totals.calendar import MINUTE_MS
 from meterd.metering.totals.periods import Period
 
-WINDOW_MS = 2 * MINUTE_MS  # either side of the minute of sampling
+_WINDOW_MS = 2 * MINUTE_MS  # either side of the minute of sampling
 _SHORTEST_S = 10.0
 _FLOWING_SHARE = 0.9
 # Standard deviations over the window. Sound speed is tightest because it follows the gas alone.
@@ -30,50 +23,23 @@ _STEADY_PCT = {"temperature_k": 0.1, "sound_speed_m_s": 0.15}
 _OTHERWISE_STEADY_PCT = 0.5
 
 
-class CalibrationRecord(Struct, frozen=True):
-    """A calibration, with when and by which instruments its sample was read."""
-
-    calibration: Calibration
-    sampled_ms: int
-    instruments: str  # the run's `instruments_id` when it was made
-
-    @property
-    def molar_mass_kg_mol(self) -> float:
-        return float(MOLAR_MASS_KG_MOL @ self.calibration.fractions)
-
-    def age_s(self, now_ms: int) -> float:
-        return max(now_ms - self.sampled_ms, 0) / 1e3
-
-
-def newest(*records: CalibrationRecord | None) -> CalibrationRecord | None:
-    return max(filter(None, records), key=lambda record: record.sampled_ms, default=None)
-
-
 def estimate_samples(
     source: GasSource,
     samples: Sequence[Mapping[str, Any]],
-    calibrations: Sequence[CalibrationRecord | None] = (),
+    sites: Sequence[SiteModel | None] = (),
     at_ms: int = 0,
 ) -> GasEstimate:
-    """Estimates samples of named readings at once. Each has a calibration, or none has."""
+    """Estimates samples of named readings at once. Each has a site, or none has."""
     readings = {name: np.array([sample[name] for sample in samples]) for name in samples[0]}
-    sites = [_site(source, r.calibration, r.sampled_ms) for r in calibrations if r]  # type: ignore[arg-type]
     # What analyses teach changes little in a minute, so it is worked out no more often.
     readings[TIME] = np.full(len(samples), math.ceil(at_ms / MINUTE_MS) * MINUTE_MS / 1e3)
-    return source.estimate_named(readings, sites)
+    return source.estimate_named(readings, [site for site in sites if site])
 
 
-@lru_cache(1024)
-def _site(source: ModelSource, one: Calibration, sampled_ms: int) -> SiteModel:
-    return source.learn(
-        [
-            Analysis(
-                time_s=sampled_ms / 1e3,
-                composition=dict(zip(COMPONENTS, one.fractions, strict=True)),
-                **one.readings,
-            )
-        ]
-    )
+def window_ms(sampled_ms: int) -> tuple[int, int]:
+    """Gives the start and the end of the minutes whose readings go with a laboratory's sample."""
+    start_ms = sampled_ms - sampled_ms % MINUTE_MS
+    return start_ms - _WINDOW_MS, start_ms + MINUTE_MS + _WINDOW_MS
 
 
 def readings_when_sampled(

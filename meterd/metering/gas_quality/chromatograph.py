@@ -6,12 +6,9 @@ from msgspec.structs import replace
 
 from meterd.errors import InputError
 from meterd.gas.iso6976 import properties
-from meterd.metering.gas_quality.calibration import (
-    CalibrationRecord,
-    estimate_samples,
-    newest,
-    steady_readings,
-)
+from meterd.inference.model_source import ModelSource
+from meterd.metering.gas_quality.calibration import estimate_samples, steady_readings
+from meterd.metering.gas_quality.history import AnalysisRecord, History
 from meterd.metering.inputs.readings import NO_NEW_RESULT, ChromatographResult
 from meterd.metering.inputs.validation import Inputs
 from meterd.metering.plan import ChromatographInput, MeterRun
@@ -20,6 +17,7 @@ from meterd.metering.totals.amounts import Accumulation
 
 DISAGREES = "disagrees with the chromatograph"
 
+_NO_RESULT = "no result yet"
 _SUM_TOLERANCE = 0.02  # before normalising; more means a bad injection or a missed peak
 _BUCKET_S = 10.0
 _WINDOW_S = 30.0  # either side of the moment of sampling
@@ -31,8 +29,8 @@ class ChromatographState(Struct, frozen=True):
 
     last: ChromatographResult | None = None
     arrived_s: float = 0.0  # elapsed time
-    problem: str | None = "no result yet"
-    calibrated: CalibrationRecord | None = None
+    problem: str | None = _NO_RESULT
+    result_problem: str | None = None  # it outlasts a fault of the link, which any reply ends
     deviation_pct: float | None = None  # of the inferred calorific value from the analysed
     disagreement: str | None = None
     # The last minutes' readings, in buckets, each with the elapsed time at its end.
@@ -50,34 +48,41 @@ def update_chromatograph(
     run: MeterRun,
     state: ChromatographState,
     shown: ChromatographResult | str,
-    laboratory: CalibrationRecord | None,
+    history: History,
     tick: Tick,
-) -> ChromatographState:
+) -> tuple[ChromatographState, History]:
     """Takes in what the chromatograph shows, after checking its sum and its age."""
     if isinstance(shown, str):
         if shown != NO_NEW_RESULT:
-            return replace(state, problem=shown)
+            return replace(state, problem=shown), history
+        state = replace(state, problem=state.result_problem or (None if state.last else _NO_RESULT))
     elif abs((total := sum(shown.fractions)) - 1) > _SUM_TOLERANCE:
-        return replace(state, problem=f"the result adds up to {100 * total:.1f} %")
+        problem = f"the result adds up to {100 * total:.1f} %"
+        return replace(state, problem=problem, result_problem=problem), history
     elif shown == state.last:
-        state = replace(state, problem=None)
+        state = replace(state, problem=None, result_problem=None)
     else:
         # Only a result that was seen to arrive has a known time of sampling.
         timed = state.last and not state.problem and not tick.gap
-        state = replace(state, last=shown, arrived_s=tick.elapsed_s, problem=None)
-        if timed and run.gas_inputs:
-            state = _compare(run, state, laboratory, tick)
+        state = replace(
+            state, last=shown, arrived_s=tick.elapsed_s, problem=None, result_problem=None
+        )
+        if timed and isinstance(run.source, ModelSource):
+            state, history = _compare(run, run.source, state, history, tick)
     if state.last and tick.elapsed_s - state.arrived_s > run.settings.chromatograph_max_age_s:
-        return replace(state, problem="the result is too old")
-    return state
+        state = replace(state, problem="the result is too old")
+    return state, history
 
 
 def _compare(
-    run: MeterRun, state: ChromatographState, laboratory: CalibrationRecord | None, tick: Tick
-) -> ChromatographState:
-    """Compares a new result with the readings at its sampling, and calibrates if they agree."""
+    run: MeterRun, source: ModelSource, state: ChromatographState, history: History, tick: Tick
+) -> tuple[ChromatographState, History]:
+    """Compares a new result with the readings at its sampling, and keeps it if they agree."""
     delay_s, fractions = run.settings.chromatograph_delay_s or 0.0, np.array(state.fractions)
     sampled_s, sampled_ms = tick.elapsed_s - delay_s, tick.timestamp_ms - round(delay_s * 1e3)
+    reach_ms = 1e3 * (_WINDOW_S + _BUCKET_S)
+    if history.changed_between(sampled_ms - reach_ms, sampled_ms + reach_ms):
+        return state, history
     around = [
         bucket
         for end_s, bucket in state.recent
@@ -86,23 +91,22 @@ def _compare(
     try:
         readings = steady_readings(run, around, sampled_ms)
     except InputError:
-        return state  # the next result will do
-    in_use = newest(state.calibrated, laboratory)
-    inferred = estimate_samples(run.source, [readings], [in_use], sampled_ms)
+        return state, history  # the next result will do
+    inferred = estimate_samples(source, [readings], [history.site(source)], sampled_ms)
     analysed = properties(fractions, inferred.reference)
     deviation_pct = 100 * float(inferred.gross_heat_j_mol[0] / analysed.gross_heat_j_mol - 1)
     compared = replace(state, deviation_pct=deviation_pct, disagreement=None)
     try:
-        calibration = run.source.calibration(fractions, readings)
+        source.calibration(fractions, readings)
     except InputError as error:
-        return replace(compared, disagreement=str(error))
+        return replace(compared, disagreement=str(error)), history
     if not abs(deviation_pct) <= _AGREES_WITHIN * inferred.calorific_value_u95_pct[0]:
         cause = f"the inferred calorific value is {deviation_pct:+.2f} % from the chromatograph's"
         compared = replace(compared, disagreement=cause)
         if not state.disagreement:  # one odd result is not followed, but a second is
-            return compared
-    record = CalibrationRecord(calibration, sampled_ms, run.instruments_id)
-    return replace(compared, calibrated=record)
+            return compared, history
+    record = AnalysisRecord.of(source.analysis(fractions, readings, sampled_ms / 1e3))
+    return compared, history.with_result(record)
 
 
 def with_analysis(

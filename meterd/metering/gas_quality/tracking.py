@@ -13,7 +13,8 @@ from msgspec.structs import replace
 from meterd.gas import srk
 from meterd.gas.iso6976 import Properties
 from meterd.inference.estimate import ANALYSIS, GasEstimate, GasSource
-from meterd.metering.gas_quality.calibration import CalibrationRecord, estimate_samples
+from meterd.inference.site_model import SiteModel
+from meterd.metering.gas_quality.calibration import estimate_samples
 from meterd.metering.inputs.validation import FROZEN, Inputs, is_flowing
 from meterd.metering.plan import MeterRun
 from meterd.metering.timeline import Tick
@@ -100,17 +101,17 @@ class _Decision(Enum):
 
 
 def estimate_all(
-    asked: Sequence[tuple[MeterRun, Inputs, CalibrationRecord | None]], now_ms: int
+    asked: Sequence[tuple[MeterRun, Inputs, SiteModel | None]], now_ms: int
 ) -> list[GasAtLine | None]:
     """Estimates each run's gas, in one batch for all that are alike. None if a reading lacks."""
     batches: dict[tuple[GasSource, bool], dict[int, dict[str, Any]]] = defaultdict(dict)
-    for index, (run, inputs, calibration) in enumerate(asked):
+    for index, (run, inputs, site) in enumerate(asked):
         if readings := run.source_readings(inputs.values, inputs.analysis):
-            batches[run.source, calibration is None][index] = readings
+            batches[run.source, site is None][index] = readings
     estimates: dict[int, GasAtLine | None] = {}
     for (source, _), by_index in batches.items():
-        samples, calibrations = [*by_index.values()], [asked[index][-1] for index in by_index]
-        batch = estimate_samples(source, samples, calibrations, now_ms)
+        samples, sites = [*by_index.values()], [asked[index][-1] for index in by_index]
+        batch = estimate_samples(source, samples, sites, now_ms)
         estimates.update(zip(by_index, _one_by_one(batch, samples), strict=True))
     return [estimates.get(index) for index in range(len(asked))]
 

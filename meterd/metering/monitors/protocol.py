@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from meterd.metering.alarms import AlarmCondition
-from meterd.metering.gas_quality.calibration import CalibrationRecord
 from meterd.metering.gas_quality.chromatograph import ChromatographState
+from meterd.metering.gas_quality.history import AnalysisRecord
 from meterd.metering.gas_quality.tracking import LastGoodGas
 from meterd.metering.plan import MeterRun
 from meterd.metering.sample import Sample
@@ -23,7 +23,7 @@ class Observation(Struct, frozen=True):
     sample: Sample
     last_good_gas: LastGoodGas | None
     chromatograph: ChromatographState | None
-    calibration: CalibrationRecord | None  # the one in use
+    calibration: AnalysisRecord | None  # the newest of the analyses that its gas rests on
 
 
 class Findings(Struct, frozen=True):

@@ -159,10 +159,12 @@ def test_one_odd_result_raises_the_alarm_and_is_not_followed(beside):
 def test_a_density_meter_that_has_gone_wrong_is_not_corrected_away(beside):
     site = beside()
     site.run(600)
+    learned = site.daemon.state.history("main")
     site.station.override(DENSITY, "density_kg_m3", site.live()["density_kg_m3"] * 1.01)
     site.run(900)
     assert alarm(site)["state"] == "alarm"
-    assert site.live()["chromatograph_deviation_pct"] < -5
+    assert learned.chromatograph
+    assert site.daemon.state.history("main") == learned
     assert site.live()["quality"] == "disturbed"
 
 

@@ -85,7 +85,7 @@ def test_segments_part_at_a_new_analysis_a_new_instrument_a_fault_and_an_outage(
     site.run(1400)
 
     first, calibrated, replaced, substituted, away = hour(site)["segments"]
-    assert (first["analysis"], replaced["analysis"]) == (None, None)
+    assert (first["analysis"], replaced["analysis"]) == (None, calibrated["analysis"])
     assert calibrated["analysis"] == "laboratory 2026-01-01T00:10:00.000Z"
     assert first["instruments"] == calibrated["instruments"]
     assert dict(first["instruments"].items() ^ replaced["instruments"].items()).keys() == {

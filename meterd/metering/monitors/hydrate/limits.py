@@ -11,7 +11,7 @@ from meterd.gas.composition import to_fractions
 from meterd.gas.hydrate import water
 from meterd.inference.hydrate import HydrateModel
 from meterd.inference.hydrate_risk import Cases, limits
-from meterd.metering.gas_quality.calibration import CalibrationRecord
+from meterd.metering.gas_quality.history import AnalysisRecord
 from meterd.metering.gas_quality.tracking import TOO_UNCERTAIN
 from meterd.metering.inputs.validation import fixed_or_measured
 from meterd.metering.plan import MeterRun
@@ -102,7 +102,7 @@ def cases(
     run: MeterRun,
     sample: Sample,
     where: Mapping[str, PointConditions],
-    calibrated: CalibrationRecord | None,
+    calibrated: AnalysisRecord | None,
 ) -> Iterator[Case]:
     fraction = water_fraction(run, sample) or math.nan
     for fractions, uncertainty_k in _gases(run, sample, calibrated):
@@ -111,7 +111,7 @@ def cases(
 
 
 def _gases(
-    run: MeterRun, sample: Sample, calibrated: CalibrationRecord | None
+    run: MeterRun, sample: Sample, calibrated: AnalysisRecord | None
 ) -> Iterator[tuple[Sequence[float], float]]:
     """Lists each gas that the run might be carrying, with its uncertainty in K."""
     if analysis := run.settings.hydrate.analysis:
