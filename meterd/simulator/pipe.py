@@ -118,9 +118,9 @@ class Pipe:
             [(time_s, to_fractions(gas)) for time_s, gas in run.gas],
         ]
         cuts = {time_s for points in series for time_s, _ in points}
-        self._starts_s = sorted({0.0, *cuts, *_reversals(run.flow_m3_h)})
+        self.starts_s = sorted({0.0, *cuts, *_reversals(run.flow_m3_h)})
         self._stretches: list[_Stretch] = []
-        for start_s, end_s in pairwise([*self._starts_s, math.inf]):
+        for start_s, end_s in pairwise([*self.starts_s, math.inf]):
             first = np.concatenate([value_at(points, start_s, before=False) for points in series])
             last = np.concatenate([value_at(points, end_s, before=True) for points in series])
             try:
@@ -206,8 +206,8 @@ class Pipe:
         )
 
     def _locate(self, elapsed_s: float) -> tuple[int, _Stretch, float]:
-        index = bisect_right(self._starts_s, elapsed_s) - 1
-        return index, self._stretches[index], elapsed_s - self._starts_s[index]
+        index = bisect_right(self.starts_s, elapsed_s) - 1
+        return index, self._stretches[index], elapsed_s - self.starts_s[index]
 
 
 def _period_s(density_kg_m3: float) -> float:

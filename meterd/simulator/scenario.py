@@ -128,6 +128,12 @@ class Instrument(Setup):
     noise: dict[ReadingKey, NonNegativeFloat] = Field(default_factory=dict)
     noise_pct: dict[ReadingKey, NonNegativeFloat] = Field(default_factory=dict)
     fixed: dict[ReadingKey, float] = Field(default_factory=dict)
+    drift_pct: dict[ReadingKey, Series[float]] = Field(default_factory=dict)
+    lag_s: dict[ReadingKey, Annotated[float, Field(ge=0.001, le=86_400)]] = Field(
+        default_factory=dict
+    )
+    resolution: dict[ReadingKey, Annotated[float, Field(ge=1e-12)]] = Field(default_factory=dict)
+    stuck_from_s: dict[ReadingKey, NonNegativeFloat] = Field(default_factory=dict)
     cell: CellState = CellState()
     period_s: float = Field(default=300.0, ge=1, le=86_400)  # between a chromatograph's samples
     delay_s: float = Field(default=240.0, ge=0, le=86_400)  # from a sample to its result
@@ -151,7 +157,8 @@ class Instrument(Setup):
 
     @model_validator(mode="after")
     def _check_quantities(self) -> Self:
-        for quantity in self.offset | self.offset_pct | self.noise | self.noise_pct | self.fixed:
+        errors = self.offset | self.offset_pct | self.noise | self.noise_pct | self.fixed
+        for quantity in *errors, *self.drift_pct, *self.lag_s, *self.resolution, *self.stuck_from_s:
             self.check_gives(quantity)
         if not self.is_cell and self.cell != CellState():
             raise ValueError(f"{self.driver.name} is no sensor cell, so it takes no cell")

@@ -1,5 +1,6 @@
 """A simulated station: instruments that follow a scenario, and the truth behind them."""
 
+import math
 from functools import partial
 from hashlib import blake2b
 from statistics import NormalDist
@@ -15,11 +16,12 @@ from meterd.field.drivers.register_map import WatchedWord
 from meterd.field.drivers.schema import COUNTERS
 from meterd.field.modbus.request import NO_REPLY, ReadError, RefusedError, Request
 from meterd.gas.reference import Reference, parse_reference
-from meterd.gas.units import ATMOSPHERE_PA
+from meterd.gas.units import ATMOSPHERE_PA, ZERO_CELSIUS_K
 from meterd.metering.inputs.readings import ReadingKey
 from meterd.simulator.chromatograph import Chromatograph
+from meterd.simulator.lag import Signal, lagging
 from meterd.simulator.pipe import Pipe, TrueReading, Truth
-from meterd.simulator.scenario import Instrument, Scenario
+from meterd.simulator.scenario import Instrument, Scenario, value_at
 
 _NORMAL = NormalDist()
 
@@ -32,12 +34,17 @@ class _Sensor:
         scenario: Scenario,
         instrument: Instrument,
         quantity: ReadingKey,
-        true_reading: TrueReading,
+        true: Signal,
     ) -> None:
         _, self.register, self._codec = instrument.channels[quantity]
         self.override: float | None = None
-        self._quantity = quantity
-        self._true_reading = true_reading
+        self._true = true
+        self._drift_pct = instrument.drift_pct.get(quantity)
+        self._resolution = instrument.resolution.get(quantity)
+        self._zero = (
+            ZERO_CELSIUS_K if quantity == "temperature_k" else 0.0
+        )  # steps are counted from 0 °C
+        self._stuck_from_s = instrument.stuck_from_s.get(quantity, math.inf)
         self._air_pa = scenario.air_pa if instrument.feels_weather(quantity) else None
         self._fixed = instrument.fixed.get(quantity)
         self._gain = 1 + instrument.offset_pct.get(quantity, 0.0) / 100
@@ -57,13 +64,18 @@ class _Sensor:
             return self.override
         if self._fixed is not None:
             return self._fixed
-        value = self._true_reading(self._quantity, elapsed_s) * self._gain + self._offset
+        elapsed_s = min(elapsed_s, self._stuck_from_s)
+        value = self._true(elapsed_s) * self._gain + self._offset
+        if self._drift_pct:
+            value *= 1 + value_at(self._drift_pct, elapsed_s) / 100
         if spread := self._noise + self._relative_noise * abs(value):
             # Drawn from the time, so that one client's reads do not change what another sees.
             digest = blake2b(f"{self._seed} {elapsed_s:.3f}".encode(), digest_size=6).digest()
             value += spread * _NORMAL.inv_cdf((int.from_bytes(digest) + 0.5) / 2**48)
         if self._air_pa:  # the codec takes off the standard atmosphere
             value -= self._air_pa(elapsed_s) - ATMOSPHERE_PA
+        if self._resolution:
+            value -= math.remainder(value - self._zero, self._resolution)
         return value
 
 
@@ -80,9 +92,13 @@ class _SimulatedDevice:
         true_reading: TrueReading = partial(_in_air, scenario)
         if pipe:
             true_reading = pipe.cell(instrument.cell) if instrument.is_cell else pipe.reading
-        self.sensors = {
-            q: _Sensor(scenario, instrument, q, true_reading) for q in self.map.channels
-        }
+        cuts_s = pipe.starts_s if pipe else sorted({0.0, *dict(scenario.atmospheric_pressure_pa)})
+        self.sensors: dict[ReadingKey, _Sensor] = {}
+        for quantity in self.map.channels:
+            true: Signal = partial(true_reading, quantity)
+            if lag_s := instrument.lag_s.get(quantity):
+                true = lagging(true, cuts_s, lag_s)
+            self.sensors[quantity] = _Sensor(scenario, instrument, quantity, true)
         watches = *self.map.status_words, *self.map.error_counters.values()
         self.words = {watch.name: watch for watch in watches}
         self.shown: dict[str, float] = {watch.name: watch.healthy for watch in watches}  # until set
