@@ -1,51 +1,114 @@
-"""Works out a calibration from a site's stored readings. The daemon need not be running."""
+"""Sets an analysis beside a site's stored readings and history. The daemon need not be running."""
 
+from contextlib import suppress
+
+import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from meterd.daemon.config.file import Config
 from meterd.daemon.config.planner import Planner
 from meterd.errors import InputError, require_known
 from meterd.gas.arrays import Floats
 from meterd.gas.iso6976 import properties
-from meterd.gas.reference import parse_reference
+from meterd.inference.analyses import LABORATORY_U95_PCT
 from meterd.inference.estimate import GasEstimate
 from meterd.inference.model_source import ModelSource
+from meterd.inference.vetting import vet
 from meterd.metering.commands import Calibrate
+from meterd.metering.gas_quality import admission
 from meterd.metering.gas_quality.calibration import (
     estimate_samples,
     readings_when_sampled,
     window_ms,
 )
-from meterd.metering.gas_quality.history import AnalysisRecord
+from meterd.metering.gas_quality.history import AnalysisRecord, History
+from meterd.metering.plan import MeterRun
 from meterd.store import database, ledger, records
+
+_LARGEST_U95_PCT = 5.0
+_LONGEST_TEXT = 200
+
+
+class Report(Struct, frozen=True):
+    """What the operator gives of a laboratory's analysis."""
+
+    fractions: Floats
+    sampled_ms: int
+    certificate: str = ""
+    note: str = ""
+    u95_pct: float = LABORATORY_U95_PCT
+
+    def __post_init__(self) -> None:
+        if not 0 < self.u95_pct <= _LARGEST_U95_PCT:
+            raise InputError(
+                f"--u95 is {self.u95_pct:g}; give the uncertainty of the calorific value in "
+                f"percent, above 0 and up to {_LARGEST_U95_PCT:g}"
+            )
+        for option, text in ("--certificate", self.certificate), ("--note", self.note):
+            if (
+                len(text) > _LONGEST_TEXT
+                or not text.replace("\N{NO-BREAK SPACE}", " ").isprintable()
+            ):
+                raise InputError(f"{option} takes one line of up to {_LONGEST_TEXT} characters")
 
 
 class Proposal(Struct, frozen=True):
     request: Calibrate
+    warnings: list[str]
     before: GasEstimate  # at the sampling time, by what is known without it
     after: GasEstimate
     laboratory_mj_m3: float
 
 
-def propose(config: Config, name: str, analysis: Floats, sampled_ms: int) -> Proposal:
-    """Works out the calibration that an analysis gives, and what it would change."""
+def stored_history(config: Config, name: str) -> tuple[ModelSource, History]:
+    source = admission.learning_source(_planned(config, name))
+    with database.reading(config.site.state_dir) as stored:
+        return source, ledger.load(stored).history(name)
+
+
+def propose(config: Config, name: str, report: Report, accept: bool) -> Proposal:
+    """Works out what an analysis would change. Raises if it is refused."""
+    run, sampled_ms = _planned(config, name), report.sampled_ms
+    source = admission.learning_source(run)
+    history, readings = _when_sampled(config, run, sampled_ms)
+    analysis = source.analysis(report.fractions, readings, sampled_ms / 1e3, report.u95_pct)
+    new = replace(AnalysisRecord.of(analysis), certificate=report.certificate, note=report.note)
+    others = admission.withdrawn(source, history, admission.twins(history, new, accept))
+    verdict = vet(source, analysis, *others.evidence(source))
+    if verdict.objections and not accept:
+        raise InputError(f"{' '.join(verdict.objections)} To use it all the same, add --accept")
+    new = admission.believed(source, others, replace(new, objections=tuple(verdict.objections)))
+    before, after = (
+        estimate_samples(source, [readings], [known.site(source)], sampled_ms)
+        for known in (others, others.with_analysis(new))
+    )
+    if new.objections and not np.isfinite(after.calorific_value_mj_m3[0]):
+        raise InputError(f"{' '.join(new.objections)} No gas could be estimated with it")
+    corrections_pct = {}
+    with suppress(InputError):  # they are past their limits, which an objection has said
+        corrections_pct = source.calibration(report.fractions, readings).corrections_pct
+    return Proposal(
+        Calibrate(name, new, run.instruments, corrections_pct, accept),
+        [*verdict.objections, *verdict.warnings],
+        before,
+        after,
+        float(properties(report.fractions, source.reference).calorific_value_mj_m3),
+    )
+
+
+def _planned(config: Config, name: str) -> MeterRun:
     require_known("run", name, config.runs)
-    run = Planner(config).run(name)
-    if not isinstance(source := run.source, ModelSource):
-        raise InputError(f"run {name} takes its gas from an analysis, so it has no calibration")
-    start_ms, end_ms = window_ms(sampled_ms)
+    return Planner(config).run(name)
+
+
+def _when_sampled(
+    config: Config, run: MeterRun, sampled_ms: int
+) -> tuple[History, dict[str, float]]:
     with database.reading(config.site.state_dir) as stored:
         state, minutes = ledger.load(stored), []
-        if name in state.runs:
-            found = records.periods(stored, name, state.runs[name], "minute", start_ms, end_ms)
+        if own := state.runs.get(run.name):
+            found = records.periods(stored, run.name, own, "minute", *window_ms(sampled_ms))
             minutes = [record.period for record in found]
-    readings = readings_when_sampled(run, minutes, sampled_ms)
-    corrections_pct = source.calibration(analysis, readings).corrections_pct
-    new = AnalysisRecord.of(source.analysis(analysis, readings, sampled_ms / 1e3))
-    history = state.history(name)
-    return Proposal(
-        Calibrate(name, new, run.instruments, corrections_pct),
-        estimate_samples(source, [readings], [history.site(source)], sampled_ms),
-        estimate_samples(source, [readings], [history.with_analysis(new).site(source)], sampled_ms),
-        float(properties(analysis, parse_reference(config.site.reference)).calorific_value_mj_m3),
-    )
+    admission.require_one_set_of_instruments(state.history(run.name), sampled_ms)
+    return state.history(run.name), readings_when_sampled(run, minutes, sampled_ms)

@@ -7,7 +7,9 @@ from meterd.errors import InputError, require_known
 from meterd.metering.alarms import AlarmChange
 from meterd.metering.cycle import Notice
 from meterd.metering.events import Event
+from meterd.metering.gas_quality import admission
 from meterd.metering.gas_quality.calibration import window_ms
+from meterd.metering.gas_quality.chromatograph import SAMPLING_MS
 from meterd.metering.gas_quality.history import AnalysisRecord, History
 from meterd.metering.instant import iso_time
 from meterd.metering.plan import Site
@@ -16,6 +18,7 @@ from meterd.metering.state import SiteState
 _MOST_LISTED = 20
 _LONGEST_MAINTENANCE_S = 86400
 _FRESH_S = 900.0
+_AHEAD_MS = 60_000  # by which a time that is meant as now may lie after the last cycle
 
 
 class _Signed(Struct, frozen=True, tag=True, kw_only=True):
@@ -27,10 +30,20 @@ class Calibrate(_Signed, frozen=True):
     record: AnalysisRecord
     instruments: dict[str, str]  # of the run, as the sender has it configured
     corrections_pct: dict[str, float]
+    accept: bool  # so it may take the place of another analysis of its sample
 
 
-class UndoCalibration(_Signed, frozen=True):
+class Withdraw(_Signed, frozen=True):
     run: str
+    which: str | None  # a number, "chromatograph", or None for the last that was given
+
+
+class Replace(_Signed, frozen=True):
+    """Says that an instrument was replaced or adjusted."""
+
+    run: str
+    input: str
+    at_ms: int | None = None
 
 
 class Acknowledge(_Signed, frozen=True):
@@ -51,7 +64,7 @@ class EndMaintenance(_Signed, frozen=True):
     input: str
 
 
-Command = Calibrate | UndoCalibration | Acknowledge | Maintain | EndMaintenance
+Command = Calibrate | Withdraw | Replace | Acknowledge | Maintain | EndMaintenance
 
 
 class CommandResult(Struct, frozen=True):
@@ -67,8 +80,10 @@ def apply_command(site: Site, state: SiteState, request: Command) -> CommandResu
     match request:
         case Calibrate():
             return _calibrate(site, state, request)
-        case UndoCalibration():
-            return _undo(state, request)
+        case Withdraw():
+            return _withdraw(site, state, request)
+        case Replace():
+            return _replace(site, state, request)
         case Acknowledge():
             return _acknowledge(state, request)
         case Maintain():
@@ -135,33 +150,95 @@ def _end_maintenance(state: SiteState, request: EndMaintenance) -> CommandResult
 
 
 def _calibrate(site: Site, state: SiteState, request: Calibrate) -> CommandResult:
-    history, record = state.history(request.run), replace(request.record, by=request.by)
-    if request.instruments != site.runs[request.run].instruments:
+    name, record = request.run, replace(request.record, by=request.by)
+    history, source = state.history(name), admission.learning_source(site.runs[name])
+    if request.instruments != site.runs[name].instruments:
         raise InputError(
             "the daemon is running with other instruments than this configuration names"
         )
-    if change := history.changed_between(*window_ms(record.sampled_ms)):
-        raise InputError(
-            f"the instrument for {change.reading} changed at "
-            f"{iso_time(round(1e3 * change.time_s))}, within minutes of the sampling"
+    admission.require_one_set_of_instruments(history, record.sampled_ms)
+    twins = admission.twins(history, record, request.accept)
+    if twins and admission.repeats(twins[0], record):
+        return CommandResult(
+            state, [], f"Run {name} has this already, as analysis {twins[0].number}."
         )
-    history = history.with_analysis(record)
+    history = admission.withdrawn(source, history, twins).with_analysis(record)
+    history.site(source)  # so that what cannot be learned from is refused, and stops no cycle
     detail = _described(history.laboratory[-1]) | {"corrections_pct": request.corrections_pct}
+    events = [
+        *_withdrawals(twins, request),
+        Event("calibration", detail | {"by": request.by}, name),
+    ]
+    instead = "".join(f", in place of {twin.number}" for twin in twins)
     return CommandResult(
-        _with_history(state, request.run, history),
-        [Event("calibration", detail | {"by": request.by}, request.run)],
-        f"Run {request.run} now uses this analysis.",
+        _with_history(state, name, history),
+        events,
+        f"Run {name} now uses this calibration. It is analysis {history.last_number}{instead}. "
+        f"{_basis(history)}",
     )
 
 
-def _undo(state: SiteState, request: UndoCalibration) -> CommandResult:
-    if not (history := state.history(request.run)).laboratory:
-        raise InputError(f"run {request.run} has no calibration to undo")
-    undone, history = history.laboratory[-1], replace(history, laboratory=history.laboratory[:-1])
-    event = Event("calibration_undone", _described(undone) | {"by": request.by}, request.run)
-    now = f"rests on {len(history.records)} analyses" if history.records else "is uncalibrated"
-    answer = f"Undid the calibration sampled at {iso_time(undone.sampled_ms)}. The run {now}."
-    return CommandResult(_with_history(state, request.run, history), [event], answer)
+def _withdraw(site: Site, state: SiteState, request: Withdraw) -> CommandResult:
+    name, history = request.run, state.history(request.run)
+    source = admission.learning_source(site.runs[name])
+    if request.which == "chromatograph":
+        if not (gone := list(history.chromatograph)):
+            raise InputError(f"run {name} has kept no results of a chromatograph")
+        detail = {"chromatograph_results": len(gone), "by": request.by}
+        events: list[Notice] = [Event("calibration_undone", detail, name)]
+        answer = "Withdrew the chromatograph's results."
+    else:
+        gone = [_numbered(history, request)]
+        events = _withdrawals(gone, request)
+        answer = f"Undid the calibration sampled at {iso_time(gone[0].sampled_ms)}."
+    history = admission.withdrawn(source, history, gone)
+    return CommandResult(_with_history(state, name, history), events, f"{answer} {_basis(history)}")
+
+
+def _numbered(history: History, request: Withdraw) -> AnalysisRecord:
+    by_number = {str(record.number): record for record in history.laboratory}
+    if not by_number:
+        raise InputError(f"run {request.run} has no calibration to undo. {_basis(history)}")
+    if request.which is None:
+        return history.laboratory[-1]
+    if request.which not in by_number:
+        raise InputError(f"run {request.run} has no analysis {request.which!r}; see --list")
+    return by_number[request.which]
+
+
+def _replace(site: Site, state: SiteState, request: Replace) -> CommandResult:
+    name, run, history = request.run, site.runs[request.run], state.history(request.run)
+    require_known("input", request.input, [input.name for input in run.inputs])
+    served = (input.name for input in run.inputs if request.input in (input.name, input.barometer))
+    readings = sorted({run.sensors[input] for input in served if input in run.sensors})
+    now_ms = state.tick.timestamp_ms if state.tick else 0
+    if request.at_ms is not None and request.at_ms > now_ms + _AHEAD_MS:
+        raise InputError(f"{iso_time(request.at_ms)} is in the future; it is {iso_time(now_ms)}")
+    at_ms, warnings = history.after_analyses(now_ms), []
+    if request.at_ms is not None and request.at_ms < now_ms and readings:
+        at_ms = request.at_ms
+        mixed = [r for r in history.chromatograph if abs(r.sampled_ms - at_ms) < SAMPLING_MS]
+        history = history.without(mixed)
+        warnings = [
+            f"Warning: analysis {record.number} has readings from both sides of that time."
+            for record in history.laboratory
+            if at_ms in range(*window_ms(record.sampled_ms))
+        ]
+    detail = {"input": request.input, "at": iso_time(at_ms), "reason": "replaced", "by": request.by}
+    events: list[Notice] = [
+        Event("instrument_changed", detail | {"reading": reading}, name)
+        for reading in [*readings] or (None,)
+    ]
+    effect = "No analysis corrects it."
+    if readings:
+        effect = "What was known of its error ends there; what is known of the gas stays."
+        state = replace(
+            state,
+            runs=state.runs | {name: state.runs[name].rejudged()},
+            histories=state.histories | {name: history.with_changes(readings, at_ms)},
+        )
+    answer = f"Noted another instrument for {request.input} from {iso_time(at_ms)}. {effect}"
+    return CommandResult(state, events, "\n".join([*warnings, answer]))
 
 
 def _with_history(state: SiteState, name: str, history: History) -> SiteState:
@@ -169,9 +246,24 @@ def _with_history(state: SiteState, name: str, history: History) -> SiteState:
     return replace(state, runs=runs, histories=state.histories | {name: history})
 
 
+def _basis(history: History) -> str:
+    counts = {"a laboratory": history.laboratory, "its chromatograph": history.chromatograph}
+    parts = [f"{len(records)} from {source}" for source, records in counts.items() if records]
+    return f"The run's analyses: {' and '.join(parts)}." if parts else "The run is uncalibrated."
+
+
+def _withdrawals(records: list[AnalysisRecord], request: Calibrate | Withdraw) -> list[Notice]:
+    signed = (_described(record) | {"by": request.by} for record in records)
+    return [Event("calibration_undone", detail, request.run) for detail in signed]
+
+
 def _described(record: AnalysisRecord) -> dict[str, object]:
     return {
         "number": record.number,
         "sampled_at": iso_time(record.sampled_ms),
         "analysis": record.composition,
+        "u95_pct": record.u95_pct,
+        "certificate": record.certificate,
+        "note": record.note,
+        "accepted_over": list(record.objections),
     }

@@ -19,7 +19,7 @@ NOT_IN_THE_LEDGER = {
     "SiteState": {"runs", "histories"},
     "History": {"laboratory", "chromatograph"},
     "RunState": {"last_good_gas", "monitors"},
-    "ChromatographState": {"recent"},
+    "ChromatographState": {"recent", "odd"},
     "PeriodRecord": {"closed"},
     "Sample": {"problems", "corrected_m3_s", "gas", "z", "figures"},
     "Inputs": {"values", "problems", "raw", "analysis"},

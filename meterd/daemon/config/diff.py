@@ -44,7 +44,8 @@ def since(old: Tables | None, new: Tables, config: Config) -> list[Tables]:
 def _changes(old: Mapping[str, Any], new: Mapping[str, Any], under: str = "") -> Iterator[Tables]:
     for key in {**old, **new}:
         before, after = old.get(key), new.get(key)
-        if before == after:
+        # A setting that an older release lacked changes nothing while it is off.
+        if before == after or (key not in old and not after):
             continue
         if isinstance(before, dict) and isinstance(after, dict):
             yield from _changes(before, after, f"{under}{key}.")

@@ -62,12 +62,27 @@ def _disqualifying_flags(run: MeterRun) -> set[str]:
     return {f"{input.name}_disturbed" for input in run.inputs} | {"gap", "clock_step"}
 
 
+def _sound(run: MeterRun, stretches: Sequence[Accumulation]) -> Accumulation:
+    disqualifying = _disqualifying_flags(run)
+    return sum((s for s in stretches if not s.flags & disqualifying), Accumulation())
+
+
+def _varied_pct(whole: Accumulation, key: str) -> float:
+    total, weight, squares = whole.sums[key]
+    return 100 * math.sqrt(max(squares * weight / total**2 - 1, 0))
+
+
+def gas_varied_pct(run: MeterRun, stretches: Sequence[Accumulation]) -> float:
+    """Gives the standard deviation of molar mass, which goes as sound speed to the power -2."""
+    key = next(key for key in run.source.inputs if key.endswith("sound_speed_m_s"))
+    return 2 * _varied_pct(_sound(run, stretches), key)
+
+
 def steady_readings(
     run: MeterRun, stretches: Sequence[Accumulation], sampled_ms: int
 ) -> dict[str, float]:
     """Averages the gas source's readings over the sound stretches. Raises if they will not do."""
-    when, disqualifying = iso_time(sampled_ms), _disqualifying_flags(run)
-    sound = sum((s for s in stretches if not s.flags & disqualifying), Accumulation())
+    when, sound = iso_time(sampled_ms), _sound(run, stretches)
     if sound.duration_s < _SHORTEST_S or not (readings := run.source_readings(sound.averages)):
         raise InputError(f"too few readings are stored for {when}")
     if sound.flow_s < _FLOWING_SHARE * sound.duration_s:
@@ -78,8 +93,7 @@ def steady_readings(
     for key in readings:
         if key in run.declared or key == "carbon_dioxide":  # whose mean may be zero
             continue
-        total, weight, squares = sound.sums[key]
-        varied_pct = 100 * math.sqrt(max(squares * weight / total**2 - 1, 0))
+        varied_pct = _varied_pct(sound, key)
         limit_pct = _STEADY_PCT.get(key.removeprefix("cell."), _OTHERWISE_STEADY_PCT)
         if varied_pct > limit_pct:
             raise InputError(

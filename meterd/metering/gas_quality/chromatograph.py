@@ -1,13 +1,22 @@
 """Follows a chromatograph's results, and calibrates a run's faster instruments with them."""
 
+import math
+
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
 from meterd.errors import InputError
 from meterd.gas.iso6976 import properties
+from meterd.inference.analyses import LABORATORY_U95_PCT
 from meterd.inference.model_source import ModelSource
-from meterd.metering.gas_quality.calibration import estimate_samples, steady_readings
+from meterd.inference.vetting import vet
+from meterd.metering.gas_quality.admission import believed
+from meterd.metering.gas_quality.calibration import (
+    estimate_samples,
+    gas_varied_pct,
+    steady_readings,
+)
 from meterd.metering.gas_quality.history import AnalysisRecord, History
 from meterd.metering.inputs.readings import NO_NEW_RESULT, ChromatographResult
 from meterd.metering.inputs.validation import Inputs
@@ -21,6 +30,7 @@ _NO_RESULT = "no result yet"
 _SUM_TOLERANCE = 0.02  # before normalising; more means a bad injection or a missed peak
 _BUCKET_S = 10.0
 _WINDOW_S = 30.0  # either side of the moment of sampling
+SAMPLING_MS = 1e3 * (_WINDOW_S + _BUCKET_S)  # how far from it a reading that is used may lie
 _AGREES_WITHIN = 2.0  # times the estimate's U95
 
 
@@ -33,6 +43,7 @@ class ChromatographState(Struct, frozen=True):
     result_problem: str | None = None  # it outlasts a fault of the link, which any reply ends
     deviation_pct: float | None = None  # of the inferred calorific value from the analysed
     disagreement: str | None = None
+    odd: AnalysisRecord | None = None  # the result that disagreed, until another bears it out
     # The last minutes' readings, in buckets, each with the elapsed time at its end.
     recent: tuple[tuple[float, Accumulation], ...] = ()
 
@@ -80,8 +91,7 @@ def _compare(
     """Compares a new result with the readings at its sampling, and keeps it if they agree."""
     delay_s, fractions = run.settings.chromatograph_delay_s or 0.0, np.array(state.fractions)
     sampled_s, sampled_ms = tick.elapsed_s - delay_s, tick.timestamp_ms - round(delay_s * 1e3)
-    reach_ms = 1e3 * (_WINDOW_S + _BUCKET_S)
-    if history.changed_between(sampled_ms - reach_ms, sampled_ms + reach_ms):
+    if history.changed_between(sampled_ms - SAMPLING_MS, sampled_ms + SAMPLING_MS):
         return state, history
     around = [
         bucket
@@ -95,18 +105,27 @@ def _compare(
     inferred = estimate_samples(source, [readings], [history.site(source)], sampled_ms)
     analysed = properties(fractions, inferred.reference)
     deviation_pct = 100 * float(inferred.gross_heat_j_mol[0] / analysed.gross_heat_j_mol - 1)
-    compared = replace(state, deviation_pct=deviation_pct, disagreement=None)
+    # While the gas changes, the readings' mean is not quite of the gas that was sampled.
+    u95_pct = math.hypot(LABORATORY_U95_PCT, 2 * gas_varied_pct(run, around))
+    analysis = source.analysis(fractions, readings, sampled_ms / 1e3, u95_pct)
+    record = AnalysisRecord.of(analysis)
+    compared = replace(state, deviation_pct=deviation_pct, disagreement=None, odd=None)
     try:
-        source.calibration(fractions, readings)
+        objections = vet(source, analysis, *history.evidence(source)).objections
     except InputError as error:
         return replace(compared, disagreement=str(error)), history
     if not abs(deviation_pct) <= _AGREES_WITHIN * inferred.calorific_value_u95_pct[0]:
         cause = f"the inferred calorific value is {deviation_pct:+.2f} % from the chromatograph's"
-        compared = replace(compared, disagreement=cause)
-        if not state.disagreement:  # one odd result is not followed, but a second is
-            return compared, history
-    record = AnalysisRecord.of(source.analysis(fractions, readings, sampled_ms / 1e3))
-    return compared, history.with_result(record)
+        objections = objections or [cause]
+    if not objections:
+        return compared, history.with_result(record)
+    record = replace(record, objections=tuple(objections))
+    compared = replace(compared, disagreement=objections[0])
+    # One odd result is not followed, but a second that agrees with it is.
+    odd = state.odd if state.disagreement else None
+    if not odd or vet(source, analysis, [odd.analysis], history.changes_of(source)).objections:
+        return replace(compared, odd=record), history
+    return compared, history.with_result(believed(source, history, odd)).with_result(record)
 
 
 def with_analysis(

@@ -93,10 +93,14 @@ class History(Struct, frozen=True, dict=True):
         needed = {reading for key in source.inputs if (reading := source.sensor_of(key))}
         return [record for record in self.records if record.readings.keys() >= needed]
 
+    def changes_of(self, source: ModelSource) -> list[InstrumentChange]:
+        readings = {sensor.reading for sensor in source.sensors.each}
+        return [change for change in self.changes if change.reading in readings]
+
     def evidence(self, source: ModelSource) -> tuple[list[Analysis], list[InstrumentChange]]:
         """Gives the analyses and the changes that concern a source."""
         records, readings = self.usable(source), [s.reading for s in source.sensors.each]
-        changes = [change for change in self.changes if change.reading in readings]
+        changes = self.changes_of(source)
         changes += (
             InstrumentChange(record.analysis.time_s - INSTANT_S, reading, stepped=True)
             for record in records
@@ -116,10 +120,17 @@ class History(Struct, frozen=True, dict=True):
         results = [by_time[sampled_ms] for sampled_ms in sorted(by_time)]
         return replace(self, chromatograph=_thinned(results))
 
+    def without(self, gone: Sequence[AnalysisRecord]) -> "History":
+        return replace(
+            self,
+            laboratory=tuple(record for record in self.laboratory if record not in gone),
+            chromatograph=tuple(record for record in self.chromatograph if record not in gone),
+        )
+
     def with_changes(self, readings: Sequence[str], at_ms: int) -> "History":
         """Notes that other instruments give these readings from a time on."""
         new = (InstrumentChange(at_ms / 1e3, reading) for reading in readings)
-        return replace(self, changes=(*self.changes, *new))
+        return replace(self, changes=tuple(dict.fromkeys((*self.changes, *new))))
 
     def changed_between(self, start_ms: float, end_ms: float) -> InstrumentChange | None:
         return next((c for c in self.changes if start_ms < 1e3 * c.time_s < end_ms), None)

@@ -168,6 +168,43 @@ def test_a_density_meter_that_has_gone_wrong_is_not_corrected_away(beside):
     assert site.live()["quality"] == "disturbed"
 
 
+def test_a_second_odd_result_that_agrees_is_followed(beside):
+    site = beside()
+    site.run(700)
+    site.station.override(DENSITY, "density_kg_m3", site.live()["density_kg_m3"] * 1.004)
+    site.run(500)
+    assert alarm(site)["state"] == "alarm"
+    site.run(600)
+    assert (alarm(site)["state"], site.live()["quality"]) == ("normal", "good")
+    assert abs(error_pct(site)) < 0.05
+
+
+def test_answers_say_what_the_chromatograph_has_taught(beside, tmp_path):
+    site = beside()
+    site.run(600)
+    assert (
+        "from its chromatograph" in site.command("calibrate", *take_sample(site, tmp_path)).stdout
+    )
+    assert "from its chromatograph" in site.command("calibrate", "--run", "main", "--undo").stdout
+    cleared = site.command("calibrate", "--run", "main", "--withdraw", "chromatograph")
+    assert "is uncalibrated" in cleared.stdout
+    site.run(10)
+    assert abs(error_pct(site)) > 1
+
+
+def test_a_lost_poll_is_forgotten_while_another_stream_shows(bench):
+    keys = {"address_base": 0, "order": "ABCD", "share_unit": "mol%", "stream": 2}
+    keys["codes"] = {"7": "ethane", "8": "propane"}
+    config, scenario = with_device("chromatograph", driver="daniel-2251", **keys)
+    config["devices.extra"] |= keys
+    alone = bench(config | NO_DENSITY | QUICKER, scenario=scenario)
+    alone.station.chromatograph(CHROMATOGRAPH).stream += 1
+    for online, quality in (False, "disturbed"), (True, "good"):
+        alone.station.set_online(CHROMATOGRAPH, online)
+        alone.run(30)
+        assert alone.live()["quality"] == quality
+
+
 def test_either_instrument_covers_for_the_other(beside):
     site = beside(gas=[(700, LEAN), (800, RICH)])
     site.run(600)
