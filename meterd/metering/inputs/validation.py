@@ -1,10 +1,11 @@
 """Decides which readings can be believed, and what stands in for the rest."""
 
+import math
 from collections.abc import Mapping
 
 from msgspec import Struct
 
-from meterd.gas.units import ATMOSPHERE_PA
+from meterd.gas.units import ATMOSPHERE_PA, ZERO_CELSIUS_K
 from meterd.metering.inputs.readings import FreshPolls
 from meterd.metering.plan import Input, MeterRun
 from meterd.metering.timeline import Tick
@@ -16,6 +17,11 @@ OUT_OF_RANGE = "out of range"
 # A deep storm moves the air pressure by some 3 hPa an hour. In five minutes that is 25 Pa, which
 # is within the uncertainty that a barometer is given anyway.
 _BAROMETER_GRACE_S = 300.0
+# Buried gas can stay within one step of a coarse thermometer for hours. So its time to count as
+# frozen grows with the step, from that of a fine one to at most this many times as long.
+_FINE_STEP_K, _MOST_PATIENCE = 0.005, 24.0
+_USUAL_STEP_K, _COARSEST_STEP_K = 0.1, 1.01  # a larger change is a jump, and shows no resolution
+_STEP_MEMORY_S = 86400.0  # so that a coarser replacement is learnt
 
 
 class LastGood(Struct, frozen=True, array_like=True):
@@ -69,10 +75,16 @@ def resolve(
             sent = last_good.get(as_sent)
             unchanged_s = sent.unchanged_s + watched_s if sent and sent.value == reading else 0.0
             last = last_good[as_sent] = LastGood(reading, tick.elapsed_s, unchanged_s)
+            patience = 1.0
+            if input.quantity == "temperature_k":
+                as_step = f"{input.name} (step)"
+                if step := _smallest_step(last_good.get(as_step), sent, reading, tick):
+                    last_good[as_step] = step
+                patience = _patience(step, reading)
             if input.barometer:
                 reading += air_pa
                 last = last_good[input.name] = LastGood(reading, tick.elapsed_s, unchanged_s)
-            if unchanged_s <= run.settings.frozen_after_s or input.may_be_steady:
+            if unchanged_s <= patience * run.settings.frozen_after_s or input.may_be_steady:
                 raw[input.key] = reading
                 continue
             # It stays the last good value, so a line that really is this steady loses no gas.
@@ -100,6 +112,27 @@ def fixed_or_measured(
 
 def is_flowing(run: MeterRun, flow_m3_s: float) -> bool:
     return abs(flow_m3_s) * 3600 > run.settings.low_flow_m3_h
+
+
+def _smallest_step(
+    known: LastGood | None, before: LastGood | None, reading_k: float, tick: Tick
+) -> LastGood | None:
+    """Gives the smallest change that a thermometer has shown of late, and when it did."""
+    if not before or not 0 < (change_k := abs(reading_k - before.value)) <= _COARSEST_STEP_K:
+        return known
+    if known and known.value < change_k and tick.elapsed_s - known.elapsed_s < _STEP_MEMORY_S:
+        return known
+    return LastGood(change_k, tick.elapsed_s)
+
+
+def _patience(step: LastGood | None, reading_k: float) -> float:
+    """Says how many times longer than other readings a temperature may stay the same."""
+    if step:
+        step_k = step.value
+    else:  # it has never moved, so only its digits can tell
+        is_round = abs(math.remainder(reading_k - ZERO_CELSIUS_K, _USUAL_STEP_K)) < 1e-4
+        step_k = _USUAL_STEP_K if is_round else 0.0
+    return min(max(step_k / _FINE_STEP_K, 1.0), _MOST_PATIENCE)
 
 
 def _air_pa(barometer: LastGood | None) -> float:
