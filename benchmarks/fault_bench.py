@@ -90,7 +90,7 @@ def look(site, run):
     if sample.conversion:
         true_j_m3 = 1e6 * true.energy_rate_mw / true.flow_m3_s
         error_pct = 100 * (sample.conversion.energy_j_m3 / true_j_m3 - 1)
-        u95_pct = getattr(sample.gas, "energy_u95_pct", sample.gas.calorific_value_u95_pct)
+        u95_pct = sample.gas.energy_u95_pct
     return Look(true.elapsed_s, sample.quality == "good", error_pct, u95_pct, sample.problems)
 
 

@@ -100,6 +100,10 @@ _ENTRIES = (
              lambda sample: sample.gas.molar_mass_kg_mol * 1e3 if sample.gas else None),
     Quantity("isentropic_index", "isentropic index", kinds.NUMBER, "At line conditions; no unit",
              lambda sample: sample.isentropic_index),
+    # Errors last longer than a period, so they add up as the gas does, and do not average out.
+    Quantity("energy_u95_pct", "U95 of the energy", kinds.PERCENT,
+             "Half-width of the 95 % interval, without the flowmeter's error", "estimate",
+             "base volume"),
 
     Quantity("sound_speed_deviation_pct", "sound speed deviation", kinds.PERCENT,
              "Measured against calculated from an analysis", "monitor"),
@@ -125,6 +129,7 @@ AVERAGED = tuple(quantity for quantity in _ENTRIES if quantity.weighting)
 PRESSURE, TEMPERATURE = QUANTITIES["pressure_pa"], QUANTITIES["temperature_k"]
 CALORIFIC_VALUE, U95 = QUANTITIES["calorific_value_mj_m3"], QUANTITIES["calorific_value_u95_pct"]
 ENERGY_RATE, HYDRATE_MARGIN = QUANTITIES["energy_rate_mw"], QUANTITIES["hydrate_margin_k"]
+ENERGY_U95 = QUANTITIES["energy_u95_pct"]
 
 ENERGY = Amount(
     "energy_mj", "energy", kinds.ENERGY, "Gross", count="energy_uj", counts_per_si=UJ_PER_J

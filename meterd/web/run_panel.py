@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from meterd.metering import catalogue
 from meterd.metering.alarms import Level
-from meterd.metering.catalogue import CALORIFIC_VALUE, ENERGY_RATE, HYDRATE_MARGIN, U95
+from meterd.metering.catalogue import CALORIFIC_VALUE, ENERGY_RATE, ENERGY_U95, HYDRATE_MARGIN, U95
 from meterd.metering.monitors.hydrate.limits import METER
 from meterd.metering.monitors.hydrate.monitor import PointMargin, hydrates_of
 from meterd.metering.plan import Input
@@ -18,7 +18,7 @@ from meterd.reports.text import duration
 from meterd.web.widgets import PageRow, PageTable, Severity, Tile, worst
 
 _LINE_FLOW = catalogue.QUANTITIES["line_flow_m3_h"]
-_IN_TILES = (_LINE_FLOW, ENERGY_RATE, CALORIFIC_VALUE, U95)
+_IN_TILES = (_LINE_FLOW, ENERGY_RATE, ENERGY_U95, CALORIFIC_VALUE, U95)
 SEVERITIES: dict[Level | Quality, Severity] = {
     "normal": "",
     "good": "",
@@ -61,7 +61,6 @@ def run_panel(snapshot: Snapshot, name: str) -> RunPanel:
     points = {point: margins.get(point) for point in (METER, *rule.points)}
     # These follow the margin, without the alarm's delay.
     levels = {p: SEVERITIES[m.level(rule) if m else "unknown"] for p, m in points.items()}
-    flow = f"{units.of(_LINE_FLOW).with_unit(_LINE_FLOW.value(sample), 0)} in the line"
     readings = [_reading(snapshot, run, input) for input in plan.inputs]
     limits = [PageRow([p or "meter", *_limit(m, units)], levels[p]) for p, m in points.items()]
     pressure, temperature = units.of(catalogue.PRESSURE), units.of(catalogue.TEMPERATURE)
@@ -71,7 +70,7 @@ def run_panel(snapshot: Snapshot, name: str) -> RunPanel:
         level=level,
         reference=run.reference,
         problems=problems(run),
-        rate=Tile("Energy rate", rate(run, units), units.of(ENERGY_RATE).symbol, flow, level),
+        rate=_rate_tile(run, level, units),
         heat=_heat_tile(sample, units),
         margin=_margin_tile(run, levels, units),
         readings=PageTable(["Input", "In use", "Quality", "Age", "Device"], readings),
@@ -101,6 +100,13 @@ def least_margin(run: RunState, units: DisplayUnits) -> str:
     least = min(hydrates_of(run).margins.values(), key=lambda one: one.margin_k, default=None)
     text = units.of(HYDRATE_MARGIN).text(least.margin_k if least else None)
     return f"≥ {text}" if least and least.limit.bounded else text
+
+
+def _rate_tile(run: RunState, level: Severity, units: DisplayUnits) -> Tile:
+    note = f"{units.of(_LINE_FLOW).with_unit(_LINE_FLOW.value(run.sample), 0)} in the line"
+    if ENERGY_RATE.value(run.sample) and (u95_pct := ENERGY_U95.value(run.sample)) is not None:
+        note = f"± {u95_pct:.2f} % at 95\u00a0%; {note}"
+    return Tile("Energy rate", rate(run, units), units.of(ENERGY_RATE).symbol, note, level)
 
 
 def _heat_tile(sample: Sample, units: DisplayUnits) -> Tile:
