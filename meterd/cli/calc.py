@@ -18,6 +18,13 @@ def calc(
     file: Annotated[Path, typer.Argument(help="CSV of readings, or - for standard input.")],
     reference: Annotated[str, option("Combustion/volume temperatures.", "°C/°C")] = "20/20",
     models: Annotated[str | None, option("A shipped model set, or a folder.", "NAME")] = None,
+    analyses: Annotated[
+        Path | None, option("Laboratory results with sampling times, to learn from.", "FILE")
+    ] = None,
+    accept: Annotated[
+        bool, typer.Option("--accept", help="Use analyses that meterd doubts, too.")
+    ] = False,
+    analysis: Annotated[Path | None, option("One known gas, to convert with.", "FILE")] = None,
     atmosphere: AirPressure = None,
     instrument: Annotated[
         list[str] | None, option("A standard uncertainty, as in density_pct=0.1.", "NAME=VALUE")
@@ -43,6 +50,9 @@ def calc(
     options = {
         "reference": reference,
         "models": models,
+        "analyses": analyses,
+        "accept": accept,
+        "analysis": analysis,
         "atmosphere": atmosphere,
         "instruments": dict(pair.partition("=")[::2] for pair in instrument or ()),
         "run": {} if max_u95_pct is None else {"max_u95_pct": max_u95_pct},

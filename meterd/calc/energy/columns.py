@@ -14,6 +14,7 @@ from meterd.tables.columns import ColumnSpec, find_columns, with_headings
 from meterd.tables.numbers import NumberColumns
 from meterd.tables.reader import Cells, Chunk, Table
 from meterd.tables.reasons import Reasons, blanks
+from meterd.tables.samples import lacks_offsets
 from meterd.tables.times import TimeColumn
 
 _TEMPERATURE = ColumnSpec("temperature", "temperature", "temperature (°C)", ("temp", "t"))
@@ -88,11 +89,12 @@ def _is_of_cell(header: Cells, settings: CalcSettings) -> bool:
 
 
 class ReadingColumns:
-    """The columns of one table. Time is read only when there is a flow to integrate."""
+    """The columns of one table. Time is read only for a flow to integrate, or for analyses."""
 
     def __init__(self, table: Table, settings: CalcSettings) -> None:
-        self.of_cell = _is_of_cell(table.header, settings)
-        gas_columns = CELL_COLUMNS if self.of_cell else DENSITY_COLUMNS
+        self.of_cell = not settings.analysis and _is_of_cell(table.header, settings)
+        inferred_from = CELL_COLUMNS if self.of_cell else DENSITY_COLUMNS
+        gas_columns = _LINE_COLUMNS if settings.analysis else inferred_from
         others = [_HYDROGEN] if self.of_cell else []  # only to warn of a blend
         wanted = [*gas_columns.values(), *others, FLOW, *TIME_COLUMNS]
         wanted = with_headings(wanted, settings.columns)
@@ -104,18 +106,23 @@ class ReadingColumns:
             key: one.name if one.name in self.numeric else one.name.removeprefix("cell_")
             for key, one in gas_columns.items()
         }
-        self._source_inputs = {key: name for key, name in names.items() if name in self.numeric}
-        clocks = [one for one in wanted if not one.dimension and "flow" in self.numeric]
+        self.source_inputs = {key: name for key, name in names.items() if name in self.numeric}
+        timed = "flow" in self.numeric or settings.analyses
+        clocks = [one for one in wanted if not one.dimension and timed]
         found = find_columns(clocks, table.header)
         time, date = found.get("time"), found.get("date")
         self.time = time or date
+        if settings.analyses and not self.time:
+            raise InputError("--analyses needs a time column; see --column time=HEADING")
         self._date = date if time and date and date.index != time.index else None
         self._numbers = NumberColumns(table.separator, settings.decimal)
         self._times = TimeColumn(settings.time_zone, settings.date_order)
-        self._times_seen = False
+        self._date_order = settings.date_order
+        # Whether its times have no offset. None until some are read; a count is Unix time.
+        self.local_times: bool | None = False if self.time and self.time.unit else None
         self._atmosphere_pa = settings.atmosphere or ATMOSPHERE_PA
         # The gas source's inputs that rest on the standard atmosphere.
-        gauges = [key for key, name in self._source_inputs.items() if self.numeric[name].gauge]
+        gauges = [key for key, name in self.source_inputs.items() if self.numeric[name].gauge]
         self.assumed = [] if settings.atmosphere else gauges
         self._limits = {one.name: plausible(key, settings.run) for key, one in gas_columns.items()}
         self._limits["hydrogen"] = plausible("hydrogen", settings.run)
@@ -124,7 +131,7 @@ class ReadingColumns:
 
     def source_readings(self, readings: dict[str, Floats], bad: Bools) -> dict[str, Floats]:
         """Names the readings as the gas source does, with NaN in the bad rows."""
-        named = self._source_inputs.items()
+        named = self.source_inputs.items()
         return {key: np.where(bad, np.nan, readings[name]) for key, name in named}
 
     def read(self, chunk: Chunk, reasons: Reasons) -> dict[str, Floats]:
@@ -160,8 +167,9 @@ class ReadingColumns:
             days = chunk.columns[self._date.index]
             cells = [_joined(day, clock) for day, clock in zip(days, cells, strict=True)]
         seconds = self._times.read(cells)
-        self._times_seen = self._times_seen or not np.isnan(seconds).all()
-        if not self._times_seen:
+        if self.local_times is None and not np.isnan(seconds).all():
+            self.local_times = lacks_offsets(cells, self._date_order)
+        if self.local_times is None:
             raise InputError(
                 f"the time column holds no dates and times, but {cells[0][:40]!r}; if it counts "
                 "seconds or days, head it time (s) or time (d)"

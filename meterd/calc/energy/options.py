@@ -1,5 +1,6 @@
 """The options of `meterd calc`."""
 
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from pydantic import Field
@@ -15,6 +16,9 @@ from meterd.tables.times import DateOrder
 class CalcSettings(Settings):
     reference: str = "20/20"
     models: str | None = None  # the shipped set for the table's kind of readings
+    analyses: Path | None = None  # a laboratory's results, to learn from
+    accept: bool = False
+    analysis: Path | None = None  # the one gas that the line holds
     instruments: Instruments = Instruments()
     run: RunSettings = RunSettings()  # for its limits
     atmosphere: Atmosphere | None = None

@@ -9,45 +9,102 @@ import numpy as np
 
 from meterd.calc.energy import integration
 from meterd.calc.energy.columns import ReadingColumns, every_column
+from meterd.calc.energy.learning import Learned, learn
 from meterd.calc.energy.options import CalcSettings
+from meterd.errors import InputError
 from meterd.gas.arrays import Bools, Floats
 from meterd.inference.analyser import Analyser
 from meterd.inference.conductivity import ConductivityAnalyser
-from meterd.inference.estimate import GasEstimate, GasSource
+from meterd.inference.estimate import ANALYSIS, TIME, GasEstimate, GasSource
+from meterd.inference.instruments import Instruments
 from meterd.inference.setup_mistakes import find_mistakes
 from meterd.metering.catalogue import PUBLISHED
 from meterd.metering.conversion import convert
 from meterd.metering.gas_quality.tracking import OUTSIDE_MODEL, TOO_UNCERTAIN
+from meterd.tables.analyses import read_analysis
 from meterd.tables.columns import header_score
 from meterd.tables.reader import Cells, Chunk, Table, open_table
 from meterd.tables.reasons import Reasons
+from meterd.tables.samples import read_samples
 from meterd.tables.writer import extend, number_cells, text_cells
 
 _DECIMALS = 8
 # Assumed: how far weather and up to some 300 m of height take the air from the standard pressure.
 _ATMOSPHERE_U95_PA = 5e3
 _ASSUMED_ATMOSPHERE = "pressure: gauge, with 101.325 kPa assumed (give --atmosphere)"
+# As the daemon assumes: the weather on a gauge pressure, and how far gas is from a fixed analysis.
+_WEATHER_PA, _KNOWN_U95_PCT = 1000.0, 1.0
+_FAULT = "instruments: the readings contradict what the analyses show"
 _TRACE_HYDROGEN = 0.005
 _CELL_HYDROGEN = "hydrogen: a sensor cell's models do not cover blends"
 
 
 def calculate(path: Path, out: TextIO, settings: CalcSettings) -> str:
     """Writes the table, and returns a summary of it."""
-    with open_table(path, partial(header_score, every_column(settings))) as table:
+    _check_options(path, settings)
+    known = read_analysis(settings.analysis) if settings.analysis else None
+    score, learned = partial(header_score, every_column(settings)), Learned()
+    if settings.analyses:
+        samples = read_samples(settings.analyses, settings.time_zone, settings.date_order)
+        with open_table(path, score) as table:
+            columns = ReadingColumns(table, settings)
+            learned = learn(table, columns, _model_source(columns, settings), samples, settings)
+    with open_table(path, score) as table:
         columns = ReadingColumns(table, settings)
-        return Calculation(columns, _source(columns, settings), settings).stream(table, out)
+        return Calculation(columns, settings, learned, known).stream(table, out)
 
 
-def _source(columns: ReadingColumns, settings: CalcSettings) -> GasSource:
+def _check_options(path: Path, settings: CalcSettings) -> None:
+    if settings.analysis and (settings.analyses or settings.models):
+        raise InputError(
+            "--analysis gives the gas, so it goes with neither --analyses nor --models"
+        )
+    if settings.accept and not settings.analyses:
+        raise InputError("--accept is for --analyses")
+    if settings.analyses and (str(path) == "-" or path.is_fifo() or path.is_char_device()):
+        raise InputError(
+            "--analyses reads the readings twice: give a file, not standard input or a pipe"
+        )
+    if str(path) == str(settings.analysis) == "-":
+        raise InputError("the readings and the analysis cannot both be on standard input")
+
+
+def _instruments(columns: ReadingColumns, settings: CalcSettings) -> Instruments:
+    stated = settings.instruments
+    if not columns.numeric["pressure"].gauge or "atmosphere_pa" in stated.model_fields_set:
+        return stated
+    return stated.model_copy(update={"atmosphere_pa": _WEATHER_PA})
+
+
+def _model_source(
+    columns: ReadingColumns, settings: CalcSettings
+) -> Analyser | ConductivityAnalyser:
+    stated = _instruments(columns, settings)
     if columns.of_cell:
-        models = settings.models or "conductivity"
-        return ConductivityAnalyser(models, settings.reference, settings.instruments)
-    return Analyser(settings.models or "default", settings.reference, settings.instruments)
+        return ConductivityAnalyser(settings.models or "conductivity", settings.reference, stated)
+    return Analyser(settings.models or "default", settings.reference, stated)
 
 
 class Calculation:
-    def __init__(self, columns: ReadingColumns, source: GasSource, settings: CalcSettings) -> None:
-        self._columns, self._source = columns, source
+    """Works out each row's gas from its readings, unless the gas is `known`."""
+
+    def __init__(
+        self,
+        columns: ReadingColumns,
+        settings: CalcSettings,
+        learned: Learned,
+        known: Floats | None,
+    ) -> None:
+        self._columns, self._learned, self._known = columns, learned, known
+        self._source: GasSource
+        if known is None:
+            self._unlearned = _model_source(columns, settings)
+            self._source = self._unlearned.with_analyses(learned.analyses)
+        else:
+            from meterd.inference.analysed import AnalysedGas  # loads CoolProp
+
+            stated = _instruments(columns, settings)
+            self._source = AnalysedGas(settings.reference, _KNOWN_U95_PCT, stated)
         self._max_u95_pct = settings.run.max_u95_pct
         self._integrator = integration.Integrator(settings.max_gap_s)
 
@@ -66,28 +123,37 @@ class Calculation:
             name: number_cells(np.where(bad, np.nan, values), _DECIMALS)
             for name, values in figures.items()
         }
+        last = {"energy_u95_pct": results.pop("energy_u95_pct")}
         return results | {
             "reference": [gas.reference.name] * len(chunk),
             "in_range": _labels(bad, "", gas.in_range, "true", "false"),
             "quality": _labels(bad, "bad", reasons.doubtful, "disturbed", "good"),
             "reason": text_cells(reasons.texts),
+            **last,
         }
 
     def _gas(
         self, readings: dict[str, Floats], reasons: Reasons
     ) -> tuple[GasEstimate, dict[str, Floats]]:
         named = self._columns.source_readings(readings, reasons.bad)
+        if self._learned.analyses:
+            named[TIME] = np.where(reasons.bad, 0, readings["time"])
+        if self._known is not None:
+            named[ANALYSIS] = np.tile(self._known, (len(reasons.bad), 1))
         gas = self._source.estimate_named(named)
         figures = {q.key: getattr(gas, q.key) for q in PUBLISHED if q.origin == "estimate"}
+        figures["energy_u95_pct"] = gas.energy_u95_pct
         usable = np.isfinite(sum(figures.values())) & (gas.z > 0) & (gas.gross_heat_j_mol > 0)
         reasons.reject(~usable & ~reasons.bad, f"gas: {OUTSIDE_MODEL}")
         mistaken = self._doubt_mistakes(gas, named, reasons)
-        reasons.doubt(~gas.in_range & ~mistaken, f"gas: {OUTSIDE_MODEL}")
+        faulty = gas.fault >= 0.5
+        reasons.doubt(faulty, _FAULT)
+        reasons.doubt(~gas.in_range & ~mistaken & ~faulty, f"gas: {OUTSIDE_MODEL}")
         if self._columns.of_cell and "hydrogen" in readings:
             reasons.doubt(readings["hydrogen"] > _TRACE_HYDROGEN, _CELL_HYDROGEN)
         if self._columns.assumed:
             reasons.doubt(usable, _ASSUMED_ATMOSPHERE)
-            figures["calorific_value_u95_pct"] = self._u95_with_atmosphere_pct(gas, named)
+            figures |= self._u95_with_atmosphere_pct(gas, named)
         too_uncertain = figures["calorific_value_u95_pct"] > self._max_u95_pct
         reasons.doubt(too_uncertain & gas.in_range & ~mistaken, f"gas: {TOO_UNCERTAIN}")
         return gas, figures
@@ -96,20 +162,30 @@ class Calculation:
         self, gas: GasEstimate, named: dict[str, Floats], reasons: Reasons
     ) -> Bools:
         """Notes each row's mistake of setting up, and returns the rows that have one."""
+        mistaken = np.zeros_like(reasons.bad)
+        if self._learned.vouched or self._known is not None:
+            return mistaken
         gauge = self._columns.numeric["pressure"].gauge
-        mistakes = find_mistakes(self._source, named, gas, gauge=gauge)
-        mistaken = np.zeros(len(mistakes), dtype=bool)
+        if self._learned.analyses:  # all accepted against objections, which may be this mistake
+            gas = self._unlearned.estimate_named(named)
+        mistakes = find_mistakes(self._unlearned, named, gas, gauge=gauge)
         for mistake in filter(None, set(mistakes)):
             rows = np.array([one == mistake for one in mistakes])
             reasons.doubt(rows, f"{mistake.input}: {mistake.cause}")
             mistaken |= rows
         return mistaken
 
-    def _u95_with_atmosphere_pct(self, gas: GasEstimate, named: dict[str, Floats]) -> Floats:
+    def _u95_with_atmosphere_pct(
+        self, gas: GasEstimate, named: dict[str, Floats]
+    ) -> dict[str, Floats]:
         lower = named | {key: named[key] - _ATMOSPHERE_U95_PA for key in self._columns.assumed}
         other = self._source.estimate_named(lower)
-        ratio = other.calorific_value_mj_m3 / gas.calorific_value_mj_m3
-        return np.hypot(gas.calorific_value_u95_pct, 100 * (ratio - 1))
+        heat = other.calorific_value_mj_m3 / gas.calorific_value_mj_m3 - 1
+        energy = other.line_energy_mj_m3 / gas.line_energy_mj_m3 - 1
+        return {
+            "calorific_value_u95_pct": np.hypot(gas.calorific_value_u95_pct, 100 * heat),
+            "energy_u95_pct": np.hypot(gas.energy_u95_pct, 100 * energy),
+        }
 
     def _energy(
         self, gas: GasEstimate, readings: dict[str, Floats], reasons: Reasons
@@ -127,9 +203,10 @@ class Calculation:
         counts = ", ".join(f"{qualities[name]} {name}" for name in ("good", "disturbed", "bad"))
         lines = [
             f"Read {', '.join(repr(column.heading) for column in used if column)}",
+            *self._learned.notes,
             f"Rows: {counts}",
         ]
-        if self._columns.time:
+        if self._columns.time and "flow" in self._columns.numeric:
             forward, reverse, disturbed = self._integrator.totals_mj
             lines.append(
                 f"Energy: {forward:.3f} MJ forward, {reverse:.3f} MJ reverse, of which "

@@ -82,11 +82,15 @@ def test_a_row_with_a_mistake_of_setting_up_is_disturbed(calc):
 @pytest.mark.parametrize("heading", ["p (barg)", "pressure_bar_g", "Gauge pressure (bar)"])
 def test_gauge_pressure_is_good_only_with_the_atmosphere_given(calc, heading):
     text = CLEAN.replace("pressure_pa", heading).replace("400000", "2.98675")
-    (clean,), (assumed,), (given,) = calc(CLEAN), calc(text), calc(text, atmosphere="1013.25 mbar")
+    calm = {"atmosphere_pa": 0}
+    (clean,), (assumed,) = calc(CLEAN), calc(text, instruments=calm)
+    (weathered,) = calc(text, atmosphere="1013.25 mbar")
+    (given,) = calc(text, atmosphere="1013.25 mbar", instruments=calm)
     assert (given["quality"], assumed["quality"]) == ("good", "disturbed")
     assert column([given, assumed], HEAT) == pytest.approx(column([clean, clean], HEAT))
     assert "--atmosphere" in assumed["reason"]
-    assert float(assumed["calorific_value_u95_pct"]) > float(given["calorific_value_u95_pct"])
+    for name in "calorific_value_u95_pct", "energy_u95_pct":
+        assert float(assumed[name]) > float(weathered[name]) > float(given[name])
 
 
 @pytest.mark.parametrize(
@@ -201,7 +205,7 @@ def test_hourly_rows_count_in_either_order(calc):
 
 def test_the_command():
     done = meterd("calc", "-", "--instrument", "density_pct=0.1", input=CLEAN)
-    assert done.stdout.splitlines()[1].endswith(",20/20,true,good,")
+    assert done.stdout.splitlines()[1].rpartition(",")[0].endswith(",20/20,true,good,")
     assert "1 good" in done.stderr
     refused = meterd("calc", "-", "--atmosphere", "1 kPa", input=CLEAN)
     assert (refused.returncode, refused.stdout) == (2, "")
