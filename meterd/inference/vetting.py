@@ -22,8 +22,10 @@ from meterd.inference.site_model import SiteModel, equations
 _CONTRADICTS, _EXPLAINS = 4.0, 3.0
 _UNPROVEN = 3.0  # times its stated uncertainty, for any one instrument before the first analysis
 _LARGEST_STEP = 0.05  # that is put down to an instrument which is known to have gone wrong
-# Before the first analysis, the estimate also bears whatever an unproven instrument is off by.
-_REFUSED_U95S, _FIRST_REFUSED_U95S = 2.0, 3.5
+# With no history the gas may just be a rare one, and the density meter off by this much.
+_REFUSED_U95S, _FIRST_REFUSED_U95S, _FIRST_DENSITY = 2.0, 2.5, 0.003
+# The equation's own error is taken as new once the mole fractions have moved this much in all.
+_NEW_GAS = 0.05
 
 _NITROGEN, _OXYGEN = INDEX["nitrogen"], INDEX["oxygen"]
 _AIR = to_fractions({"nitrogen": 0.781, "oxygen": 0.2095, "argon": 0.0095})
@@ -80,6 +82,7 @@ def vet(
             for name, since_s in stepped.items()
             if not any(since_s <= other.time_s <= analysis.time_s for other in analyses)
         ]
+        errors = _Sample(sensors, analysis, errors).widened(_of_new_gas(sample, analyses))
         sample = _Sample(sensors, analysis, errors).forgiving(unsettled)
 
     air = _air(sample, analyses)
@@ -113,12 +116,12 @@ class _Sample:
         added = [deviations.get(sensor.reading, 0.0) ** 2 for sensor in self.sensors.each]
         return Errors(self.errors.mean, self.errors.covariance + np.diag(added))
 
-    def forgiving(self, names: Collection[str]) -> "_Sample":
-        """Moves some readings, by no more than the largest step, to where they fit best."""
+    def forgiving(self, names: Collection[str], most: float = _LARGEST_STEP) -> "_Sample":
+        """Moves some readings, by no more than `most`, to where they fit best."""
         if not names:
             return self
         free = self.widened(dict.fromkeys(names, _LARGEST_STEP))
-        steps = (free.given(self.said).mean - free.mean).clip(-_LARGEST_STEP, _LARGEST_STEP)
+        steps = (free.given(self.said).mean - free.mean).clip(-most, most)
         read = {
             sensor.reading: self.analysis.reading(sensor.reading) for sensor in self.sensors.each
         }
@@ -135,6 +138,13 @@ def _stepped(changes: Sequence[InstrumentChange], time_s: float) -> dict[str, fl
     earlier = sorted((c for c in changes if c.time_s <= time_s), key=lambda c: c.time_s)
     latest = {change.reading: change for change in earlier}
     return {name: change.time_s for name, change in latest.items() if change.stepped}
+
+
+def _of_new_gas(sample: _Sample, analyses: Sequence[Analysis]) -> dict[str, float]:
+    """Gives how far each expected reading may be off for a gas that the site has not had."""
+    had = np.array([to_fractions(one.composition) for one in analyses])
+    novelty = min(np.abs(had - sample.fractions).sum(axis=1).min() / _NEW_GAS, 2)
+    return {sensor.reading: novelty * sensor.of_theory for sensor in sample.sensors.each}
 
 
 def _absolute_objection(source: ModelSource, sample: _Sample) -> str | None:
@@ -222,21 +232,24 @@ def _likely_cause(sample: _Sample) -> str:
 
 def _calorific_value(source: ModelSource, sample: _Sample, site: SiteModel | None) -> Verdict:
     """Compares calorific values, as gases that read alike may still differ in heat."""
-    readings = {**source.readings_of(sample.analysis), TIME: sample.analysis.time_s}
-    named = {name: np.array([value]) for name, value in readings.items()}
+    tried = [sample]
+    if not site and sample.analysis.density_kg_m3:
+        tried.append(sample.forgiving(["density_kg_m3"], _FIRST_DENSITY))
+    rows = [{**source.readings_of(one.analysis), TIME: one.analysis.time_s} for one in tried]
+    named = {name: np.array([row[name] for row in rows]) for name in rows[0]}
     found = source.estimate_named(named, [site] if site else [])
-    estimated = found.calorific_value_mj_m3[0]
+    estimated = found.calorific_value_mj_m3
     reported = properties(sample.fractions, source.reference).calorific_value_mj_m3
     apart_pct = 100 * (reported / estimated - 1)
-    u95_pct = math.hypot(found.calorific_value_u95_pct[0], sample.analysis.u95_pct)
-    if not abs(apart_pct) > u95_pct:
+    u95_pct = np.hypot(found.calorific_value_u95_pct, sample.analysis.u95_pct)
+    u95s = np.abs(apart_pct) / u95_pct
+    if not u95s[0] > 1:
         return Verdict([], [])
     text = (
-        f"The analysis gives {reported:.3f} MJ/m³, which is {apart_pct:+.2f} % from the "
-        f"{estimated:.3f} MJ/m³ estimated for its readings, with a U95 of {u95_pct:.2f} %. Unless "
-        f"the {'supply has changed' if site else 'gas is unusual or an instrument is off'}, the "
-        f"likely cause is another station's report: {_CHECK_SAMPLE}."
+        f"The analysis gives {reported:.3f} MJ/m³, which is {apart_pct[0]:+.2f} % from the "
+        f"{estimated[0]:.3f} MJ/m³ estimated for its readings, with a U95 of {u95_pct[0]:.2f} %. "
+        f"Unless the {'supply has changed' if site else 'gas is unusual or an instrument is off'}, "
+        f"the likely cause is another station's report: {_CHECK_SAMPLE}."
     )
-    limit_pct = u95_pct * (_REFUSED_U95S if site else _FIRST_REFUSED_U95S)
-    refused = abs(apart_pct) > limit_pct and found.in_range[0]
+    refused = u95s.min() > (_REFUSED_U95S if site else _FIRST_REFUSED_U95S) and found.in_range[0]
     return Verdict([text], []) if refused else Verdict([], [text])

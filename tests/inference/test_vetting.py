@@ -89,7 +89,7 @@ def test_oxygen_that_is_in_the_line_passes():
 def test_another_stations_gas_of_the_same_molar_mass_is_refused():
     other = {"methane": 0.946, "ethane": 0.012, "propane": 0.003, "nitrogen": 0.036}
     one = sampled(gas("lean"), reported=other | {"carbon_dioxide": 0.003})
-    assert "gas" in vet(analyser(), one, history(gas("lean"))).objections[0]
+    assert "another gas" in vet(analyser(), one, history(gas("lean"))).objections[0]
 
 
 def test_a_gas_that_reads_alike_but_differs_in_heat_is_refused():

@@ -14,6 +14,7 @@ from meterd.gas.composition import to_fractions
 from meterd.gas.iso6976 import properties
 from meterd.gas.reference import parse_reference
 from meterd.gas.units import GAS_CONSTANT_J_MOL_K
+from meterd.inference.conductivity import cell_readings
 from tests.gases import gas, named, truth
 from tests.support import meterd
 
@@ -154,3 +155,13 @@ def test_options_that_cannot_work_are_refused(options, message):
     done = meterd("calc", "-", *options)
     assert done.returncode == 2
     assert message in done.stderr
+
+
+def test_a_sensor_cell_learns_too(calc):
+    kelvin, pascal, speed, cold, co2, *_ = cell_readings(to_fractions(gas()), 293.15, 1.2e5)
+    text = (
+        "time,T (K),P (bar),cell T (K),cell P (Pa),SOS (m/s),conductivity (W/(m·K)),CO2 (mol/mol),"
+        f"flow (m3/s)\n{at(0)},288.15,40,{kelvin},{pascal},{speed},{1.01 * cold},{co2},1"
+    )
+    (row,), _ = calc(text, analyses=laboratory((0, gas())))
+    assert float(row["energy_rate_mw"]) == pytest.approx(true_mw(gas()), rel=3e-3)
