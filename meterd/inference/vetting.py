@@ -50,6 +50,7 @@ class Verdict(NamedTuple):
 
     objections: list[str]
     warnings: list[str]
+    air: bool = False  # air in the sample would explain an objection
 
 
 def vet(
@@ -88,12 +89,12 @@ def vet(
     air = _air(sample, analyses)
     if impossible:
         cause = "" if air.objections else _hidden_air(sample)
-        return Verdict([*air.objections, f"{impossible}.{cause}"], [])
+        return Verdict([*air.objections, f"{impossible}.{cause}"], [], air.air or bool(cause))
     warnings: list[str] = []
     # Each check would only repeat an objection of the one before.
     for found in air, _contradiction(sample, site), _calorific_value(source, sample, site):
         if found.objections:
-            return Verdict(found.objections, warnings)
+            return found._replace(warnings=warnings)
         warnings += found.warnings
     return Verdict([], warnings)
 
@@ -175,7 +176,8 @@ def _air(sample: _Sample, analyses: Sequence[Analysis]) -> Verdict:
     (airless,) = sample.surprises(_without(gas, share * _AIR[None]))
     if airless**2 - sample.surprise**2 > (_NEW_OXYGEN if analyses else 0):
         return Verdict([], [f"{shown}. The readings suggest that the line's gas holds it too."])
-    return Verdict([f"{shown}. The likely cause is air in the sample bottle: sample again."], [])
+    cause = "The likely cause is air in the sample bottle: sample again."
+    return Verdict([f"{shown}. {cause}"], [], air=True)
 
 
 def _hidden_air(sample: _Sample) -> str:
@@ -203,13 +205,14 @@ def _contradiction(sample: _Sample, site: SiteModel | None) -> Verdict:
     if sample.surprise <= _CONTRADICTS:
         return Verdict([], [])
     basis = "what the other analyses show" if site else "the instruments' stated uncertainties"
+    hidden = _hidden_air(sample)
     text = (
         f"The analysis is {sample.surprise:.1f} standard deviations from the readings, going by "
-        f"{basis}. {_likely_cause(sample)}.{_hidden_air(sample)}"
+        f"{basis}. {_likely_cause(sample)}.{hidden}"
     )
     one_off = (sample.widened({s.reading: _UNPROVEN * s.stated}) for s in sample.sensors.each)
     excused = not site and any(errors.surprise(sample.said) <= _CONTRADICTS for errors in one_off)
-    return Verdict([], [text]) if excused else Verdict([text], [])
+    return Verdict([], [text]) if excused else Verdict([text], [], bool(hidden))
 
 
 def _likely_cause(sample: _Sample) -> str:

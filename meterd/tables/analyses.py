@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice, zip_longest
 from pathlib import Path
@@ -11,16 +11,15 @@ import numpy as np
 
 from meterd.errors import InputError
 from meterd.gas.arrays import Floats
-from meterd.gas.names import split_of
 from meterd.settings.base import MAX_FILE_BYTES, read_toml
+from meterd.tables.analysis_rows import TOTAL, components_in, header_score, refuse_other_basis
 from meterd.tables.reader import Cells, Table, open_table
-from meterd.tables.shares import NOT_MOLAR, Entry, component_in, share_in, states_unit, to_analysis
+from meterd.tables.shares import Entry, component_in, share_in, states_unit, to_analysis
 
 MAX_HISTORY_BYTES = 50_000_000  # years of a chromatograph's results
 MAX_REPORT_ROWS = 1_000
 MAX_REPORT_COLUMNS = 50
 _MOLAR = re.compile(r"mol(?!\w*\.? (mass|w))(?!ecular)", re.IGNORECASE)
-_TOTAL = re.compile(r"\W*(totals?|sum)\b", re.IGNORECASE)
 
 
 def read_analysis(path: Path) -> Floats:
@@ -36,27 +35,16 @@ def read_analyses(path: Path) -> Floats:
     """The mole fractions of every gas in a file, with a row for each gas."""
     if path.suffix.lower() in (".toml", ".json"):
         return _from_document(path)[None]
-    with open_table(path, _score) as table:
+    with open_table(path, header_score) as table:
         if path.is_file() and path.stat().st_size > MAX_HISTORY_BYTES:
             raise InputError(f"larger than the limit of {MAX_HISTORY_BYTES // 10**6} MB")
-        count = len(_components(table.header))
+        count = len(components_in(table.header))
         if not count:
             raise InputError(
                 "no components, such as methane or CH4, are named; give a name and a value on "
                 "each row, or the names as a header"
             )
         return _history(table) if count > 1 else _report(table)[None]
-
-
-def _components(cells: Cells) -> set[tuple[str, ...]]:
-    """The distinct components that a row names. It may give both name and formula."""
-    return {tuple(split_of(found[0]) or ()) for cell in cells if (found := component_in(cell))}
-
-
-def _score(cells: Cells) -> float:
-    """Ranks a row as a header: best a history's, or else a report's first component."""
-    count = len(_components(cells))
-    return count if count > 1 or len(cells) > 1 else 0
 
 
 def _from_document(path: Path) -> Floats:
@@ -71,7 +59,7 @@ def _from_document(path: Path) -> Floats:
         if not isinstance(pairs, tuple) or any(isinstance(v, tuple | dict) for _, v in pairs):
             raise InputError("expected one flat table of components and their shares")
         texts = [(name, str(value)) for name, value in pairs]
-        _refuse_other_basis([text for text in texts if not component_in(text[0])])
+        refuse_other_basis([text for text in texts if not component_in(text[0])])
         return to_analysis(Entry(*text) for text in texts)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
@@ -82,16 +70,16 @@ def _from_document(path: Path) -> Floats:
 def _history(table: Table) -> Floats:
     labels = [found for label in table.header if (found := component_in(label))]
     if not all(unit for _, unit in labels):
-        _refuse_other_basis(table.title)
+        refuse_other_basis(table.title)
     gases = []
     for row in table.rows:
         try:
             if any(map(str.strip, row[len(table.header) :])):
                 raise InputError("more cells than the header has")
             entries = [Entry(*pair) for pair in zip_longest(table.header, row, fillvalue="")]
-            _refuse_other_basis([[entry.value for entry in entries]])
+            refuse_other_basis([[entry.value for entry in entries]])
             has_values = any(entry.value.strip() for entry in entries if component_in(entry.name))
-            if has_values and not _TOTAL.match(row[0]):  # not a footnote, nor a sum of the rows
+            if has_values and not TOTAL.match(row[0]):  # not a footnote, nor a sum of the rows
                 gases.append(to_analysis(entries))
         except InputError as error:
             raise InputError(f"line {table.line}: {error}") from None
@@ -109,12 +97,12 @@ def _report(table: Table) -> Floats:
         )
     rows = [[cell.strip() for cell in row] + [""] * (width - len(row)) for row in rows if any(row)]
     name_at = max(range(width), key=lambda at: sum(bool(component_in(row[at])) for row in rows))
-    named = [number for number, row in enumerate(rows) if _components(row)]
+    named = [number for number, row in enumerate(rows) if components_in(row)]
     first, end = named[0], named[-1] + 1
     # Rows with unknown names next to the known ones may be components too.
     while first and any(share_in(cell)[0] > 0 for cell in rows[first - 1][name_at + 1 :]):
         first -= 1
-    while end < len(rows) and not any(map(_TOTAL.match, rows[end])):
+    while end < len(rows) and not any(map(TOTAL.match, rows[end])):
         end += 1
     headings = rows[first - 1] if first else [""] * width
     if table.separator == "," and first and any(headings[1:]):
@@ -126,7 +114,7 @@ def _report(table: Table) -> Floats:
     }
     molar = [at for at in columns if _MOLAR.search(headings[at])]
     if not molar and not any(_MOLAR.search(cell) for n in named for cell in rows[n]):
-        _refuse_other_basis(rows[:first])
+        refuse_other_basis(rows[:first])
     return _only_analysis([columns[at] for at in molar or columns])
 
 
@@ -164,9 +152,3 @@ def _refuse_split_decimals(headings: Cells, rows: list[list[str]]) -> None:
     for row in rows:
         if not headings[-1] and row[-1].isdigit() and row[-2].isdigit():
             raise InputError(f"in {','.join(row)!r} a comma is both separator and decimal mark")
-
-
-def _refuse_other_basis(rows: Sequence[Cells]) -> None:
-    for row in rows:
-        if found := NOT_MOLAR.search(" ".join(row).replace("g/", "")):
-            raise InputError(f"it says {found[0]!r}; give the analysis in mol %, or mole fractions")

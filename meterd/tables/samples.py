@@ -12,7 +12,7 @@ import numpy as np
 
 from meterd.errors import InputError
 from meterd.gas.arrays import Floats
-from meterd.tables.analyses import _TOTAL, _components, _refuse_other_basis, _score
+from meterd.tables.analysis_rows import TOTAL, components_in, header_score, refuse_other_basis
 from meterd.tables.reader import Cells, Table, open_table
 from meterd.tables.shares import Entry, component_in, share_in, states_unit, to_analysis
 from meterd.tables.times import DateOrder, TimeColumn
@@ -47,7 +47,7 @@ class _Record(NamedTuple):
 
 def read_samples(path: Path, zone: tzinfo | None, order: DateOrder | None) -> list[Sample]:
     """Gives a file's analyses, in order of time."""
-    with open_table(path, _score) as table:
+    with open_table(path, header_score) as table:
         header, records = _records(table)
         words = [" ".join(re.findall(r"[^\W_]+", label.lower())) for label in header]
         u95 = _only(header, [at for at, text in enumerate(words) if _U95.search(text)])
@@ -64,7 +64,7 @@ def read_samples(path: Path, zone: tzinfo | None, order: DateOrder | None) -> li
                         f"the sampling time is {written[:80]!r}; give a date and a time of day, "
                         "as in 2024-02-01 06:00, written alike for all the analyses"
                     )
-                _refuse_other_basis([cells])
+                refuse_other_basis([cells])
                 fractions = to_analysis(Entry(header[at], cells[at]) for at in shares)
                 u95_pct = None if u95 is None else _u95_pct(header[u95], cells[u95])
             except InputError as error:
@@ -82,19 +82,19 @@ def lacks_offsets(times: Cells, order: DateOrder | None) -> bool:
 
 def _records(table: Table) -> tuple[Cells, list[_Record]]:
     """Gives the labels, and the cells of each analysis under them."""
-    header, found = (_by_row if len(_components(table.header)) > 1 else _by_column)(table)
+    header, found = (_by_row if len(components_in(table.header)) > 1 else _by_column)(table)
     named = [at for at, label in enumerate(header) if component_in(label)]
     if not named:
         raise InputError("no components, such as methane or CH4, are named")
     if not all(unit for _, unit in filter(None, map(component_in, header))):
-        _refuse_other_basis(table.title)
+        refuse_other_basis(table.title)
     records = []
     for place, given in found:
         cells = [cell.strip() for cell in given] + [""] * (len(header) - len(given))
         if any(cells[len(header) :]):
             raise InputError(f"{place}: more cells than the header has")
         # Footnotes and sums of the rows are passed over.
-        if any(cells[at] for at in named) and not _TOTAL.match(cells[0]):
+        if any(cells[at] for at in named) and not TOTAL.match(cells[0]):
             records.append(_Record(place, cells))
         if len(records) > MAX_SAMPLES:
             raise InputError(f"more than the limit of {MAX_SAMPLES} analyses")
@@ -110,7 +110,7 @@ def _by_row(table: Table) -> tuple[Cells, Iterator[_Record]]:
 def _by_column(table: Table) -> tuple[Cells, Iterator[_Record]]:
     rows = [*table.title, table.header, *islice(table.rows, MAX_SAMPLES)]
     columns = list(zip_longest(*rows, fillvalue=""))
-    first = max(range(len(columns)), key=lambda at: len(_components(columns[at])))
+    first = max(range(len(columns)), key=lambda at: len(components_in(columns[at])))
     labels = [label.strip() for label in columns[first]]
     named = [at for at, label in enumerate(labels) if component_in(label)]
     records = []

@@ -8,7 +8,7 @@ from meterd.errors import InputError
 from meterd.gas.composition import to_fractions
 from meterd.inference.analyses import Analysis, InstrumentChange
 from meterd.inference.conductivity import READINGS, cell_readings
-from meterd.inference.vetting import vet
+from meterd.inference.vetting import Verdict, vet
 from tests.gases import GASES, gas, named, truth
 
 DAY_S = 86_400.0
@@ -38,7 +38,7 @@ def test_a_change_of_supply_passes(name):
 
 
 def test_the_usual_gas_draws_no_remark():
-    assert vet(analyser(), sampled(gas()), history()) == ([], [])
+    assert vet(analyser(), sampled(gas()), history()) == Verdict([], [])
 
 
 def test_gauge_pressure_is_named():
@@ -83,7 +83,7 @@ def test_oxygen_that_is_in_the_line_passes():
     first = vet(analyser(), sampled(ballasted), [])
     assert not first.objections
     assert "oxygen" in first.warnings[0]
-    assert vet(analyser(), sampled(ballasted), history(ballasted)) == ([], [])
+    assert vet(analyser(), sampled(ballasted), history(ballasted)) == Verdict([], [])
 
 
 def test_another_stations_gas_of_the_same_molar_mass_is_refused():
@@ -110,5 +110,5 @@ def test_a_sensor_cell_is_judged_alike():
     row = cell_readings(to_fractions(gas()), 293.15, 1.2e5).tolist()
     one = Analysis(time_s=DAY_S, composition=gas(), **dict(zip(READINGS, row, strict=False)))
     cell, earlier = ConductivityAnalyser(), [replace(one, time_s=0.0)]
-    assert vet(cell, one, earlier) == ([], [])
+    assert vet(cell, one, earlier) == Verdict([], [])
     assert vet(cell, replace(one, composition=gas(nitrogen=0.02)), earlier).objections

@@ -121,9 +121,8 @@ class ReadingColumns:
         # Whether its times have no offset. None until some are read; a count is Unix time.
         self.local_times: bool | None = False if self.time and self.time.unit else None
         self._atmosphere_pa = settings.atmosphere or ATMOSPHERE_PA
-        # The gas source's inputs that rest on the standard atmosphere.
-        gauges = [key for key, name in self.source_inputs.items() if self.numeric[name].gauge]
-        self.assumed = [] if settings.atmosphere else gauges
+        gauge = any(self.numeric[name].gauge for name in self.source_inputs.values())
+        self.assumes_atmosphere = gauge and not settings.atmosphere
         self._limits = {one.name: plausible(key, settings.run) for key, one in gas_columns.items()}
         self._limits["hydrogen"] = plausible("hydrogen", settings.run)
         self._limits["flow"] = plausible("flow_m3_s", settings.run)

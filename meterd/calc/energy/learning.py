@@ -41,7 +41,7 @@ def learn(
         try:
             u95_pct = sample.u95_pct or LABORATORY_U95_PCT
             one = source.analysis(sample.fractions, sampled.readings(index), sample.time_s, u95_pct)
-            objections, warnings = vet(source, one, taken[-_HISTORY:])
+            objections, warnings, _ = vet(source, one, taken[-_HISTORY:])
         except InputError as error:
             notes.append(f"Analysis of {sample.name} left out: {error}")
             continue

@@ -6,11 +6,10 @@ import numpy as np
 
 from meterd.errors import InputError
 from meterd.gas.arrays import Floats
+from meterd.metering.gas_quality.calibration import WINDOW_S, unsteadiness
 
-_WINDOW_S = 150.0  # either side of the sampling
+_NEAR_S = WINDOW_S / 2  # either side of the sampling
 _FARTHEST_S = 3600.0  # for the nearest row, if none is in the window
-# Standard deviation over the window. Sound speed follows the gas, and hardly the pressure.
-_STEADY_SPEED = 0.0015
 
 
 class ReadingsAtSampling:
@@ -31,7 +30,7 @@ class ReadingsAtSampling:
         near = np.abs(self._times_s - self._times_s.clip(times_s.min(), times_s.max()))
         for index in np.flatnonzero(near <= _FARTHEST_S):
             apart_s = np.abs(times_s - self._times_s[index])
-            within = values[apart_s <= _WINDOW_S]
+            within = values[apart_s <= _NEAR_S]
             self._sums[index] += np.nansum([np.isfinite(within), within, within**2], axis=1)
             if apart_s[row := apart_s.argmin()] < self._nearest_s[index]:
                 self._nearest[index], self._nearest_s[index] = values[row], apart_s[row]
@@ -43,15 +42,12 @@ class ReadingsAtSampling:
                 "No sound row, with flow if that is given, is within an hour of it: check the time "
                 "and its zone."
             )
-        if self._nearest_s[index] > _WINDOW_S:
+        if self._nearest_s[index] > _NEAR_S:
             return dict(zip(self._names, self._nearest[index].tolist(), strict=True))
         count, total, squares = self._sums[index]
+        # Sound speed follows the gas, and hardly the pressure.
         speed = next(at for at, name in enumerate(self._names) if "sound_speed" in name)
-        varied = np.sqrt(max(squares[speed] * count[speed] / total[speed] ** 2 - 1, 0))
-        if varied > _STEADY_SPEED:
-            raise InputError(
-                f"The gas was changing: sound speed varied by {100 * varied:.2f} % (standard "
-                f"deviation) around that time, and the limit is {100 * _STEADY_SPEED:g} %."
-            )
+        if found := unsteadiness(self._names[speed], total[speed], count[speed], squares[speed]):
+            raise InputError(f"The gas was changing around that time: {found}.")
         means = total / np.where(count, count, np.nan)
         return dict(zip(self._names, means.tolist(), strict=True))

@@ -1,5 +1,6 @@
 """Streams a table of readings through a gas source, and writes it out with the results."""
 
+import math
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -20,6 +21,7 @@ from meterd.inference.instruments import Instruments
 from meterd.inference.setup_mistakes import find_mistakes
 from meterd.metering.catalogue import PUBLISHED
 from meterd.metering.conversion import convert
+from meterd.metering.gas_quality.assumptions import FIXED_U95_PCT, on_gauge_pressure
 from meterd.metering.gas_quality.tracking import OUTSIDE_MODEL, TOO_UNCERTAIN
 from meterd.tables.analyses import read_analysis
 from meterd.tables.columns import header_score
@@ -30,10 +32,8 @@ from meterd.tables.writer import extend, number_cells, text_cells
 
 _DECIMALS = 8
 # Assumed: how far weather and up to some 300 m of height take the air from the standard pressure.
-_ATMOSPHERE_U95_PA = 5e3
+_UNKNOWN_ATMOSPHERE_PA = 2500.0  # a standard uncertainty
 _ASSUMED_ATMOSPHERE = "pressure: gauge, with 101.325 kPa assumed (give --atmosphere)"
-# As the daemon assumes: the weather on a gauge pressure, and how far gas is from a fixed analysis.
-_WEATHER_PA, _KNOWN_U95_PCT = 1000.0, 1.0
 _FAULT = "instruments: the readings contradict what the analyses show"
 _TRACE_HYDROGEN = 0.005
 _CELL_HYDROGEN = "hydrogen: a sensor cell's models do not cover blends"
@@ -71,9 +71,12 @@ def _check_options(path: Path, settings: CalcSettings) -> None:
 
 def _instruments(columns: ReadingColumns, settings: CalcSettings) -> Instruments:
     stated = settings.instruments
-    if not columns.numeric["pressure"].gauge or "atmosphere_pa" in stated.model_fields_set:
+    if not columns.numeric["pressure"].gauge:
         return stated
-    return stated.model_copy(update={"atmosphere_pa": _WEATHER_PA})
+    if settings.atmosphere:
+        return on_gauge_pressure(stated)
+    pascal = math.hypot(stated.atmosphere_pa, _UNKNOWN_ATMOSPHERE_PA)
+    return stated.model_copy(update={"atmosphere_pa": pascal})
 
 
 def _model_source(
@@ -104,7 +107,7 @@ class Calculation:
             from meterd.inference.analysed import AnalysedGas  # loads CoolProp
 
             stated = _instruments(columns, settings)
-            self._source = AnalysedGas(settings.reference, _KNOWN_U95_PCT, stated)
+            self._source = AnalysedGas(settings.reference, FIXED_U95_PCT, stated)
         self._max_u95_pct = settings.run.max_u95_pct
         self._integrator = integration.Integrator(settings.max_gap_s)
 
@@ -151,9 +154,8 @@ class Calculation:
         reasons.doubt(~gas.in_range & ~mistaken & ~faulty, f"gas: {OUTSIDE_MODEL}")
         if self._columns.of_cell and "hydrogen" in readings:
             reasons.doubt(readings["hydrogen"] > _TRACE_HYDROGEN, _CELL_HYDROGEN)
-        if self._columns.assumed:
+        if self._columns.assumes_atmosphere:
             reasons.doubt(usable, _ASSUMED_ATMOSPHERE)
-            figures |= self._u95_with_atmosphere_pct(gas, named)
         too_uncertain = figures["calorific_value_u95_pct"] > self._max_u95_pct
         reasons.doubt(too_uncertain & gas.in_range & ~mistaken, f"gas: {TOO_UNCERTAIN}")
         return gas, figures
@@ -174,18 +176,6 @@ class Calculation:
             reasons.doubt(rows, f"{mistake.input}: {mistake.cause}")
             mistaken |= rows
         return mistaken
-
-    def _u95_with_atmosphere_pct(
-        self, gas: GasEstimate, named: dict[str, Floats]
-    ) -> dict[str, Floats]:
-        lower = named | {key: named[key] - _ATMOSPHERE_U95_PA for key in self._columns.assumed}
-        other = self._source.estimate_named(lower)
-        heat = other.calorific_value_mj_m3 / gas.calorific_value_mj_m3 - 1
-        energy = other.line_energy_mj_m3 / gas.line_energy_mj_m3 - 1
-        return {
-            "calorific_value_u95_pct": np.hypot(gas.calorific_value_u95_pct, 100 * heat),
-            "energy_u95_pct": np.hypot(gas.energy_u95_pct, 100 * energy),
-        }
 
     def _energy(
         self, gas: GasEstimate, readings: dict[str, Floats], reasons: Reasons

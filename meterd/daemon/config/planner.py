@@ -18,6 +18,12 @@ from meterd.inference.instruments import Instruments
 from meterd.inference.model_source import ModelSource
 from meterd.inference.solubility import SolubilityModel
 from meterd.metering.catalogue import plausible
+from meterd.metering.gas_quality.assumptions import (
+    CHROMATOGRAPH_U95_PCT,
+    FALLBACK_U95_PCT,
+    FIXED_U95_PCT,
+    on_gauge_pressure,
+)
 from meterd.metering.inputs.readings import ReadingKey
 from meterd.metering.plan import (
     HASH_DIGITS,
@@ -30,11 +36,6 @@ from meterd.metering.plan import (
 
 _MAX_AGE_CYCLES = 3
 _FINGERPRINT_DIGITS = 8
-# Assumed, unless the run says otherwise: how far the real gas may be from an analysis.
-_FIXED_U95_PCT, _CHROMATOGRAPH_U95_PCT = 1.0, 0.3
-_FALLBACK_U95_PCT = 5.0  # about the spread of calorific value within one gas network
-# Standard uncertainties of the air pressure: the weather about a fixed value, and a barometer's.
-_WEATHER_PA, _BAROMETER_PA = 1000.0, 30.0
 
 _OF_DENSITY = ("density", "meter_temperature", "meter_pressure")  # the names of its inputs
 _HOT: ReadingKey = "hot_thermal_conductivity_w_m_k"
@@ -65,21 +66,21 @@ class Planner:
         inputs = self._with_barometers(run, read)
         u95_pct = run.analysis_u95_pct
         if u95_pct is None:
-            u95_pct = _FIXED_U95_PCT if run.analysis else _CHROMATOGRAPH_U95_PCT
+            u95_pct = FIXED_U95_PCT if run.analysis else CHROMATOGRAPH_U95_PCT
         source, chromatograph, needed = None, None, [i for i in inputs if i.needed]
         uncertainties = self._uncertainties(run)
         if run.models:
             source = self._inferred(run.models, uncertainties, bool(run.cell))
         if run.chromatograph:
             chromatograph = ChromatographInput(
-                run.chromatograph, self._analysed(u95_pct), not source
+                run.chromatograph, self._analysed(u95_pct, uncertainties), not source
             )
         # Without its barometer a run is no worse off than with a fixed atmosphere, so it goes on
         # following the gas.
         gas_inputs = frozenset(
             i.name for i in needed if source and i.name != "flow" and not i.is_barometer
         )
-        source = source or self._analysed(u95_pct)
+        source = source or self._analysed(u95_pct, uncertainties)
         declared: dict[str, Any] = dict.fromkeys(
             set(source.optional_inputs) - {i.key for i in needed}, nan
         )
@@ -100,7 +101,9 @@ class Planner:
             hydrate_model=self._hydrate_model(run.hydrate.models),
             chromatograph=chromatograph,
             checks_sound_speed=bool(run.sound_speed and not run.density),
-            fallback_source=self._analysed(_FALLBACK_U95_PCT) if run.fallback.gas.value else None,
+            fallback_source=(
+                self._analysed(FALLBACK_U95_PCT, uncertainties) if run.fallback.gas.value else None
+            ),
             forward_counter=self._counter(run, "forward_volume_m3"),
             reverse_counter=self._counter(run, "reverse_volume_m3"),
             storage=(well, self._solubility_model(well.models)) if (well := run.storage) else None,
@@ -108,10 +111,9 @@ class Planner:
 
     def _uncertainties(self, run: RunConfig) -> Instruments:
         air = self._atmosphere(run.pressure, "pressure_pa")
-        if air is None or "atmosphere_pa" in run.instruments.model_fields_set:
+        if air is None:
             return run.instruments
-        pascal = _BAROMETER_PA if isinstance(air, str) else _WEATHER_PA
-        return run.instruments.model_copy(update={"atmosphere_pa": pascal})
+        return on_gauge_pressure(run.instruments, barometer=isinstance(air, str))
 
     def _atmosphere(self, name: str, quantity: ReadingKey) -> float | str | None:
         """Gives the pressure or the barometer that makes a reading absolute, if it is gauge."""
@@ -139,10 +141,10 @@ class Planner:
 
         return ConductivityAnalyser(models, self._reference, instruments)
 
-    def _analysed_source(self, u95_pct: float) -> GasSource:
+    def _analysed_source(self, u95_pct: float, instruments: Instruments) -> GasSource:
         from meterd.inference.analysed import AnalysedGas  # loads CoolProp
 
-        return AnalysedGas(self._reference, u95_pct)
+        return AnalysedGas(self._reference, u95_pct, instruments)
 
     def _gas_inputs(self, run: RunConfig) -> Iterator[Input]:
         if run.density:

@@ -16,6 +16,7 @@ from meterd.metering.totals.calendar import MINUTE_MS
 from meterd.metering.totals.periods import Period
 
 _WINDOW_MS = 2 * MINUTE_MS  # either side of the minute of sampling
+WINDOW_S = (2 * _WINDOW_MS + MINUTE_MS) / 1e3
 _SHORTEST_S = 10.0
 _FLOWING_SHARE = 0.9
 # Standard deviations over the window. Sound speed is tightest because it follows the gas alone.
@@ -67,15 +68,25 @@ def _sound(run: MeterRun, stretches: Sequence[Accumulation]) -> Accumulation:
     return sum((s for s in stretches if not s.flags & disqualifying), Accumulation())
 
 
-def _varied_pct(whole: Accumulation, key: str) -> float:
-    total, weight, squares = whole.sums[key]
+def _varied_pct(total: float, weight: float, squares: float) -> float:
     return 100 * math.sqrt(max(squares * weight / total**2 - 1, 0))
+
+
+def unsteadiness(key: str, total: float, weight: float, squares: float) -> str | None:
+    """Says by how much a reading varied, if that is too much for it to go with an analysis."""
+    varied_pct = _varied_pct(total, weight, squares)
+    limit_pct = _STEADY_PCT.get(key.removeprefix("cell."), _OTHERWISE_STEADY_PCT)
+    if varied_pct <= limit_pct:
+        return None
+    return (
+        f"{key} varied by {varied_pct:.2f} % (standard deviation), and the limit is {limit_pct} %"
+    )
 
 
 def gas_varied_pct(run: MeterRun, stretches: Sequence[Accumulation]) -> float:
     """Gives the standard deviation of molar mass, which goes as sound speed to the power -2."""
     key = next(key for key in run.source.inputs if key.endswith("sound_speed_m_s"))
-    return 2 * _varied_pct(_sound(run, stretches), key)
+    return 2 * _varied_pct(*_sound(run, stretches).sums[key])
 
 
 def steady_readings(
@@ -93,11 +104,6 @@ def steady_readings(
     for key in readings:
         if key in run.declared or key == "carbon_dioxide":  # whose mean may be zero
             continue
-        varied_pct = _varied_pct(sound, key)
-        limit_pct = _STEADY_PCT.get(key.removeprefix("cell."), _OTHERWISE_STEADY_PCT)
-        if varied_pct > limit_pct:
-            raise InputError(
-                f"the readings were unsteady around {when}: {key} varied by "
-                f"{varied_pct:.2f} % (standard deviation), and the limit is {limit_pct} %"
-            )
+        if found := unsteadiness(key, *sound.sums[key]):
+            raise InputError(f"the readings were unsteady around {when}: {found}")
     return readings

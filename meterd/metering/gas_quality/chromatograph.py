@@ -111,7 +111,7 @@ def _compare(
     record = AnalysisRecord.of(analysis)
     compared = replace(state, deviation_pct=deviation_pct, disagreement=None, odd=None)
     try:
-        objections = vet(source, analysis, *history.evidence(source)).objections
+        objections, _, air = vet(source, analysis, *history.evidence(source))
     except InputError as error:
         return replace(compared, disagreement=str(error)), history
     if not abs(deviation_pct) <= _AGREES_WITHIN * inferred.calorific_value_u95_pct[0]:
@@ -121,6 +121,8 @@ def _compare(
         return compared, history.with_result(record)
     record = replace(record, objections=tuple(objections))
     compared = replace(compared, disagreement=objections[0])
+    if air:  # a leak in the sample line spoils every result alike, so agreement proves nothing
+        return compared, history
     # One odd result is not followed, but a second that agrees with it is.
     odd = state.odd if state.disagreement else None
     if not odd or vet(source, analysis, [odd.analysis], history.changes_of(source)).objections:

@@ -87,7 +87,9 @@ def test_gauge_pressure_is_good_only_with_the_atmosphere_given(calc, heading):
     (weathered,) = calc(text, atmosphere="1013.25 mbar")
     (given,) = calc(text, atmosphere="1013.25 mbar", instruments=calm)
     assert (given["quality"], assumed["quality"]) == ("good", "disturbed")
-    assert column([given, assumed], HEAT) == pytest.approx(column([clean, clean], HEAT))
+    (unsure,) = calc(CLEAN, instruments={"atmosphere_pa": 2500})
+    for name in HEAT, "calorific_value_u95_pct":
+        assert column([given, assumed], name) == pytest.approx(column([clean, unsure], name))
     assert "--atmosphere" in assumed["reason"]
     for name in "calorific_value_u95_pct", "energy_u95_pct":
         assert float(assumed[name]) > float(weathered[name]) > float(given[name])

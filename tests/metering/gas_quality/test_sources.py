@@ -110,6 +110,19 @@ def test_sum_age_and_status_are_checked(alone, harm, wait_s, cause):
     assert alarm(alone)["state"] == "warning"
 
 
+@pytest.mark.parametrize("fixed", [False, True])
+def test_an_analysed_gas_has_the_transmitters_and_the_weather_in_its_bar(bench, fixed):
+    config, scenario = with_device("chromatograph")
+    config = NO_DENSITY | ({"runs.main.analysis": LEAN} if fixed else config)
+    config |= {"runs.main.analysis_u95_pct": 0, "site.atmospheric_pressure": "101325 Pa"}
+    config |= {"devices.pt1.driver": "generic-gauge-pressure"}
+    config |= {"runs.main.instruments": EXACT | {"pressure_pct": 0.15}}
+    scenario["devices"][0]["driver"] = "generic-gauge-pressure"
+    site = bench(config, scenario=scenario, pressure_pa=5e5)
+    # The weather is 0.2 % of this pressure, which makes 0.25 % with the transmitter.
+    assert site.live()["energy_u95_pct"] == pytest.approx(2 * 0.25, rel=0.02)
+
+
 @pytest.fixture
 def beside(bench):
     def make(**run):
@@ -168,15 +181,29 @@ def test_a_density_meter_that_has_gone_wrong_is_not_corrected_away(beside):
     assert site.live()["quality"] == "disturbed"
 
 
-def test_a_second_odd_result_that_agrees_is_followed(beside):
+@pytest.mark.parametrize("factor", [1.004, 0.996])
+def test_a_second_odd_result_that_agrees_is_followed(beside, factor):
     site = beside()
     site.run(700)
-    site.station.override(DENSITY, "density_kg_m3", site.live()["density_kg_m3"] * 1.004)
+    site.station.override(DENSITY, "density_kg_m3", site.live()["density_kg_m3"] * factor)
     site.run(500)
     assert alarm(site)["state"] == "alarm"
     site.run(600)
     assert (alarm(site)["state"], site.live()["quality"]) == ("normal", "good")
     assert abs(error_pct(site)) < 0.05
+
+
+@pytest.mark.parametrize("air", [{"nitrogen": 0.79, "oxygen": 0.21}, {"nitrogen": 1}])
+def test_results_with_air_are_not_followed_though_they_agree(beside, air):
+    site = beside()
+    site.run(600)
+    learned = site.daemon.state.history("main")
+    leaky = {name: 0.995 * LEAN.get(name, 0) + 0.005 * air.get(name, 0) for name in LEAN | air}
+    site.station.chromatograph(CHROMATOGRAPH).falsify(leaky)
+    site.run(600)
+    assert site.daemon.state.history("main") == learned
+    assert (alarm(site)["state"], site.live()["quality"]) == ("alarm", "disturbed")
+    assert "of air" in alarm(site)["cause"]
 
 
 def test_answers_say_what_the_chromatograph_has_taught(beside, tmp_path):
