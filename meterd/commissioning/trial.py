@@ -12,6 +12,7 @@ from meterd.metering.gas_quality.tracking import NOT_MEASURED
 from meterd.metering.inputs.readings import NO_NEW_RESULT, Poll
 from meterd.metering.instant import Instant
 from meterd.metering.state import RunState, SiteState
+from meterd.metering.watch.verdict import SETUP
 
 _NOW = Instant(wall_ms=1_800_000_000_000, boot_s=0.0, boot_id="probe", synchronised=True)
 _LEAST_FLOW_M3_S = 1e-12  # no meter resolves less, but a float in the wrong order often is
@@ -38,6 +39,7 @@ class Trial:
         """By input, or `gas`: why these are not the readings of a natural gas."""
         outcome = self.outcome(polls)
         faults = dict(outcome.sample.problems)
+        faults.pop(SETUP, None)  # `mistake` gives it with its remedy
         if faults.get("gas") == NOT_MEASURED and len(faults) > 1:
             del faults["gas"]
         for input in self.run.inputs:

@@ -24,6 +24,7 @@ from meterd.metering.gas_quality.calibration import (
 )
 from meterd.metering.gas_quality.history import AnalysisRecord, History
 from meterd.metering.plan import MeterRun
+from meterd.metering.watch.verdict import with_suspicion
 from meterd.store import database, ledger, records
 
 _LARGEST_U95_PCT = 5.0
@@ -110,5 +111,6 @@ def _when_sampled(
         if own := state.runs.get(run.name):
             found = records.periods(stored, run.name, own, "minute", *window_ms(sampled_ms))
             minutes = [record.period for record in found]
-    admission.require_one_set_of_instruments(state.history(run.name), sampled_ms)
-    return state.history(run.name), readings_when_sampled(run, minutes, sampled_ms)
+    history = with_suspicion(state.history(run.name), own.watch if own else None)
+    admission.require_one_set_of_instruments(history, sampled_ms)
+    return history, readings_when_sampled(run, minutes, sampled_ms)

@@ -11,6 +11,8 @@ from meterd.metering.catalogue import MONITORS
 from meterd.metering.events import Event
 from meterd.metering.gas_quality import chromatograph, tracking
 from meterd.metering.gas_quality.chromatograph import DISAGREES, ChromatographState
+from meterd.metering.gas_quality.estimation import estimate_all
+from meterd.metering.gas_quality.gas import GasAtLine
 from meterd.metering.gas_quality.history import History
 from meterd.metering.inputs import density_meter, validation
 from meterd.metering.inputs.readings import FreshPolls, Poll
@@ -23,6 +25,9 @@ from meterd.metering.timeline import Tick
 from meterd.metering.totals.counter import COUNTER_DISAGREES
 from meterd.metering.totals.integration import integrate
 from meterd.metering.totals.periods import PeriodRecord, accumulate, new_totaliser
+from meterd.metering.watch import verdict
+from meterd.metering.watch.state import Watch
+from meterd.metering.watch.watch import Watched, update_watches
 
 Notice = PeriodRecord | AlarmChange | Event
 """What must reach the disk, and then the broker."""
@@ -36,6 +41,7 @@ class _Validated(NamedTuple):
     inputs: validation.Inputs
     chromatograph: ChromatographState | None
     history: History
+    watch: Watch | None = None
 
 
 def step(
@@ -50,8 +56,9 @@ def step(
     notices: list[Notice] = [*events]
     fresh = FreshPolls(polls, now.boot_s - site.max_age_s)
     validated = [_validate(site, state, run, fresh, tick) for run in site.runs.values()]
+    validated = _cross_check(validated, tick)
     asked = [(read.run, read.inputs, read.history.site(read.run.source)) for read in validated]
-    estimates = tracking.estimate_all(asked, tick.timestamp_ms)
+    estimates = estimate_all(asked, tick.timestamp_ms)
     observed = [_observe(*pair, tick) for pair in zip(validated, estimates, strict=True)]
     runs = dict(state.runs)
     for seen, found in zip(observed, run_monitors(MONITORS, observed, tick), strict=True):
@@ -79,17 +86,38 @@ def _validate(
     return _Validated(run, previous, inputs, results, history)
 
 
-def _observe(read: _Validated, estimate: tracking.GasAtLine | None, tick: Tick) -> Observation:
-    run, previous, inputs, results, history = read
-    gas = tracking.track(run, previous.last_good_gas, estimate, inputs, tick)
+def _cross_check(validated: list[_Validated], tick: Tick) -> list[_Validated]:
+    """Lets each run's instruments watch each other, and puts right the reading of a suspect."""
+    watched, histories = [], []
+    for run, previous, inputs, _, history, _ in validated:
+        watch, history = verdict.settled(previous.watch, history, tick)
+        watched.append(
+            Watched(run, watch, inputs, previous.sample.gas, verdict.is_plausible(previous.sample))
+        )
+        histories.append(history)
+    return [
+        _Validated(run, previous, verdict.with_implied(inputs, watch), results, history, watch)
+        for (run, previous, inputs, results, *_), history, watch in zip(
+            validated, histories, update_watches(watched, tick), strict=True
+        )
+    ]
+
+
+def _observe(read: _Validated, estimate: GasAtLine | None, tick: Tick) -> Observation:
+    run, previous, inputs, results, history, watch = read
+    held = verdict.holds_gas(run, watch, estimate)
+    gas = tracking.track(run, previous.last_good_gas, estimate, inputs, tick, lagging=held)
     # Where two instruments that each seem sound contradict one another.
     disagreements = {"gas": DISAGREES} if results and results.disagreement else {}
+    disagreements |= verdict.contradictions(watch, None if held else estimate)
     for counter in previous.counters.values():
         if counter.disagrees:
             disagreements["counter"] = COUNTER_DISAGREES
-    sample = build_sample(run, previous.sample, inputs, gas, disagreements)
+    sample = build_sample(
+        run, previous.sample, inputs, verdict.widened(gas, watch, history, held=held), disagreements
+    )
     newest = history.newest if history.site(run.source) else None
-    return Observation(run, previous, sample, gas.last_good, results, newest)
+    return Observation(run, previous, sample, gas.last_good, results, newest, watch)
 
 
 def _advance(
@@ -124,6 +152,7 @@ def _advance(
         sampled_s=tick.elapsed_s,
         sample=sample,
         last_good_gas=seen.last_good_gas,
+        watch=seen.watch,
         counters=passed.counters,
         chromatograph=results,
         monitors=found.state,

@@ -5,7 +5,8 @@ from typing import Literal
 from msgspec import Struct
 
 from meterd.metering.conversion import Conversion, convert
-from meterd.metering.gas_quality.tracking import Gas, GasInUse
+from meterd.metering.gas_quality.gas import Gas
+from meterd.metering.gas_quality.tracking import GasInUse
 from meterd.metering.inputs.validation import Inputs, is_flowing
 from meterd.metering.plan import MeterRun
 
@@ -41,7 +42,7 @@ def build_sample(
     run: MeterRun, before: Sample, inputs: Inputs, tracked: GasInUse, disagreements: dict[str, str]
 ) -> Sample:
     """Converts a run's readings with its gas, and gathers all that is wrong with either."""
-    values, gas, z = inputs.values, tracked.gas, tracked.z
+    values, gas, z = inputs.believed, tracked.gas, tracked.z
     flow_m3_s = values.get("flow_m3_s")
     if flow_m3_s is not None and not is_flowing(run, flow_m3_s):
         flow_m3_s = 0.0

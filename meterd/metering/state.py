@@ -13,6 +13,7 @@ from meterd.metering.sample import Sample
 from meterd.metering.timeline import Tick
 from meterd.metering.totals.counter import Counter
 from meterd.metering.totals.periods import Totaliser
+from meterd.metering.watch.state import Watch
 
 _LONG_AGO_S = 3600.0
 
@@ -23,6 +24,7 @@ class RunState(Struct, frozen=True):
     sampled_s: float | None = None  # elapsed time of `sample`; None if the run is not metered
     sample: Sample = Sample()
     last_good_gas: LastGoodGas | None = None
+    watch: Watch | None = None
     counters: dict[str, Counter] = {}
     chromatograph: ChromatographState | None = None
     monitors: dict[str, Any] = {}  # each monitor's own state, which is not stored
@@ -40,7 +42,7 @@ class RunState(Struct, frozen=True):
         results = self.chromatograph
         if results:
             results = replace(results, deviation_pct=None, disagreement=None)
-        return replace(self.unsmoothed(), chromatograph=results)
+        return replace(self.unsmoothed(), chromatograph=results, watch=None)
 
 
 class SiteState(Struct, frozen=True):

@@ -153,6 +153,27 @@ class StoredChromatograph(_Pinned, frozen=True):
     disagreement: str | None = None
 
 
+class StoredAnchor(_Pinned, frozen=True):
+    readings: list[float]
+    slack: list[float]
+    elapsed_s: float
+
+
+class StoredSuspect(_Pinned, frozen=True):
+    input: str
+    since_ms: int
+    error: float
+    error_at_anchor: float = 0.0
+    largest: float = 0.0
+    spread_at_anchor: float = 0.0
+
+
+class StoredWatch(_Pinned, frozen=True):
+    anchor: StoredAnchor
+    first_heat_j_kg: float
+    suspect: StoredSuspect | None = None
+
+
 class StoredLastGood(_Pinned, frozen=True, array_like=True):
     value: float
     elapsed_s: float
@@ -189,6 +210,7 @@ class RunLedger(_Pinned, frozen=True):
     counters: dict[str, StoredCounter]
     sampled_s: float | None
     sample: StoredSample
+    watch: StoredWatch | None = None
 
 
 class StoredInstant(_Pinned, frozen=True):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from meterd.errors import InputError
+from meterd.gas.arrays import Floats
 from meterd.inference.estimate import TIME, GasEstimate, GasSource
 from meterd.inference.site_model import SiteModel
 from meterd.metering.instant import iso_time
@@ -24,6 +25,10 @@ _STEADY_PCT = {"temperature_k": 0.1, "sound_speed_m_s": 0.15}
 _OTHERWISE_STEADY_PCT = 0.5
 
 
+def as_readings(samples: Sequence[Mapping[str, Any]]) -> dict[str, Floats]:
+    return {name: np.array([sample[name] for sample in samples]) for name in samples[0]}
+
+
 def estimate_samples(
     source: GasSource,
     samples: Sequence[Mapping[str, Any]],
@@ -31,7 +36,7 @@ def estimate_samples(
     at_ms: int = 0,
 ) -> GasEstimate:
     """Estimates samples of named readings at once. Each has a site, or none has."""
-    readings = {name: np.array([sample[name] for sample in samples]) for name in samples[0]}
+    readings = as_readings(samples)
     # What analyses teach changes little in a minute, so it is worked out no more often.
     readings[TIME] = np.full(len(samples), math.ceil(at_ms / MINUTE_MS) * MINUTE_MS / 1e3)
     return source.estimate_named(readings, [site for site in sites if site])

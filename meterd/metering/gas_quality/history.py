@@ -8,7 +8,8 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from meterd.gas.composition import to_fractions
-from meterd.gas.iso6976 import MOLAR_MASS_KG_MOL
+from meterd.gas.iso6976 import MOLAR_MASS_KG_MOL, properties
+from meterd.gas.reference import parse_reference
 from meterd.inference.analyses import LABORATORY_U95_PCT, Analysis, InstrumentChange
 from meterd.inference.estimate import GasSource
 from meterd.inference.model_source import ModelSource
@@ -16,6 +17,7 @@ from meterd.inference.site_model import SiteModel
 
 MOST_RESULTS = 96  # of a chromatograph
 INSTANT_S = 1e-3
+_ANY_REFERENCE = parse_reference("15/15")  # heat per kilogram differs by 0.2 % among them
 
 
 class AnalysisRecord(Struct, frozen=True, kw_only=True, dict=True):
@@ -75,6 +77,13 @@ class History(Struct, frozen=True, dict=True):
     @cached_property
     def newest(self) -> AnalysisRecord | None:
         return max(self.records, key=lambda record: record.sampled_ms, default=None)
+
+    @cached_property
+    def heats_j_kg(self) -> tuple[float, float] | None:
+        """The least and the most gross heat per kilogram that the analyses have shown."""
+        found = [properties(to_fractions(r.composition), _ANY_REFERENCE) for r in self.records]
+        heats = [float(gas.gross_heat_j_mol / gas.molar_mass_kg_mol) for gas in found]
+        return (min(heats), max(heats)) if heats else None
 
     def site(self, source: GasSource) -> SiteModel | None:
         """Gives what a source learns from this history. It is worked out only once."""

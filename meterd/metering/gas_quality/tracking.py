@@ -1,20 +1,17 @@
-"""Follows each run's gas from cycle to cycle: estimates it, smooths it, and holds it."""
+"""Follows each run's gas from cycle to cycle: smooths it, holds it, and falls back."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from enum import Enum
 from typing import Any
 
-import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from meterd.gas import srk
-from meterd.gas.iso6976 import Properties
-from meterd.inference.estimate import ANALYSIS, GasEstimate, GasSource
-from meterd.inference.site_model import SiteModel
+from meterd.inference.estimate import ANALYSIS, GasSource
 from meterd.metering.gas_quality.calibration import estimate_samples
+from meterd.metering.gas_quality.estimation import one_by_one
+from meterd.metering.gas_quality.gas import Gas, GasAtLine
 from meterd.metering.inputs.validation import FROZEN, Inputs, is_flowing
 from meterd.metering.plan import MeterRun
 from meterd.metering.timeline import Tick
@@ -32,47 +29,6 @@ _UNWATCHED_S = 3600.0
 # Molar mass has a tenth of the noise of calorific value, so it tells a change of gas from noise.
 # Smoothing never lets it lag by more than this.
 _MOLAR_MASS_LAG = 0.004
-
-
-class Gas(Properties[float], frozen=True):
-    """One run's gas."""
-
-    calorific_value_u95_pct: float
-    fractions: list[float]
-    energy_u95_pct: float
-
-    def towards(self, other: "Gas", weight: float) -> "Gas":
-        """Mixes in a share of another gas."""
-        keep = 1 - weight
-        return Gas(
-            other.reference,
-            keep * self.molar_mass_kg_mol + weight * other.molar_mass_kg_mol,
-            keep * self.gross_heat_j_mol + weight * other.gross_heat_j_mol,
-            keep * self.net_heat_j_mol + weight * other.net_heat_j_mol,
-            keep * self.summation_factor + weight * other.summation_factor,
-            keep * self.calorific_value_u95_pct + weight * other.calorific_value_u95_pct,
-            [keep * a + weight * b for a, b in zip(self.fractions, other.fractions, strict=True)],
-            keep * self.energy_u95_pct + weight * other.energy_u95_pct,
-        )
-
-
-class GasAtLine(Struct, frozen=True):
-    """A gas, and its Z at one state."""
-
-    gas: Gas
-    z: float
-    temperature_k: float
-    pressure_pa: float
-    in_range: bool = True
-
-    def z_at(self, temperature_k: float, pressure_pa: float) -> float:
-        """Carries Z to another state. A cubic equation is too rough for Z, but not its change."""
-        here, there = srk.compressibility(
-            np.array([self.gas.fractions] * 2),
-            np.array([self.temperature_k, temperature_k]),
-            np.array([self.pressure_pa, pressure_pa]),
-        ).tolist()
-        return float(self.z * there / here)
 
 
 class LastGoodGas(Struct, frozen=True):
@@ -100,48 +56,21 @@ class _Decision(Enum):
     FALL_BACK = "there is no estimate within the model's range"
 
 
-def estimate_all(
-    asked: Sequence[tuple[MeterRun, Inputs, SiteModel | None]], now_ms: int
-) -> list[GasAtLine | None]:
-    """Estimates each run's gas, in one batch for all that are alike. None if a reading lacks."""
-    batches: dict[tuple[GasSource, bool], dict[int, dict[str, Any]]] = defaultdict(dict)
-    for index, (run, inputs, site) in enumerate(asked):
-        if readings := run.source_readings(inputs.values, inputs.analysis):
-            batches[run.source, site is None][index] = readings
-    estimates: dict[int, GasAtLine | None] = {}
-    for (source, _), by_index in batches.items():
-        samples, sites = [*by_index.values()], [asked[index][-1] for index in by_index]
-        batch = estimate_samples(source, samples, sites, now_ms)
-        estimates.update(zip(by_index, _one_by_one(batch, samples), strict=True))
-    return [estimates.get(index) for index in range(len(asked))]
-
-
-def _one_by_one(batch: GasEstimate, samples: list[dict[str, Any]]) -> Iterator[GasAtLine | None]:
-    columns = (
-        batch.z,
-        batch.in_range,
-        batch.fractions,
-        batch.molar_mass_kg_mol,
-        batch.gross_heat_j_mol,
-        batch.net_heat_j_mol,
-        batch.summation_factor,
-        batch.calorific_value_u95_pct,
-        batch.energy_u95_pct,
-    )
-    for sample, z, in_range, fractions, mass, gross, net, summation, u95_pct, of_energy in zip(
-        samples, *(column.tolist() for column in columns), strict=True
-    ):
-        if min(z, mass, gross) > 0 and math.isfinite(z + mass + gross + net + summation + u95_pct):
-            gas = Gas(batch.reference, mass, gross, net, summation, u95_pct, fractions, of_energy)
-            yield GasAtLine(gas, z, sample["temperature_k"], sample["pressure_pa"], in_range)
-        else:
-            yield None
-
-
 def track(
-    run: MeterRun, last: LastGoodGas | None, fresh: GasAtLine | None, inputs: Inputs, tick: Tick
+    run: MeterRun,
+    last: LastGoodGas | None,
+    fresh: GasAtLine | None,
+    inputs: Inputs,
+    tick: Tick,
+    *,
+    lagging: bool = False,
 ) -> GasInUse:
-    """Chooses the gas to meter with: this cycle's estimate, the last good one, or a fallback."""
+    """Chooses the gas to meter with: this cycle's estimate, the last good one, or a fallback.
+
+    While a reading is `lagging` behind the others, they do not describe one state.
+    """
+    if lagging and last:
+        return _held(run, replace(last, good_s=tick.elapsed_s), inputs, None)
     flow_m3_s = inputs.values.get("flow_m3_s")
     flowing = flow_m3_s is None or is_flowing(run, flow_m3_s)
     # With a substituted or frozen reading, each 0.1 % of error in it moves the estimate by 1 %.
@@ -180,8 +109,7 @@ def _decide(
 
 def _is_consistent(fresh: GasAtLine, last: Gas) -> bool:
     """Says whether heat per kilogram has stayed near, as it does not beside a stuck reading."""
-    now, then = (gas.gross_heat_j_mol / gas.molar_mass_kg_mol for gas in (fresh.gas, last))
-    return fresh.in_range and abs(now / then - 1) < _HEAT_PER_MASS_CHANGE
+    return fresh.in_range and abs(fresh.gas.heat_j_kg / last.heat_j_kg - 1) < _HEAT_PER_MASS_CHANGE
 
 
 def _fall_back(
@@ -210,8 +138,8 @@ def _analysed(
 ) -> GasAtLine | None:
     if not (analysis and inputs.values.keys() >= {"temperature_k", "pressure_pa"}):
         return None
-    samples: list[dict[str, Any]] = [{**inputs.values, ANALYSIS: analysis}]
-    return next(_one_by_one(estimate_samples(source, samples), samples))
+    samples: list[dict[str, Any]] = [{**inputs.believed, ANALYSIS: analysis}]
+    return next(one_by_one(estimate_samples(source, samples), samples))
 
 
 def _smoothed(
@@ -233,8 +161,8 @@ def _smoothed(
 
 def _held(run: MeterRun, last: LastGoodGas, inputs: Inputs, problem: str | None) -> GasInUse:
     gas, z = last.estimate.gas, None
-    if "temperature_k" in inputs.values and "pressure_pa" in inputs.values:
-        z = last.estimate.z_at(inputs.values["temperature_k"], inputs.values["pressure_pa"])
+    if "temperature_k" in (values := inputs.believed) and "pressure_pa" in values:
+        z = last.estimate.z_at(values["temperature_k"], values["pressure_pa"])
     return GasInUse(gas, z, problem or _uncertainty_problem(run, gas), last)
 
 

@@ -10,7 +10,7 @@ from meterd.gas import density_meter, srk
 from meterd.gas.composition import to_fractions
 from meterd.gas.iso6976_table import AIR_MOLAR_MASS_G_MOL
 from meterd.gas.units import GAS_CONSTANT_J_MOL_K
-from meterd.metering.gas_quality.tracking import Gas
+from meterd.metering.gas_quality.gas import Gas
 from meterd.metering.inputs.validation import Inputs
 from meterd.metering.plan import MeterRun
 from meterd.metering.settings.density_meter import DensityMeter

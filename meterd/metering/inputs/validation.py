@@ -36,15 +36,21 @@ class Inputs(Struct, frozen=True):
     last_good: dict[str, LastGood] = {}
     raw: dict[str, float] = {}  # the sound readings, before any correction
     analysis: list[float] | None = None  # a chromatograph's
+    implied: dict[str, float] = {}  # by the other readings, for that of a suspect instrument
+
+    @property
+    def believed(self) -> dict[str, float]:
+        """The values that gas is metered with."""
+        return self.values | self.implied if self.implied else self.values
 
     @property
     def measured_k(self) -> float | None:
         """The line's temperature, unless it is a substitute."""
-        return None if "temperature" in self.problems else self.values.get("temperature_k")
+        return None if "temperature" in self.problems else self.believed.get("temperature_k")
 
     @property
     def measured_pa(self) -> float | None:
-        return None if "pressure" in self.problems else self.values.get("pressure_pa")
+        return None if "pressure" in self.problems else self.believed.get("pressure_pa")
 
 
 def resolve(

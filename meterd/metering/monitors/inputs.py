@@ -1,4 +1,4 @@
-"""The alarms `fallback` and `range`, which tell of a run's problems."""
+"""The alarms `fallback`, `range` and `instruments`, which tell of a run's problems."""
 
 from meterd.metering.alarms import AlarmCondition, Level
 from meterd.metering.gas_quality.chromatograph import DISAGREES
@@ -7,18 +7,26 @@ from meterd.metering.inputs.validation import FROZEN, OUT_OF_RANGE
 from meterd.metering.monitors.protocol import Findings, Monitor
 from meterd.metering.sample import Sample
 from meterd.metering.totals.counter import COUNTER_DISAGREES
+from meterd.metering.watch.verdict import INSTRUMENTS, SETUP
 
 _DOUBTS = (OUT_OF_RANGE, FROZEN, OUTSIDE_MODEL, TOO_UNCERTAIN, COUNTER_DISAGREES)
 _NO_SUBSTITUTE = (TOO_UNCERTAIN, DISAGREES, COUNTER_DISAGREES)
 _SOUND = Findings(
-    {"fallback": AlarmCondition("normal", "high"), "range": AlarmCondition("normal", "medium")}
+    {
+        "fallback": AlarmCondition("normal", "high"),
+        "range": AlarmCondition("normal", "medium"),
+        INSTRUMENTS: AlarmCondition("normal", "high"),
+    }
 )
 
 
 def _judge(sample: Sample) -> Findings:
-    if not (problems := sample.problems.items()):
+    if not sample.problems:
         return _SOUND
-    conditions = dict(_SOUND.conditions)
+    conditions, others = dict(_SOUND.conditions), dict(sample.problems)
+    if cause := others.pop(INSTRUMENTS, None) or others.pop(SETUP, None):
+        conditions[INSTRUMENTS] = AlarmCondition("alarm", "high", cause)
+    problems = others.items()
     if lost := [f"{name}: {why}" for name, why in problems if why not in _NO_SUBSTITUTE]:
         level: Level = "alarm" if sample.quality == "bad" else "warning"
         conditions["fallback"] = AlarmCondition(level, "high", "; ".join(lost))

@@ -13,6 +13,7 @@ from meterd.metering.plan import MeterRun
 from meterd.metering.sample import Sample
 from meterd.metering.state import RunState
 from meterd.metering.timeline import Tick
+from meterd.metering.watch.state import Watch
 
 
 class Observation(Struct, frozen=True):
@@ -24,6 +25,7 @@ class Observation(Struct, frozen=True):
     last_good_gas: LastGoodGas | None
     chromatograph: ChromatographState | None
     calibration: AnalysisRecord | None  # the newest of the analyses that its gas rests on
+    watch: Watch | None
 
 
 class Findings(Struct, frozen=True):

@@ -157,6 +157,8 @@ def _conditions(seen: Observation, state: HydrateState) -> dict[str, AlarmCondit
         name, margin = f"hydrate-{point}" if point else "hydrate", state.margins.get(point)
         level = margin.level(rule, seen.previous.alarms.get(name)) if margin else "unknown"
         cause = "the margin cannot be judged" if level == "unknown" else ""
+        if not seen.sample.inputs.implied.keys().isdisjoint(("temperature_k", "pressure_pa")):
+            level, cause = "unknown", "the other readings contradict the pressure or temperature"
         if margin and level in ("warning", "alarm"):
             cause = f"margin {margin.margin_k:.1f} K"
             cause += " with an assumed gas" if state.gas_assumed else ""

@@ -1,0 +1,55 @@
+"""One run's gas, alone and at a state of the line."""
+
+import numpy as np
+from msgspec import Struct
+
+from meterd.gas import srk
+from meterd.gas.iso6976 import Properties
+from meterd.inference.setup_mistakes import Mistake
+
+
+class Gas(Properties[float], frozen=True):
+    """One run's gas."""
+
+    calorific_value_u95_pct: float
+    fractions: list[float]
+    energy_u95_pct: float
+
+    @property
+    def heat_j_kg(self) -> float:
+        return self.gross_heat_j_mol / self.molar_mass_kg_mol
+
+    def towards(self, other: "Gas", weight: float) -> "Gas":
+        """Mixes in a share of another gas."""
+        keep = 1 - weight
+        return Gas(
+            other.reference,
+            keep * self.molar_mass_kg_mol + weight * other.molar_mass_kg_mol,
+            keep * self.gross_heat_j_mol + weight * other.gross_heat_j_mol,
+            keep * self.net_heat_j_mol + weight * other.net_heat_j_mol,
+            keep * self.summation_factor + weight * other.summation_factor,
+            keep * self.calorific_value_u95_pct + weight * other.calorific_value_u95_pct,
+            [keep * a + weight * b for a, b in zip(self.fractions, other.fractions, strict=True)],
+            keep * self.energy_u95_pct + weight * other.energy_u95_pct,
+        )
+
+
+class GasAtLine(Struct, frozen=True):
+    """A gas, and its Z at one state."""
+
+    gas: Gas
+    z: float
+    temperature_k: float
+    pressure_pa: float
+    in_range: bool = True
+    contradicted: bool = False  # by the run's analyses, so an instrument has surely failed
+    mistake: Mistake | None = None  # of setting up
+
+    def z_at(self, temperature_k: float, pressure_pa: float) -> float:
+        """Carries Z to another state. A cubic equation is too rough for Z, but not its change."""
+        here, there = srk.compressibility(
+            np.array([self.gas.fractions] * 2),
+            np.array([self.temperature_k, temperature_k]),
+            np.array([self.pressure_pa, pressure_pa]),
+        ).tolist()
+        return float(self.z * there / here)

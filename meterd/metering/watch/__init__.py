@@ -1,0 +1,1 @@
+"""Temperature, pressure, density and sound speed watch each other through time."""

@@ -1,0 +1,106 @@
+"""What the instruments' watch on each other means for a run's sample."""
+
+import math
+
+from msgspec.structs import replace
+
+from meterd.inference.analyses import InstrumentChange
+from meterd.metering.gas_quality.gas import GasAtLine
+from meterd.metering.gas_quality.history import History
+from meterd.metering.gas_quality.tracking import NOT_MEASURED, OUTSIDE_MODEL, GasInUse
+from meterd.metering.inputs.validation import Inputs
+from meterd.metering.plan import MeterRun
+from meterd.metering.sample import Sample
+from meterd.metering.timeline import Tick
+from meterd.metering.watch.explanation import WATCHED
+from meterd.metering.watch.state import Anchor, Watch
+
+INSTRUMENTS, SETUP = "instruments", "setup"  # among a sample's problems
+
+_UNSEEN_SHARE, _USUAL_PCT = 0.6, 0.4
+_NEGLIGIBLE_PCT = 0.01
+
+
+def is_plausible(sample: Sample) -> bool:
+    """Says whether readings are fit for later ones to be compared with."""
+    unknown = sample.gas is None or sample.problems.get("gas") in (OUTSIDE_MODEL, NOT_MEASURED)
+    return not unknown and SETUP not in sample.problems
+
+
+def with_implied(inputs: Inputs, watch: Watch | None) -> Inputs:
+    """Puts what the other readings imply beside that of a suspect instrument."""
+    if watch and (suspect := watch.suspect) and (key := WATCHED[suspect.input]) in inputs.values:
+        return replace(inputs, implied={key: inputs.values[key] / math.exp(suspect.error)})
+    return inputs
+
+
+def holds_gas(run: MeterRun, watch: Watch | None, estimate: GasAtLine | None) -> bool:
+    """Says whether the readings are out of step for a moment, and so do not describe one state."""
+    if not (watch and watch.held_doubt_pct):
+        return False
+    if watch.lagging or not estimate:
+        return True
+    uncertain = estimate.gas.calorific_value_u95_pct > run.settings.max_u95_pct
+    return uncertain or not estimate.in_range or estimate.contradicted or bool(estimate.mistake)
+
+
+def with_suspicion(history: History, watch: Watch | None) -> History:
+    """Notes that a suspect instrument's error no longer follows from the earlier analyses."""
+    if not (watch and (suspect := watch.suspect)):
+        return history
+    change = InstrumentChange(suspect.since_ms / 1e3, WATCHED[suspect.input], stepped=True)
+    return replace(history, changes=(*history.changes, change))
+
+
+def settled(watch: Watch | None, history: History, tick: Tick) -> tuple[Watch | None, History]:
+    """Hands a suspect's error over to an analysis that was sampled since it went wrong.
+
+    The readings at that sampling become the anchor, so an error that has grown since still shows.
+    """
+    if not (watch and watch.suspect and (newest := history.newest)):
+        return watch, history
+    if (
+        newest.sampled_ms <= watch.suspect.since_ms
+        or set(WATCHED.values()) - newest.readings.keys()
+    ):
+        return watch, history
+    readings = [math.log(newest.readings[key]) for key in WATCHED.values()]
+    anchor = Anchor(readings, [0.0] * len(readings), tick.elapsed_s)
+    return Watch(anchor, watch.first_heat_j_kg), with_suspicion(history, watch)
+
+
+def contradictions(watch: Watch | None, estimate: GasAtLine | None) -> dict[str, str]:
+    """Gives a run's problems where readings that each seem sound do not fit together."""
+    if watch and watch.suspect:
+        return {INSTRUMENTS: f"{watch.suspect.input} is suspect: the other readings contradict it"}
+    if not estimate:
+        return {}
+    if estimate.contradicted:
+        return {INSTRUMENTS: "the readings contradict the run's analyses"}
+    # A run that began well has no mistake in its instruments, but hydrogen can come at any time.
+    if (mistake := estimate.mistake) and (not watch or mistake.input == "gas"):
+        return {SETUP: f"{mistake.input}: {mistake.cause}" if mistake.mixed_up else mistake.cause}
+    return {}
+
+
+def widened(tracked: GasInUse, watch: Watch | None, history: History, *, held: bool) -> GasInUse:
+    """Adds to a gas's uncertainties what a fault that has not been seen may amount to.
+
+    A slow drift, or a fault during a change of gas, passes for a change in the inert gases. It then
+    shows as heat per kilogram moving away from all that the run has been known to carry.
+    """
+    if not (watch and (gas := tracked.gas)):
+        return tracked
+    least, most = history.heats_j_kg or (watch.first_heat_j_kg, watch.first_heat_j_kg)
+    moved_pct = 100 * max(1 - gas.heat_j_kg / least, gas.heat_j_kg / most - 1)
+    doubt_pct = max(
+        watch.held_doubt_pct if held else watch.doubt_pct, _UNSEEN_SHARE * (moved_pct - _USUAL_PCT)
+    )
+    if doubt_pct < _NEGLIGIBLE_PCT:
+        return tracked
+    wider = replace(
+        gas,
+        calorific_value_u95_pct=math.hypot(gas.calorific_value_u95_pct, doubt_pct),
+        energy_u95_pct=math.hypot(gas.energy_u95_pct, doubt_pct),
+    )
+    return replace(tracked, gas=wider)

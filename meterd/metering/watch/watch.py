@@ -1,0 +1,165 @@
+"""Names an instrument whose reading has moved in a way that no change of gas explains.
+
+A run's readings are compared with an anchor: the last ones that were believed. The anchor follows
+each change of gas once that has settled, and stays behind when an instrument goes wrong.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from meterd.gas.arrays import Floats
+from meterd.inference.density_sensors import USUAL_K
+from meterd.inference.equation import load_equation
+from meterd.metering.gas_quality.gas import Gas
+from meterd.metering.inputs.validation import FROZEN, Inputs, is_flowing
+from meterd.metering.plan import MeterRun
+from meterd.metering.timeline import Tick
+from meterd.metering.watch.explanation import (
+    NO_SUSPECT,
+    WATCHED,
+    Circumstances,
+    explain,
+)
+from meterd.metering.watch.judgement import Seen, follow, judge
+from meterd.metering.watch.movement import Movement
+from meterd.metering.watch.state import Anchor, Step, Watch
+
+_NAMES = list(WATCHED)
+_NOISE_SHARE = 0.2  # of an instrument's stated uncertainty, in the change of a smoothed reading
+_LEAST_STATED = 2e-4  # so that instruments that are stated to be exact may still be noisy
+_STEP_ODDS = 5.0  # that a lone jump is a fault, before the other readings have had their say
+
+
+class Watched(NamedTuple):
+    """A run as the watch sees it."""
+
+    run: MeterRun
+    watch: Watch | None
+    inputs: Inputs
+    gas: Gas | None  # the last
+    plausible: bool  # that gas was within the models' range
+
+
+def update_watches(runs: Sequence[Watched], tick: Tick) -> list[Watch | None]:
+    """Takes in a cycle's readings. A watch waits while one of them is lost or held."""
+    watches = [one.watch for one in runs]
+    active: dict[int, tuple[Watched, Watch, list[float]]] = {}
+    for index, one in enumerate(runs):
+        if not (readings := _logarithms(one)):
+            watches[index] = one.watch and replace(one.watch, movement=None, held_doubt_pct=0.0)
+            continue
+        if one.watch:
+            active[index] = one, one.watch, readings
+        elif one.plausible and one.gas:
+            anchor = Anchor(readings, [0.0] * len(readings), tick.elapsed_s)
+            watches[index] = Watch(anchor, one.gas.heat_j_kg)
+    if active:
+        watched, before, logarithms = zip(*active.values(), strict=True)
+        for index, watch in zip(active, _advance(watched, before, logarithms, tick), strict=True):
+            watches[index] = watch
+    return watches
+
+
+def _logarithms(one: Watched) -> list[float] | None:
+    values, problems = one.inputs.values, one.inputs.problems
+    if problems and any(
+        why != FROZEN and name in one.run.gas_inputs for name, why in problems.items()
+    ):
+        return None
+    if "density_kg_m3" not in one.run.source.inputs:
+        return None
+    try:
+        return [math.log(values[key]) for key in WATCHED.values()]
+    except (KeyError, ValueError):
+        return None
+
+
+def _advance(
+    runs: Sequence[Watched], watches: Sequence[Watch], readings: Sequence[list[float]], tick: Tick
+) -> Iterator[Watch]:
+    earlier = [
+        Movement.starting(np.array(row)) if watch.movement is None or tick.gap else watch.movement
+        for watch, row in zip(watches, readings, strict=True)
+    ]
+    movement = Movement(*np.array(earlier).swapaxes(0, 1)).after(
+        np.array(readings), tick.interval_s
+    )
+    watches = [
+        replace(watch, movement=moved, step=_with_jump(watch.step, jumps, tick))
+        for watch, moved, jumps in zip(
+            watches, np.stack(movement, 1), movement.lone_jump.tolist(), strict=True
+        )
+    ]
+    for one, watch, seen in zip(runs, watches, _look(runs, watches, movement, tick), strict=True):
+        if watch.suspect:
+            yield follow(watch, watch.suspect, seen, tick)
+        else:
+            yield judge(watch, seen, one.plausible, tick)
+
+
+def _with_jump(step: Step | None, jumps: list[float], tick: Tick) -> Step | None:
+    """Adds a jump to the step of the same reading, so that a spike leaves none."""
+    if not (size := sum(jumps)):
+        return step
+    if step and step.which == jumps.index(size):
+        return replace(step, size=step.size + size)
+    if step and abs(step.size) > abs(size):
+        return step
+    return Step(jumps.index(size), size, tick.timestamp_ms - round(2e3 * tick.interval_s))
+
+
+def _look(
+    runs: Sequence[Watched], watches: Sequence[Watch], movement: Movement, tick: Tick
+) -> Iterator[Seen]:
+    now, steps = movement.quick.copy(), np.zeros_like(movement.quick)
+    suspects = np.full(len(runs), NO_SUSPECT)
+    for row, watch in enumerate(watches):
+        if watch.suspect:
+            suspects[row] = _NAMES.index(watch.suspect.input)
+            now[row, suspects[row]] -= watch.suspect.error_at_anchor
+        elif watch.step:
+            steps[row, watch.step.which] = watch.step.size
+    then, slack = np.array([(w.anchor.readings, w.anchor.slack) for w in watches]).swapaxes(0, 1)
+    usual = load_equation().usual_gas
+    fractions = np.array([one.gas.fractions if one.gas else usual for one in runs])
+    stated, weather = _uncertainties(runs, now)
+    # An instrument's error may change in proportion to the pressure.
+    shares = _NOISE_SHARE**2 + (now - then)[:, 1:2] ** 2
+    agreed_ms, agreed = zip(
+        *(w.agreed or (tick.timestamp_ms, w.anchor.readings) for w in watches), strict=True
+    )
+    known = Circumstances(
+        noise=np.sqrt(shares * stated**2 + slack**2 + 2 * weather**2),
+        agreed=np.array(agreed),
+        since_s=np.maximum(tick.timestamp_ms - np.array(agreed_ms), 0) / 1e3,
+        stuck=movement.stuck,
+        flowing=np.array(
+            [is_flowing(o.run, o.inputs.values.get("flow_m3_s", math.inf)) for o in runs]
+        ),
+        suspect=suspects,
+    )
+    found = explain(then, now, fractions, known)
+    step_chance = np.zeros(len(runs))
+    if steps.any():
+        gained = explain(then, now - steps, fractions, known).log_evidence - found.log_evidence
+        # If the anchor was taken while that reading moved, nothing can speak against the step.
+        odds = _STEP_ODDS * (np.abs(steps) > 3 * slack).any(axis=1)
+        step_chance = 1 - 1 / (1 + odds * np.exp(gained.clip(max=50)))
+    columns = (now, movement.unsettled, known.stuck, stated, step_chance, *found)
+    return map(Seen._make, zip(*(column.tolist() for column in columns), strict=True))
+
+
+def _uncertainties(runs: Sequence[Watched], now: Floats) -> tuple[Floats, Floats]:
+    """Gives the instruments' stated uncertainties, and that of the air on a gauge transmitter."""
+    table = np.array(
+        [
+            (u.temperature_k, u.pressure_pct, u.density_pct, u.sound_speed_pct, u.atmosphere_pa)
+            for u in (one.run.uncertainties for one in runs)
+        ]
+    )
+    weather = np.outer(table[:, -1] / np.exp(now[:, 1]), [0, 1, 0, 0])
+    return np.maximum(table[:, :-1] / [USUAL_K, 100, 100, 100], _LEAST_STATED), weather
