@@ -17,6 +17,7 @@ from meterd.metering.gas_quality.history import History
 from meterd.metering.inputs import density_meter, validation
 from meterd.metering.inputs.readings import FreshPolls, Poll
 from meterd.metering.instant import Instant, iso_time
+from meterd.metering.monitors.density import density_problem
 from meterd.metering.monitors.protocol import Findings, Observation, run_monitors
 from meterd.metering.plan import MeterRun, Site
 from meterd.metering.sample import build_sample
@@ -110,6 +111,8 @@ def _observe(read: _Validated, estimate: GasAtLine | None, tick: Tick) -> Observ
     # Where two instruments that each seem sound contradict one another.
     disagreements = {"gas": DISAGREES} if results and results.disagreement else {}
     disagreements |= verdict.contradictions(watch, None if held else estimate)
+    if problem := density_problem(previous):
+        disagreements[verdict.INSTRUMENTS] = problem
     for counter in previous.counters.values():
         if counter.disagrees:
             disagreements["counter"] = COUNTER_DISAGREES

@@ -168,7 +168,7 @@ class Planner:
             needs.append("meter_pressure_pa")
         for quantity in needs:
             name = "density" if quantity == needs[0] else quantity.rpartition("_")[0]
-            yield _input(run, name, quantity, device)
+            yield _input(run, name, quantity, device, needed=bool(run.models))
 
     def _counter(self, run: RunConfig, quantity: ReadingKey) -> CounterInput | None:
         meter = self._config.devices[run.flow]

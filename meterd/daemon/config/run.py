@@ -26,6 +26,7 @@ CELL_QUANTITIES: tuple[ReadingKey, ...] = (
     "thermal_conductivity_w_m_k",
 )
 _SOURCES = ("analysis", "chromatograph", "cell", "density")
+_ONE_WAY = "give one way of knowing the gas: density, cell, chromatograph or analysis"
 
 
 def _entry(name: str, info: ValidationInfo) -> DeviceSettings | None:
@@ -103,6 +104,11 @@ def _storage(well: StorageWell, info: ValidationInfo) -> StorageWell:
 Device = Annotated[str, name_in("devices", "device")]
 
 
+def _may_infer_from_density(info: ValidationInfo) -> bool:
+    """Without sound speed a density meter only checks. A key that is absent was itself wrong."""
+    return bool(info.data.get("density", True) and info.data.get("sound_speed", True))
+
+
 class RunConfig(RunSettings):
     """A run's settings, with its devices and models.
 
@@ -137,7 +143,7 @@ class RunConfig(RunSettings):
         "The density meter that the gas is inferred from.", None, validate_default=True
     )
     sound_speed: Annotated[Device, _giving("sound_speed_m_s")] | None = setting(
-        "The ultrasonic meter. Required with density.", None, validate_default=True
+        "The ultrasonic meter. Required to infer the gas from density.", None, validate_default=True
     )
     carbon_dioxide: Annotated[Device, _giving("carbon_dioxide")] | None = setting(
         "A CO2 analyser. With density it is optional, and its loss is harmless.",
@@ -171,10 +177,8 @@ class RunConfig(RunSettings):
                     "beside a chromatograph, chromatograph_delay_s is required: "
                     "the time from taking a sample off the line to showing its result"
                 )
-        elif len(named) != 1:
-            raise ValueError(
-                "give one way of knowing the gas: density, cell, chromatograph or analysis"
-            )
+        elif len(named) != 1 and named != ["analysis", "density"]:
+            raise ValueError(_ONE_WAY)
         if keys.get("density_meter") and not density:
             raise ValueError("required with a density_meter table")
         return density
@@ -182,7 +186,14 @@ class RunConfig(RunSettings):
     @field_validator("sound_speed")
     @classmethod
     def _goes_with_density(cls, sound_speed: str | None, info: ValidationInfo) -> str | None:
-        if info.data.get("density") and not sound_speed:
+        keys = info.data
+        if not keys.get("density"):
+            return sound_speed
+        if sound_speed and keys.get("analysis"):
+            raise ValueError(f"{_ONE_WAY}; without sound_speed, density only checks the readings")
+        is_analysed = keys.get("analysis", True) or keys.get("chromatograph", True)
+        corrects_by_it = (meter := keys.get("density_meter")) and meter.k
+        if not sound_speed and (corrects_by_it or not is_analysed):
             raise ValueError("required with a density meter: the ultrasonic meter's name")
         return sound_speed
 
@@ -192,14 +203,14 @@ class RunConfig(RunSettings):
         if not device and (cell := info.data.get("cell")):
             _gives(cell, info, "carbon_dioxide")
             return str(cell)
-        if device and not (info.data.get("density", True) or info.data.get("cell", True)):
-            raise ValueError("is used only with a density meter or a cell")
+        if device and not (_may_infer_from_density(info) or info.data.get("cell", True)):
+            raise ValueError("is used only with a density meter and sound speed, or a cell")
         return device
 
     @field_validator("hydrogen")
     @classmethod
     def _only_with_density(cls, hydrogen: float, info: ValidationInfo) -> float:
-        if hydrogen and not info.data.get("density", True):
+        if hydrogen and not _may_infer_from_density(info):
             raise ValueError("can be declared only with a density meter; an analysis has its own")
         return hydrogen
 
@@ -210,7 +221,7 @@ class RunConfig(RunSettings):
             from meterd.inference import conductivity  # loads CoolProp
 
             kind, default = conductivity.KIND, "conductivity"
-        elif info.data.get("density"):
+        elif info.data.get("density") and info.data.get("sound_speed", True):
             kind, default = analyser.KIND, "default"
         else:
             return None

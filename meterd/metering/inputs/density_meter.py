@@ -26,7 +26,8 @@ def corrected(run: MeterRun, inputs: Inputs, gas: Gas | None) -> Inputs:
         return inputs
     values = dict(inputs.values)
     values.pop("density_kg_m3", None)
-    if all(input.key in inputs.values for input in run.inputs if input.name in run.gas_inputs):
+    needs = (input.key for input in run.inputs if input.name in run.gas_inputs)
+    if inputs.values.keys() >= {"temperature_k", "pressure_pa", *meter.needs, *needs}:
         fractions = gas.fractions if gas else _USUAL_GAS.tolist()
         if (density_kg_m3 := _at_line(meter, inputs.values, fractions)) > 0:
             values["density_kg_m3"] = density_kg_m3
