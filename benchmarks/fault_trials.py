@@ -164,7 +164,8 @@ def healthy(random, kind, analysed):
             return replace(trial.with_line(temperature_k=settling), duration_s=5400)
         case "weather":  # a day's storm hurried through, at the pressures where it matters most
             air_pa = (QUIET_S, ATMOSPHERE_PA + 500), (5000, ATMOSPHERE_PA - 1500)
-            trial = replace(steady(random, analysed, (0.5e6, 1e6)), kind=kind, air_pa=air_pa)
+            # With no analysis such a run is rightly too uncertain to be good.
+            trial = replace(steady(random, True, (0.5e6, 1e6)), kind=kind, air_pa=air_pa)
             return replace(trial, duration_s=5400)
         case "steady":
             return trial

@@ -22,7 +22,18 @@ NOT_IN_THE_LEDGER = {
     "ChromatographState": {"recent", "odd"},
     "PeriodRecord": {"closed"},
     "Sample": {"problems", "corrected_m3_s", "gas", "z", "figures"},
-    "Inputs": {"values", "problems", "raw", "analysis"},
+    "Inputs": {"values", "problems", "raw", "analysis", "implied"},
+    "Watch": {
+        "movement",
+        "agreed",
+        "step",
+        "lagging",
+        "held_doubt_pct",
+        "waited_s",
+        "doubt_pct",
+        "restless_s",
+        "gas_moved_s",
+    },
 }
 
 

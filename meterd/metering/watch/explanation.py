@@ -26,7 +26,7 @@ WATCHED = {
 }
 NO_SUSPECT = -1
 
-# Assumptions, which docs/validation/faults.md states. Each pair is a prior weight, and a size.
+# Assumptions, which docs/validation/faults.md tries. Each pair is a prior weight, and a size.
 _GAS_CHANGES = ((0.6, 0.0), (0.2, 0.025), (0.12, 0.15), (0.08, 1.2))  # in spreads of all gases
 _FAULTS = ((0.01, 0.004), (0.002, 0.04))
 _STUCK_ODDS, _SUSPECT_ODDS, _SHUT_IN_ODDS = 1e4, 100.0, 1e-4

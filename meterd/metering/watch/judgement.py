@@ -18,7 +18,7 @@ _QUIET = 2e-4  # a strain that needs no explanation
 _GAS_MOVED, _WARMED, _PRESSED, _OLD_S = 0.003, 0.02, 0.1, 7 * 86_400.0
 _SETTLED = 0.25  # of the change, as what is still going on
 _LINEAR = 0.01  # the largest error that is worked out in one step
-_MOST_OWED = 0.12  # by a lagging instrument
+_MOST_OWED = 0.15  # by a lagging instrument
 _STEP_WAIT_S, _RESTLESS_S = 60.0, 600.0  # the least wait for a line to settle, and the most
 _HELD_AMPLIFICATION = 1.5  # of an error in energy, while the gas does not follow the readings
 _U95_PCT = 200.0
@@ -29,6 +29,7 @@ class Seen(NamedTuple):
 
     readings: list[float]  # smoothed, and without a suspect's error at the anchor
     unsettled: list[float]
+    recent: list[float]  # about what the last minute has added to each, unsmoothed
     stuck: list[bool]
     stated: list[float]
     step_chance: float  # that the run's step was a fault
@@ -47,40 +48,45 @@ def judge(watch: Watch, seen: Seen, plausible: bool, tick: Tick) -> Watch:
     if agreed is None or seen.strain < _QUIET:
         agreed = tick.timestamp_ms, seen.readings
     which = seen.chances.index(max(seen.chances))
-    error, each = seen.errors[which], zip(seen.chances, seen.errors, seen.stated, strict=True)
-    chance = sum(chance for chance, error, stated in each if abs(error) > stated)
+    error, stated = seen.errors[which], seen.stated[which]
+    each = zip(seen.chances, seen.errors, seen.stated, strict=True)
+    chance = sum(own for own, size, least in each if abs(size) > least)
     owed = _LAG_MINUTES[which] * max(seen.unsettled)
-    least = max(_FAULT_AT * seen.stated[which], owed)
-    waited_s = watch.waited_s + tick.interval_s if chance > _SURE and abs(error) > least else 0.0
-    since_ms = max(agreed[0], tick.timestamp_ms - round(1e3 * _RESTLESS_S))
-    if waited_s > _CONFIRM_S:
-        return _suspecting(watch, Suspect(_NAMES[which], since_ms, error, largest=abs(error)))
-    doubt, held_doubt = seen.doubt, 0.0
-    if since_ms == agreed[0] and abs(error) < min(owed, _MOST_OWED):
-        held_doubt = _HELD_AMPLIFICATION * abs(error) * chance + abs(seen.molar_mass)
-    lagging = held_doubt > 0 and chance > 0.5 and abs(error) > _SOUND_AT * seen.stated[which]
-    if step := watch.step:
-        if _has_stood(step, seen, tick):
-            if (
-                seen.step_chance > 0.5
-                and abs(size := step.size) > _FAULT_AT * seen.stated[step.which]
-            ):
-                return _suspecting(
-                    watch, Suspect(_NAMES[step.which], step.at_ms, size, size, abs(size))
-                )
-            step = None
-        else:
-            doubt = max(doubt, AMPLIFICATION[step.which] * abs(step.size) * seen.step_chance**0.5)
-    elif plausible and chance < 1 - _SURE and _is_behind(watch, seen, tick):
+    faulty = chance > _SURE and abs(error) > max(_FAULT_AT * stated, owed)
+    if (waited_s := faulty * (watch.waited_s + tick.interval_s)) > _CONFIRM_S:
+        since_ms = max(agreed[0], tick.timestamp_ms - round(1e3 * _RESTLESS_S))
+        return _suspecting(watch, which, since_ms, error)
+
+    # While new gas arrives, the instruments need not all hold the same.
+    doubt = math.hypot(seen.doubt, min(abs(seen.molar_mass), max(seen.unsettled)))
+    moved_s = _gas_moved_s(watch, seen, tick)
+    if (step := watch.step) and not _has_stood(step, seen, tick):
+        doubt = max(doubt, AMPLIFICATION[step.which] * abs(step.size) * seen.step_chance**0.5)
+    elif step and seen.step_chance > 0.5 and abs(step.size) > _FAULT_AT * seen.stated[step.which]:
+        return _suspecting(watch, step.which, step.at_ms, step.size)
+    elif plausible and chance < 1 - _SURE and _is_behind(watch.anchor, seen, moved_s, tick):
         return _anchored(watch, seen.readings, seen, tick)
-    return replace(
-        watch,
+    else:
+        step = None
+
+    lagging = chance > 0.5 and abs(error) > _SOUND_AT * stated
+    restless = (
+        abs(error) < owed and (lagging or owed > _GAS_MOVED) and max(seen.recent) < _MOST_OWED
+    )
+    restless_s = restless * (watch.restless_s + tick.interval_s)
+    held_doubt = _HELD_AMPLIFICATION * abs(error) * chance + abs(seen.molar_mass)
+    return Watch(
+        watch.anchor,
+        watch.first_heat_j_kg,
+        movement=watch.movement,
         agreed=agreed,
         step=step,
-        waited_s=waited_s,
-        doubt_pct=_U95_PCT * doubt,
-        held_doubt_pct=_U95_PCT * held_doubt * (owed > _GAS_MOVED or lagging),
         lagging=lagging,
+        held_doubt_pct=_U95_PCT * held_doubt if 0 < restless_s < _RESTLESS_S else 0.0,
+        doubt_pct=_U95_PCT * doubt,
+        waited_s=waited_s,
+        restless_s=restless_s,
+        gas_moved_s=moved_s,
     )
 
 
@@ -99,33 +105,38 @@ def follow(watch: Watch, suspect: Suspect, seen: Seen, tick: Tick) -> Watch:
     if waited_s > (_CONFIRM_S if others < near else 60 * max(_LAG_MINUTES)):
         readings[which] += suspect.error_at_anchor
         return replace(_anchored(watch, readings, seen, tick), suspect=None)
+
     suspect = replace(suspect, error=error, largest=max(suspect.largest, abs(error)))
-    if abs(change) > _LINEAR:
-        suspect = replace(suspect, error_at_anchor=error)
-    elif _is_behind(watch, seen, tick):
+    if _is_behind(watch.anchor, seen, moved_s := _gas_moved_s(watch, seen, tick), tick):
         readings[which] -= change
-        watch = _anchored(watch, readings, seen, tick)
+        watch, moved_s = _anchored(watch, readings, seen, tick), 0.0
         suspect = replace(suspect, error_at_anchor=error, spread_at_anchor=spread)
-    doubt_pct = _U95_PCT * spread * AMPLIFICATION[which]
-    agreed = watch.agreed or (tick.timestamp_ms, readings)
+    elif not moved_s or abs(change) > _LINEAR:  # so that the next change of gas cannot absorb it
+        suspect = replace(suspect, error_at_anchor=error)
     return Watch(
         watch.anchor,
         watch.first_heat_j_kg,
         suspect,
         watch.movement,
-        agreed,
+        agreed=watch.agreed if moved_s else (tick.timestamp_ms, seen.readings),
+        doubt_pct=_U95_PCT * spread * AMPLIFICATION[which],
         waited_s=waited_s,
-        doubt_pct=doubt_pct,
+        gas_moved_s=moved_s,
     )
 
 
-def _suspecting(watch: Watch, suspect: Suspect) -> Watch:
-    return replace(watch, suspect=suspect, step=None, waited_s=0.0, held_doubt_pct=0.0)
+def _suspecting(watch: Watch, which: int, since_ms: int, error: float) -> Watch:
+    suspect = Suspect(_NAMES[which], since_ms, error, error, abs(error))
+    return Watch(watch.anchor, watch.first_heat_j_kg, suspect, watch.movement)
 
 
 def _anchored(watch: Watch, readings: list[float], seen: Seen, tick: Tick) -> Watch:
     anchor = Anchor(readings, seen.unsettled, tick.elapsed_s)
     return Watch(anchor, watch.first_heat_j_kg, watch.suspect, watch.movement)
+
+
+def _gas_moved_s(watch: Watch, seen: Seen, tick: Tick) -> float:
+    return watch.gas_moved_s + tick.interval_s if abs(seen.molar_mass) > _GAS_MOVED else 0.0
 
 
 def _has_stood(step: Step, seen: Seen, tick: Tick) -> bool:
@@ -134,21 +145,14 @@ def _has_stood(step: Step, seen: Seen, tick: Tick) -> bool:
     return tick.timestamp_ms - step.at_ms > 1e3 * (_STEP_WAIT_S if settled else _RESTLESS_S)
 
 
-def _is_behind(watch: Watch, seen: Seen, tick: Tick) -> bool:
+def _is_behind(anchor: Anchor, seen: Seen, gas_moved_s: float, tick: Tick) -> bool:
     """Says whether the line has settled far from the anchor, or better than it had there."""
-    anchor, mass = watch.anchor, abs(seen.molar_mass)
-    if (
-        mass > _GAS_MOVED
-        and watch.agreed
-        and tick.timestamp_ms - watch.agreed[0] > 1e3 * _RESTLESS_S
-    ):
+    if gas_moved_s > _RESTLESS_S or tick.elapsed_s - anchor.elapsed_s > _OLD_S:
         return True
-    warmed, pressed = (abs(seen.readings[i] - anchor.readings[i]) for i in (0, 1))
     changes = (
-        (mass, _GAS_MOVED),
-        (warmed, _WARMED),
-        (pressed, _PRESSED),
+        (abs(seen.molar_mass), _GAS_MOVED),
+        (abs(seen.readings[0] - anchor.readings[0]), _WARMED),
+        (abs(seen.readings[1] - anchor.readings[1]), _PRESSED),
         (max(anchor.slack), _QUIET / 2),
     )
-    change = max(size * (size > least) for size, least in changes)
-    return max(seen.unsettled) < _SETTLED * change or tick.elapsed_s - anchor.elapsed_s > _OLD_S
+    return max(seen.unsettled) < _SETTLED * max(size * (size > least) for size, least in changes)

@@ -149,7 +149,8 @@ def _look(
         # If the anchor was taken while that reading moved, nothing can speak against the step.
         odds = _STEP_ODDS * (np.abs(steps) > 3 * slack).any(axis=1)
         step_chance = 1 - 1 / (1 + odds * np.exp(gained.clip(max=50)))
-    columns = (now, movement.unsettled, known.stuck, stated, step_chance, *found)
+    recent = np.abs(movement.last - movement.slow)
+    columns = (now, movement.unsettled, recent, known.stuck, stated, step_chance, *found)
     return map(Seen._make, zip(*(column.tolist() for column in columns), strict=True))
 
 

@@ -23,6 +23,7 @@ from meterd.metering.sample import Sample
 from meterd.metering.settings.hydrate import HydrateSettings
 from meterd.metering.state import RunState
 from meterd.metering.timeline import Tick
+from meterd.metering.watch.verdict import INSTRUMENTS
 
 _REFRESH_S = 10.0
 _RUNS_AT_ONCE = 100  # a large site's runs take turns, so that no one cycle is long
@@ -151,13 +152,21 @@ def _point_margin(
     return PointMargin(kelvin, place.pressure_pa, limit, advice, trend)
 
 
+def _state_is_contradicted(sample: Sample) -> bool:
+    """Says whether pressure or temperature is a suspect, alone or among others."""
+    return INSTRUMENTS in sample.problems and sample.inputs.implied.keys() <= {
+        "temperature_k",
+        "pressure_pa",
+    }
+
+
 def _conditions(seen: Observation, state: HydrateState) -> dict[str, AlarmCondition]:
     rule, found = seen.run.settings.hydrate, {}
     for point in (METER, *rule.points):
         name, margin = f"hydrate-{point}" if point else "hydrate", state.margins.get(point)
         level = margin.level(rule, seen.previous.alarms.get(name)) if margin else "unknown"
         cause = "the margin cannot be judged" if level == "unknown" else ""
-        if not seen.sample.inputs.implied.keys().isdisjoint(("temperature_k", "pressure_pa")):
+        if _state_is_contradicted(seen.sample):
             level, cause = "unknown", "the other readings contradict the pressure or temperature"
         if margin and level in ("warning", "alarm"):
             cause = f"margin {margin.margin_k:.1f} K"
