@@ -25,6 +25,7 @@ NOT_IN_THE_LEDGER = {
     "Inputs": {"values", "problems", "raw", "analysis", "implied"},
     "Watch": {
         "movement",
+        "looked_s",
         "agreed",
         "step",
         "lagging",

@@ -25,8 +25,9 @@ _U95_PCT = 200.0
 
 
 class Seen(NamedTuple):
-    """What has been worked out for one run in this cycle. The last part is an `Explanation`."""
+    """What has been worked out for one run at this look. The last part is an `Explanation`."""
 
+    interval_s: float  # since the last look
     readings: list[float]  # smoothed, and without a suspect's error at the anchor
     unsettled: list[float]
     recent: list[float]  # about what the last minute has added to each, unsmoothed
@@ -53,13 +54,13 @@ def judge(watch: Watch, seen: Seen, plausible: bool, tick: Tick) -> Watch:
     chance = sum(own for own, size, least in each if abs(size) > least)
     owed = _LAG_MINUTES[which] * max(seen.unsettled)
     faulty = chance > _SURE and abs(error) > max(_FAULT_AT * stated, owed)
-    if (waited_s := faulty * (watch.waited_s + tick.interval_s)) > _CONFIRM_S:
+    if (waited_s := faulty * (watch.waited_s + seen.interval_s)) > _CONFIRM_S:
         since_ms = max(agreed[0], tick.timestamp_ms - round(1e3 * _RESTLESS_S))
         return _suspecting(watch, which, since_ms, error)
 
     # While new gas arrives, the instruments need not all hold the same.
     doubt = math.hypot(seen.doubt, min(abs(seen.molar_mass), max(seen.unsettled)))
-    moved_s = _gas_moved_s(watch, seen, tick)
+    moved_s = _gas_moved_s(watch, seen)
     if (step := watch.step) and not _has_stood(step, seen, tick):
         doubt = max(doubt, AMPLIFICATION[step.which] * abs(step.size) * seen.step_chance**0.5)
     elif step and seen.step_chance > 0.5 and abs(step.size) > _FAULT_AT * seen.stated[step.which]:
@@ -73,12 +74,11 @@ def judge(watch: Watch, seen: Seen, plausible: bool, tick: Tick) -> Watch:
     restless = (
         abs(error) < owed and (lagging or owed > _GAS_MOVED) and max(seen.recent) < _MOST_OWED
     )
-    restless_s = restless * (watch.restless_s + tick.interval_s)
+    restless_s = restless * (watch.restless_s + seen.interval_s)
     held_doubt = _HELD_AMPLIFICATION * abs(error) * chance + abs(seen.molar_mass)
     return Watch(
         watch.anchor,
         watch.first_heat_j_kg,
-        movement=watch.movement,
         agreed=agreed,
         step=step,
         lagging=lagging,
@@ -99,7 +99,7 @@ def follow(watch: Watch, suspect: Suspect, seen: Seen, tick: Tick) -> Watch:
     # A change of gas blurs the error, but the blur alone must not clear it.
     near = max(_SOUND_AT * seen.stated[which], min(2 * spread, suspect.largest / 3))
     returned = abs(error) < near and not seen.stuck[which]
-    waited_s, readings = returned * (watch.waited_s + tick.interval_s), list(seen.readings)
+    waited_s, readings = returned * (watch.waited_s + seen.interval_s), list(seen.readings)
     # While the others move, it may only be passing through agreement with them.
     others = max(size for index, size in enumerate(seen.unsettled) if index != which)
     if waited_s > (_CONFIRM_S if others < near else 60 * max(_LAG_MINUTES)):
@@ -107,7 +107,7 @@ def follow(watch: Watch, suspect: Suspect, seen: Seen, tick: Tick) -> Watch:
         return replace(_anchored(watch, readings, seen, tick), suspect=None)
 
     suspect = replace(suspect, error=error, largest=max(suspect.largest, abs(error)))
-    if _is_behind(watch.anchor, seen, moved_s := _gas_moved_s(watch, seen, tick), tick):
+    if _is_behind(watch.anchor, seen, moved_s := _gas_moved_s(watch, seen), tick):
         readings[which] -= change
         watch, moved_s = _anchored(watch, readings, seen, tick), 0.0
         suspect = replace(suspect, error_at_anchor=error, spread_at_anchor=spread)
@@ -117,7 +117,6 @@ def follow(watch: Watch, suspect: Suspect, seen: Seen, tick: Tick) -> Watch:
         watch.anchor,
         watch.first_heat_j_kg,
         suspect,
-        watch.movement,
         agreed=watch.agreed if moved_s else (tick.timestamp_ms, seen.readings),
         doubt_pct=_U95_PCT * spread * AMPLIFICATION[which],
         waited_s=waited_s,
@@ -127,16 +126,16 @@ def follow(watch: Watch, suspect: Suspect, seen: Seen, tick: Tick) -> Watch:
 
 def _suspecting(watch: Watch, which: int, since_ms: int, error: float) -> Watch:
     suspect = Suspect(_NAMES[which], since_ms, error, error, abs(error))
-    return Watch(watch.anchor, watch.first_heat_j_kg, suspect, watch.movement)
+    return Watch(watch.anchor, watch.first_heat_j_kg, suspect)
 
 
 def _anchored(watch: Watch, readings: list[float], seen: Seen, tick: Tick) -> Watch:
     anchor = Anchor(readings, seen.unsettled, tick.elapsed_s)
-    return Watch(anchor, watch.first_heat_j_kg, watch.suspect, watch.movement)
+    return Watch(anchor, watch.first_heat_j_kg, watch.suspect)
 
 
-def _gas_moved_s(watch: Watch, seen: Seen, tick: Tick) -> float:
-    return watch.gas_moved_s + tick.interval_s if abs(seen.molar_mass) > _GAS_MOVED else 0.0
+def _gas_moved_s(watch: Watch, seen: Seen) -> float:
+    return watch.gas_moved_s + seen.interval_s if abs(seen.molar_mass) > _GAS_MOVED else 0.0
 
 
 def _has_stood(step: Step, seen: Seen, tick: Tick) -> bool:

@@ -10,7 +10,7 @@ from meterd.gas.arrays import Bools, Floats
 _QUICK_S, _SLOW_S = 4.0, 60.0
 # A reading is stuck once it has stood still for longer than its earlier liveliness allows by these
 # odds. One with coarse steps may stand still for ever.
-_STUCK_LOG_ODDS, _LIVELY_CYCLES, _COARSE_STEP = 12.0, 10.0, 1e-4
+_STUCK_LOG_ODDS, _LIVELY_LOOKS, _COARSE_STEP = 12.0, 10.0, 1e-4
 _LEAST_JUMP, _ALONE = 0.0015, 1.3
 
 
@@ -19,13 +19,13 @@ class Movement(NamedTuple):
 
     last: Floats
     last_change: Floats
-    earlier_change: Floats  # in the cycle before that
+    earlier_change: Floats  # at the look before that
     jump: Floats  # by which the last change but one stood out from those on either side of it
     quick: Floats  # without noise
     slow: Floats
     unsettled: Floats  # the most that a minute has lately added. A lagging instrument owes as much.
-    still_cycles: Floats
-    usual_cycles: Floats  # between changes
+    still_looks: Floats
+    usual_looks: Floats  # between changes
     usual_step: Floats  # a geometric mean, as a logarithm
 
     @classmethod
@@ -36,14 +36,14 @@ class Movement(NamedTuple):
             readings, zeros, zeros, zeros, readings, readings, zeros, zeros, zeros + 5, coarse
         )
 
-    def after(self, readings: Floats, interval_s: float) -> "Movement":
+    def after(self, readings: Floats, interval_s: Floats) -> "Movement":
         change = readings - self.last
         step = np.abs(change)
         usual = np.sort([self.earlier_change, self.last_change, change], axis=0)[1]
-        changed, cycles = step > 0, self.still_cycles + 1
-        weight = changed / _LIVELY_CYCLES
-        kept = math.exp(-interval_s / _SLOW_S)
-        quick = readings + math.exp(-interval_s / _QUICK_S) * (self.quick - readings)
+        changed, looks = step > 0, self.still_looks + 1
+        weight = changed / _LIVELY_LOOKS
+        kept = np.exp(-interval_s / _SLOW_S)
+        quick = readings + np.exp(-interval_s / _QUICK_S) * (self.quick - readings)
         slow = readings + kept * (self.slow - readings)
         return Movement(
             readings,
@@ -53,8 +53,8 @@ class Movement(NamedTuple):
             quick,
             slow,
             np.maximum(np.abs(quick - slow), kept * self.unsettled),
-            cycles * ~changed,
-            self.usual_cycles + weight * (cycles - self.usual_cycles),
+            looks * ~changed,
+            self.usual_looks + weight * (looks - self.usual_looks),
             self.usual_step + weight * (np.log(step + 1e-12) - self.usual_step),
         )
 
@@ -67,5 +67,5 @@ class Movement(NamedTuple):
 
     @property
     def stuck(self) -> Bools:
-        still = self.still_cycles > _STUCK_LOG_ODDS * self.usual_cycles
+        still = self.still_looks > _STUCK_LOG_ODDS * self.usual_looks
         return still & (self.usual_step < math.log(2.5 * _COARSE_STEP))

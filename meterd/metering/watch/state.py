@@ -39,6 +39,7 @@ class Watch(Struct, frozen=True):
     suspect: Suspect | None = None
     # The rest is not stored.
     movement: Floats | None = None  # the rows of a `Movement`
+    looked_s: float = 0.0  # elapsed time
     agreed: tuple[int, list[float]] | None = None  # the last such time, and the readings then
     step: Step | None = None
     lagging: bool = False  # one reading is out of step with the others, and may yet catch up

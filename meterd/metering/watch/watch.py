@@ -31,6 +31,7 @@ from meterd.metering.watch.state import Anchor, Step, Watch
 _NAMES = list(WATCHED)
 _NOISE_SHARE = 0.2  # of an instrument's stated uncertainty, in the change of a smoothed reading
 _LEAST_STATED = 2e-4  # so that instruments that are stated to be exact may still be noisy
+_LOOK_S, _LOOK_AT = 5.0, 0.001
 _STEP_ODDS = 5.0  # that a lone jump is a fault, before the other readings have had their say
 
 
@@ -53,7 +54,8 @@ def update_watches(runs: Sequence[Watched], tick: Tick) -> list[Watch | None]:
             watches[index] = one.watch and replace(one.watch, movement=None, held_doubt_pct=0.0)
             continue
         if one.watch:
-            active[index] = one, one.watch, readings
+            if _is_due(one.watch, readings, tick):
+                active[index] = one, one.watch, readings
         elif one.plausible and one.gas:
             anchor = Anchor(readings, [0.0] * len(readings), tick.elapsed_s)
             watches[index] = Watch(anchor, one.gas.heat_j_kg)
@@ -62,6 +64,15 @@ def update_watches(runs: Sequence[Watched], tick: Tick) -> list[Watch | None]:
         for index, watch in zip(active, _advance(watched, before, logarithms, tick), strict=True):
             watches[index] = watch
     return watches
+
+
+def _is_due(watch: Watch, readings: list[float], tick: Tick) -> bool:
+    """Says whether to look again. A calm run need not be looked at in every cycle."""
+    if watch.movement is None or watch.suspect or tick.gap:
+        return True
+    if tick.elapsed_s // _LOOK_S != watch.looked_s // _LOOK_S:
+        return True
+    return math.dist(readings, watch.movement[0].tolist()) > _LOOK_AT
 
 
 def _logarithms(one: Watched) -> list[float] | None:
@@ -81,39 +92,45 @@ def _logarithms(one: Watched) -> list[float] | None:
 def _advance(
     runs: Sequence[Watched], watches: Sequence[Watch], readings: Sequence[list[float]], tick: Tick
 ) -> Iterator[Watch]:
-    earlier = [
-        Movement.starting(np.array(row)) if watch.movement is None or tick.gap else watch.movement
-        for watch, row in zip(watches, readings, strict=True)
-    ]
+    earlier, intervals_s = [], []
+    for watch, row in zip(watches, readings, strict=True):
+        afresh = watch.movement is None or tick.gap
+        earlier.append(Movement.starting(np.array(row)) if afresh else watch.movement)
+        intervals_s.append(0.0 if afresh else tick.elapsed_s - watch.looked_s)
     movement = Movement(*np.array(earlier).swapaxes(0, 1)).after(
-        np.array(readings), tick.interval_s
+        np.array(readings), np.c_[intervals_s]
     )
-    watches = [
-        replace(watch, movement=moved, step=_with_jump(watch.step, jumps, tick))
-        for watch, moved, jumps in zip(
-            watches, np.stack(movement, 1), movement.lone_jump.tolist(), strict=True
+    jumps = zip(watches, movement.lone_jump.tolist(), strict=True)
+    watches = [_with_jump(watch, jump, tick) for watch, jump in jumps]
+    looks = _look(runs, watches, movement, np.array(intervals_s), tick)
+    for one, watch, seen, moved in zip(runs, watches, looks, np.stack(movement, 1), strict=True):
+        suspect = watch.suspect
+        judged = (
+            follow(watch, suspect, seen, tick)
+            if suspect
+            else judge(watch, seen, one.plausible, tick)
         )
-    ]
-    for one, watch, seen in zip(runs, watches, _look(runs, watches, movement, tick), strict=True):
-        if watch.suspect:
-            yield follow(watch, watch.suspect, seen, tick)
-        else:
-            yield judge(watch, seen, one.plausible, tick)
+        yield replace(judged, movement=moved, looked_s=tick.elapsed_s)
 
 
-def _with_jump(step: Step | None, jumps: list[float], tick: Tick) -> Step | None:
+def _with_jump(watch: Watch, jumps: list[float], tick: Tick) -> Watch:
     """Adds a jump to the step of the same reading, so that a spike leaves none."""
     if not (size := sum(jumps)):
-        return step
-    if step and step.which == jumps.index(size):
-        return replace(step, size=step.size + size)
-    if step and abs(step.size) > abs(size):
-        return step
-    return Step(jumps.index(size), size, tick.timestamp_ms - round(2e3 * tick.interval_s))
+        return watch
+    if (step := watch.step) and step.which == jumps.index(size):
+        step = replace(step, size=step.size + size)
+    elif not step or abs(step.size) < abs(size):
+        before_s = tick.elapsed_s - watch.looked_s + tick.interval_s
+        step = Step(jumps.index(size), size, tick.timestamp_ms - round(1e3 * before_s))
+    return replace(watch, step=step)
 
 
 def _look(
-    runs: Sequence[Watched], watches: Sequence[Watch], movement: Movement, tick: Tick
+    runs: Sequence[Watched],
+    watches: Sequence[Watch],
+    movement: Movement,
+    intervals_s: Floats,
+    tick: Tick,
 ) -> Iterator[Seen]:
     now, steps = movement.quick.copy(), np.zeros_like(movement.quick)
     suspects = np.full(len(runs), NO_SUSPECT)
@@ -150,7 +167,16 @@ def _look(
         odds = _STEP_ODDS * (np.abs(steps) > 3 * slack).any(axis=1)
         step_chance = 1 - 1 / (1 + odds * np.exp(gained.clip(max=50)))
     recent = np.abs(movement.last - movement.slow)
-    columns = (now, movement.unsettled, recent, known.stuck, stated, step_chance, *found)
+    columns = (
+        intervals_s,
+        now,
+        movement.unsettled,
+        recent,
+        known.stuck,
+        stated,
+        step_chance,
+        *found,
+    )
     return map(Seen._make, zip(*(column.tolist() for column in columns), strict=True))
 
 

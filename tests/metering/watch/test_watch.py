@@ -129,9 +129,9 @@ def test_an_analysis_settles_a_suspect(bench, tmp_path):
 @pytest.mark.parametrize(
     "line",
     [
-        {"gas": [(300, LEAN), (300, RICH)]},
+        {"gas": [(302, LEAN), (302, RICH)]},
         {"gas": [(300, RICH), (900, LEAN)]},
-        {"pressure_pa": [(300, 4e6), (300, 4.3e6), (600, 4.3e6), (620, 3.9e6)]},
+        {"pressure_pa": [(302, 4e6), (302, 4.3e6), (600, 4.3e6), (620, 3.9e6)]},
         {"temperature_k": [(300, 288), (330, 295)]},
     ],
 )
