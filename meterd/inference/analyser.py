@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from meterd.gas.arrays import Floats
 from meterd.gas.composition import INDEX, Composition
 from meterd.gas.iso6976 import Properties
-from meterd.inference.calibration import Calibration, SourceInput
+from meterd.inference.calibration import TRACE, Calibration, SourceInput
 from meterd.inference.density_sensors import density_sensors
 from meterd.inference.estimate import TIME, GasEstimate, Readings, at_line
 from meterd.inference.instruments import Instruments
@@ -37,6 +37,7 @@ UNCERTAINTIES = (
     "carbon_dioxide",
 )
 _PRESSURE_PCT = len(READINGS) + UNCERTAINTIES.index("pressure_pct")
+_HYDROGEN = READINGS.index("hydrogen")
 # `figures` has a row for each sum of `Properties`, for Z, and for the U95 of calorific value.
 OUTPUTS = ("figures", "in_range", "fractions")
 # Standard uncertainties of what an analysis predicts, all assumed. GERG-2008 claims 0.1 % in
@@ -66,11 +67,12 @@ class Analyser(ModelSource):
         self.sensors = density_sensors(stated)
         self._uncertainties = np.c_[[getattr(stated, name) for name in UNCERTAINTIES]]
         highest = {valid.name: valid.highest for valid in self.models.card.inputs}
+        self._takes_hydrogen = highest.get("hydrogen", 0.0) > TRACE
         density, speed = stated.density_pct / 100, stated.sound_speed_pct / 100
         self._checked = (
             SourceInput("density_kg_m3", "scaled", density, _EXPECTED_DENSITY, "density"),
             SourceInput("sound_speed_m_s", "scaled", speed, EXPECTED_SOUND_SPEED, "speed"),
-            SourceInput("hydrogen", "declared", most_declared=highest.get("hydrogen", 0.0)),
+            SourceInput("hydrogen", "declared"),
             SourceInput(
                 "carbon_dioxide", "fraction", stated.carbon_dioxide, EXPECTED_CARBON_DIOXIDE
             ),
@@ -114,11 +116,15 @@ class Analyser(ModelSource):
         return self._calibrated(composition, dict(zip(READINGS, row, strict=True)), age_days)
 
     @np.errstate(all="ignore")
-    def _infer(self, readings: Readings) -> GasEstimate:
+    def _infer(self, readings: Readings, left: Floats | None = None) -> GasEstimate:
         pascal = readings["pressure_pa"]
         table = np.vstack([*readings.values(), self._uncertainties.repeat(len(pascal), axis=1)])
         if self.instruments.atmosphere_pa:
             table[_PRESSURE_PCT] = 100 * self.instruments.pressure(pascal)
+        if left is not None:
+            table[len(READINGS) : -1] *= left  # all but that of CO2
+            if not self._takes_hydrogen:  # but an analysis may show a trace
+                table[_HYDROGEN, table[_HYDROGEN] <= TRACE] = 0
         inputs = {"readings": table, "terms": self._terms}
         (*sums, z, u95_pct), in_range, fractions = self._session.run(OUTPUTS, inputs)
         gas = Properties(self.reference, *sums)

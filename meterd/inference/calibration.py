@@ -16,7 +16,7 @@ from meterd.inference.card import ValidRange
 
 LIMIT = 6  # standard uncertainties
 _STEP_K, _PRESSURE_STEP = 0.01, 1e-4  # for slopes
-_TRACE = 0.005  # of a declared component, which even models without it can bear
+TRACE = 0.005  # of a declared component, which even models without it can bear
 _GAUGE = "The likely cause is gauge pressure taken for absolute"
 _ADDED_TWICE = "The pressure looks absolute already, with the atmosphere added again"
 COMMONLY_CONFUSED_UNITS: dict[Dimension, tuple[str, ...]] = {
@@ -61,7 +61,6 @@ class SourceInput(NamedTuple):
     uncertainty: float = 0.0
     expected_uncertainty: float = 0.0
     dimension: Dimension = "fraction"
-    most_declared: float = math.inf  # that the models take
     optional: bool = False  # a scaled reading that a calibration can do without
 
 
@@ -90,7 +89,7 @@ def calibrate(sampling: Sampling, fractions: Floats, readings: Row, digest: str)
     expected = sampling.predict(fractions, *state.values())
     z = expected.pop("z")
     traces = {
-        s.name: 0.0 for s in sampling.sensors if s.kind == "declared" and expected[s.name] <= _TRACE
+        s.name: 0.0 for s in sampling.sensors if s.kind == "declared" and expected[s.name] <= TRACE
     }
     _check_range(sampling, expected | traces, fractions, row)
     comparison = _compare(sampling, fractions, row)

@@ -30,9 +30,9 @@ def cell_sensors(stated: Instruments) -> Sensors:
         Sensor("sound_speed_m_s", stated.sound_speed_pct / 100, OF_THEORY),
         conductivity,
         Sensor("carbon_dioxide", stated.carbon_dioxide, is_fraction=True),
-        conductivity._replace(reading=HOT),
+        conductivity._replace(reading=HOT, optional=True),
     )
-    return Sensors(each, respond)
+    return Sensors(each, respond, amplified=(0, 0, -1, 1, 0, 0), blind=True)
 
 
 def respond(readings: Mapping[str, Floats], fractions: Floats) -> Response:

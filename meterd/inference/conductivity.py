@@ -40,6 +40,10 @@ UNCERTAINTIES = (
     "conductivity_pct",
     "carbon_dioxide",
 )
+# The uncertainties that analyses narrow: all but that of CO2.
+_LEARNED = len(READINGS) + np.delete(
+    range(len(UNCERTAINTIES) + 1), UNCERTAINTIES.index("carbon_dioxide")
+)
 OUTPUTS = ("fractions", "u95_pct", "in_range")
 # Both conductivities share the mixing rule's error. This much again is assumed for their ratio.
 MIXING_RATIO_SHARE = 0.2
@@ -157,10 +161,12 @@ class ConductivityAnalyser(ModelSource):
         given = dict(zip(_INPUTS.values(), row, strict=True))
         return self._calibrated(composition, given, age_days)
 
-    def _infer(self, readings: Readings) -> GasEstimate:
+    def _infer(self, readings: Readings, left: Floats | None = None) -> GasEstimate:
         """Runs the graph. Z is left at one until the gas is final, as GERG-2008 is costly."""
         z = np.ones(len(readings["pressure_pa"]))
         table = np.vstack([*readings.values(), self._uncertainties.repeat(len(z), axis=1)])
+        if left is not None:
+            table[_LEARNED] *= left
         fractions, (u95_pct,), (in_range,) = self._session.run(OUTPUTS, {"readings": table})
         gas = properties(fractions, self.reference)
         return at_line(gas, z, u95_pct, in_range, fractions, readings, self.instruments)

@@ -26,9 +26,9 @@ def density_sensors(stated: Instruments) -> Sensors:
         Sensor("pressure_pa", stated.pressure_pct / 100, OF_THEORY, stated.atmosphere_pa),
         Sensor("density_kg_m3", stated.density_pct / 100),
         Sensor("sound_speed_m_s", stated.sound_speed_pct / 100, OF_THEORY),
-        Sensor("carbon_dioxide", stated.carbon_dioxide, is_fraction=True),
+        Sensor("carbon_dioxide", stated.carbon_dioxide, is_fraction=True, optional=True),
     )
-    return Sensors(each, respond)
+    return Sensors(each, respond, amplified=(0, -1, 1, 2, 0))  # the isentropic index, c²ρ/P
 
 
 def respond(readings: Mapping[str, Floats], fractions: Floats) -> Response:

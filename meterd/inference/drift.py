@@ -16,7 +16,9 @@ from meterd.inference.sensors import Sensor
 
 YEAR_S = 365 * 86_400.0
 DOUBTED_ABOVE = 5.0  # standard deviations from what the other analyses say
+_STEPPED_ABOVE = 10.0  # likewise; beyond any error of the equation of state
 _REPLACED_FOR_A_REASON = 4.0  # times its stated uncertainty, for the one that was taken out
+_STEP = 3.0  # times the usual fault, so that a reading known to be wrong counts for little
 _INSTANT_S = 1e-3
 
 
@@ -51,7 +53,8 @@ class Errors(NamedTuple):
 class Drift:
     """The errors at any time, from the analyses before and after it.
 
-    An analysis that contradicts both its neighbours is left out, and listed in `doubted`.
+    An analysis that contradicts both its neighbours is left out, and listed in `doubted`. If the
+    first that is taken contradicts the stated uncertainties, it is `unvouched`.
     """
 
     def __init__(
@@ -61,10 +64,12 @@ class Drift:
         changes: Sequence[InstrumentChange] = (),
     ) -> None:
         stated = np.array([sensor.stated for sensor in sensors])
-        self._variance = stated**2 + np.array([sensor.of_theory for sensor in sensors]) ** 2 + 1e-14
+        self._variance = np.array([sensor.variance for sensor in sensors]) + 1e-14
         # Each error is an Ornstein-Uhlenbeck process, whose variance levels off at that.
         self._rate = stated**2 / self._variance / (2 * YEAR_S)
+        self._faults = np.array([sensor.fault for sensor in sensors]) ** 2
         self.doubted: list[int] = []
+        self.unvouched: int | None = None
         steps = _steps(sensors, self._variance, analyses, changes)
         self._times_s = np.array([step.time_s for step in steps])
         self._kept = np.array([step.kept for step in steps])
@@ -96,14 +101,21 @@ class Drift:
         for index, step in enumerate(steps[1:], 1):
             errors = self._later(filtered[-1], step.time_s - steps[index - 1].time_s, index)
             if (number := step.analysis) is not None:
-                taken, following = errors.given(analyses[number]), analyses[number + 1 : number + 2]
+                said, following = analyses[number], analyses[number + 1 : number + 2]
+                surprise = errors.surprise(said)
+                # If it is right all the same, some instrument has stepped.
+                added = self._faults * (surprise > (_STEPPED_ABOVE if vouched else DOUBTED_ABOVE))
+                taken = Errors(errors.mean, errors.covariance + np.diag(added)).given(said)
                 if (
-                    vouched
-                    and errors.surprise(analyses[number]) > DOUBTED_ABOVE
+                    surprise > DOUBTED_ABOVE
+                    and (vouched or following)
                     and all(errors.surprise(one) < taken.surprise(one) for one in following)
                 ):
                     self.doubted.append(number)
                 else:
+                    if surprise > DOUBTED_ABOVE and not vouched:
+                        self.unvouched = number
+                    self._added[index] += added
                     errors, vouched = taken, True
             filtered.append(errors)
         return filtered
@@ -154,7 +166,7 @@ def _steps(
         index = names.index(change.reading)
         own = np.eye(len(names))[index]
         if change.stepped:
-            steps.append(_Step(change.time_s, ones, own * sensors[index].fault ** 2))
+            steps.append(_Step(change.time_s, ones, own * (_STEP * sensors[index].fault) ** 2))
             continue
         steps.append(_Step(change.time_s, ones - own, own * variance))
         # What the analyses showed while it was there is then put down to it, not to the others.

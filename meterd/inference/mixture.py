@@ -1,4 +1,7 @@
-"""Bayes' rule for linear equations under a mixture of Gaussians, for many samples at once."""
+"""Bayes' rule for linear equations under a mixture of Gaussians, for many samples at once.
+
+The last two axes of every array are the samples and the hypotheses.
+"""
 
 from typing import NamedTuple
 
@@ -6,48 +9,73 @@ import numpy as np
 
 from meterd.gas.arrays import Floats
 
+# Half-widths to try, in standard deviations of the mixture. By Chebyshev, the last is enough.
+_WIDTHS = np.geomspace(0.4, 4.5, 8, dtype=np.float32)
+
 
 class Posterior(NamedTuple):
-    """What each hypothesis makes of a sample. Arrays have a sample, then a hypothesis, an axis."""
+    """What each hypothesis makes of each sample."""
 
     log_likelihoods: Floats
-    means: Floats  # of the results, along a last axis
+    means: Floats  # of the results, along a first axis
     variances: Floats
-    pulls: Floats  # the misfits over their covariance, along a last axis
+    pulls: Floats  # the misfits over their covariance, along a first axis
 
 
 def weigh(misfits: Floats, covariances: Floats) -> Posterior:
-    """Conditions each hypothesis on the misfits, by the sweep operator (Goodnight, 1979).
+    """Conditions each hypothesis on the misfits, by Gaussian elimination.
 
-    `covariances` has a matrix for each sample and hypothesis: of the misfits, then of the results.
+    The first two axes of `covariances`, which is overwritten, are the misfits and then the results.
     """
-    count, size = misfits.shape[1], covariances.shape[-1]
-    table = np.zeros((size + 1, size + 1, *covariances.shape[:2]))
-    table[:size, :size] = covariances.transpose(2, 3, 0, 1)
-    table[size, :count] = table[:count, size] = misfits.T[..., None]
-    determinants = np.ones(covariances.shape[:2])
+    count = len(misfits)
+    left = np.zeros(covariances.shape[1:])
+    left[:count] = misfits
+    determinants, factors = np.ones(left.shape[1:]), []
     for index in range(count):
-        determinants *= table[index, index]
-        row = table[index] / table[index, index]
-        table -= table[:, index, None] * row
-        table[index] = row
-    return Posterior(
-        (table[size, size] - np.log(determinants)) / 2,
-        -table[size, count:size].transpose(1, 2, 0),
-        np.maximum(table.diagonal()[..., count:size], 0),
-        table[:count, size].transpose(1, 2, 0),
-    )
+        rest = slice(index + 1, None)
+        factors.append(covariances[index, rest] / covariances[index, index])
+        determinants *= covariances[index, index]
+        covariances[rest, rest] -= factors[-1][:, None] * covariances[index, rest]
+        left[rest] -= factors[-1] * left[index]
+    diagonal = np.einsum("ii...->i...", covariances)
+    pulls = left[:count] / diagonal[:count]
+    log_likelihoods = ((pulls * left[:count]).sum(axis=0) + np.log(determinants)) / -2
+    for index in reversed(range(count - 1)):
+        pulls[index] -= (factors[index][: count - index - 1] * pulls[index + 1 :]).sum(axis=0)
+    return Posterior(log_likelihoods, -left[count:], np.maximum(diagonal[count:], 1e-16), pulls)
 
 
-def probabilities(log_weights: Floats) -> Floats:
-    """Normalises the weights of each sample's hypotheses."""
-    weights: Floats = np.exp(log_weights - log_weights.max(axis=-1, keepdims=True))
-    weights /= weights.sum(axis=-1, keepdims=True)
-    return weights
+def probabilities(priors: Floats, log_likelihoods: Floats) -> Floats:
+    highest = log_likelihoods.max(axis=-1, keepdims=True)
+    return normalised(priors * np.exp(log_likelihoods - highest))
 
 
-def spread(found: Posterior, shares: Floats) -> Floats:
-    """Gives each result's standard deviation over all the hypotheses."""
-    apart = found.means - np.einsum("nh,nhr->nr", shares, found.means)[:, None]
-    deviations: Floats = np.sqrt(np.einsum("nh,nhr->nr", shares, found.variances + apart**2))
-    return deviations
+def normalised(weights: Floats) -> Floats:
+    shares: Floats = weights / weights.sum(axis=-1, keepdims=True)
+    return shares
+
+
+def half_width_95(means: Floats, variances: Floats, shares: Floats) -> Floats:
+    """Gives the distance from zero within which 95 % of the mixture lies.
+
+    Its variance would not do: a remote chance of a fault swells that, and a fair one too little.
+    """
+    deviation = np.sqrt(np.vecdot(variances + means * means, shares))
+    inverse = variances**-0.5
+    reach = np.multiply.outer(_WIDTHS, (deviation[..., None] * inverse).astype(np.float32))
+    offset = (means * inverse).astype(np.float32)
+    inside = np.vecdot(_erf(reach + offset) + _erf(reach - offset), shares.astype(np.float32))
+    # The root of the tail's logarithm is nearly linear in the width, so it interpolates well.
+    depth = np.sqrt(-np.log(np.clip(1 - inside / 2, 1e-6, 1)))
+    passed = (np.sqrt(-np.log(0.05)) - depth[:-1]) / np.maximum(depth[1:] - depth[:-1], 1e-6)
+    widths: Floats = deviation * (_WIDTHS[0] + passed.clip(0, 1).T @ np.diff(_WIDTHS)).T
+    return widths
+
+
+def _erf(deviations: Floats) -> Floats:
+    """Gives the chance that a normal variable is within so many deviations, to 0.0004."""
+    inner = deviations * deviations
+    inner *= 0.0356
+    inner += 0.7979
+    inner *= deviations
+    return np.tanh(inner, out=inner)

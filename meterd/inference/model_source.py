@@ -53,7 +53,12 @@ class ModelSource(ABC):
     ) -> Self:
         """Returns a new analyser that has learned the site from these analyses, in any order."""
         learned = copy(self)
-        learned._sites = [self.learn(given, changes)] if (given := list(analyses)) else ()
+        learned._sites = [self.learn(given, list(changes))] if (given := list(analyses)) else ()
+        for first in filter(None, (site.unvouched for site in learned._sites)):
+            try:  # a mistake of setting up would otherwise be learned as an instrument's error
+                self.calibration(to_fractions(first.composition), self.readings_of(first))
+            except InputError as error:
+                raise InputError(f"{first.name}: {error}") from None
         learned._age_s = 0.0
         return learned
 
@@ -114,8 +119,8 @@ class ModelSource(ABC):
     def calibration(self, fractions: Floats, readings: Mapping[str, float]) -> Calibration: ...
 
     @abstractmethod
-    def _infer(self, readings: Readings) -> GasEstimate:
-        """Runs the graph on readings under its own names."""
+    def _infer(self, readings: Readings, left: Floats | None = None) -> GasEstimate:
+        """Runs the graph on readings under its own names, with that share of the uncertainties."""
 
     def _estimate(self, readings: Readings, sites: Sites, times_s: Floats) -> GasEstimate:
         if not sites:

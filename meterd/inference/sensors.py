@@ -21,6 +21,12 @@ class Sensor(NamedTuple):
     of_theory: float = 0.0  # that of the value expected from a known gas, which does not drift
     weather_pa: float = 0.0  # what the air adds to a gauge pressure, afresh at each moment
     is_fraction: bool = False
+    optional: bool = False
+
+    @property
+    def variance(self) -> float:
+        """That of its error before any analysis."""
+        return self.stated**2 + self.of_theory**2
 
     @property
     def fault(self) -> float:
@@ -47,16 +53,29 @@ Respond = Callable[[Mapping[str, Floats], Floats], Response]
 class Sensors(NamedTuple):
     each: tuple[Sensor, ...]
     respond: Respond
+    amplified: tuple[
+        float, ...
+    ]  # the sum of the errors, by these weights, that misleads the models
+    blind: bool = False  # the gas can change much with no sign in the readings
 
     def corrected(self, readings: Mapping[str, Floats], errors: Floats) -> dict[str, Floats]:
         """Takes the errors, a column a sensor, out of the readings."""
         found = dict(readings)
-        for (name, *_, is_fraction), error in zip(self.each, errors.T, strict=True):
-            found[name] = readings[name] - error if is_fraction else readings[name] / np.exp(error)
+        for sensor, error, factor in zip(self.each, errors.T, np.exp(errors.T), strict=True):
+            read = readings[sensor.reading]
+            found[sensor.reading] = read - error if sensor.is_fraction else read / factor
         return found
 
     def noise(self, pressure_pa: Floats) -> Floats:
         """Gives the variance of each sensor's error that is new in every sample."""
-        _, stated, _, weather_pa, _ = map(np.array, zip(*self.each, strict=True))
+        stated, weather_pa = np.array([(one.stated, one.weather_pa) for one in self.each]).T
         variance: Floats = (NOISE_SHARE * stated) ** 2 + (weather_pa / pressure_pa[:, None]) ** 2
         return variance
+
+    def left(self, covariance: Floats, pressure_pa: Floats) -> Floats:
+        """Gives the share of the amplified uncertainty that is left, under learned errors."""
+        weights = np.array(self.amplified)
+        noise = self.noise(pressure_pa) @ weights**2 + 1e-14
+        unlearned = np.array([sensor.variance for sensor in self.each]) @ weights**2
+        share: Floats = np.sqrt((covariance @ weights @ weights + noise) / (unlearned + noise))
+        return share

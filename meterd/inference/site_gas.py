@@ -12,13 +12,13 @@ from meterd.inference.analyses import LABORATORY_U95_PCT
 # Assumptions, which docs/validation/accuracy.md states.
 MEMORY_S = 10 * 86_400.0  # an analysis says 1/e as much of the gas this much later
 _SCATTER, _LEAST_SCATTER = 0.07, 1e-4  # of each component, beyond what the analyses show
+_LASTING_SCATTER = 0.3  # the share of that variance that stays, however many they are
 # A laboratory's standard uncertainty in each component, at `LABORATORY_U95_PCT`.
 _LABORATORY, _LEAST_LABORATORY = 0.008, 2e-5
 _EPOCH_S = 2 * 365 * 86_400.0  # the weight of older analyses falls by 1/e in this time
-
 # Methane is whatever the other components leave.
-_BALANCED = np.eye(len(COMPONENTS))
-_BALANCED[INDEX["methane"]] -= 1
+BALANCED = np.eye(len(COMPONENTS))
+BALANCED[INDEX["methane"]] -= 1
 
 
 class ExpectedGas(NamedTuple):
@@ -29,14 +29,15 @@ class ExpectedGas(NamedTuple):
     nearest: NDArray[np.intp]  # the analysis
 
 
-def laboratory_covariance(fractions: Floats, u95_pct: Floats) -> Floats:
-    """Gives the covariance of each analysis, a row each, from its stated uncertainty."""
+def laboratory_variances(fractions: Floats, u95_pct: Floats) -> Floats:
+    """Gives the variance of each component in each analysis, from its stated uncertainty."""
     scale = u95_pct[:, None] / LABORATORY_U95_PCT
-    return _independent(scale * (_LABORATORY * fractions + _LEAST_LABORATORY * (fractions > 0)))
+    return (scale * (_LABORATORY * fractions + _LEAST_LABORATORY * (fractions > 0))) ** 2
 
 
-def _independent(deviations: Floats) -> Floats:
-    covariance: Floats = (_BALANCED * deviations[..., None, :] ** 2) @ _BALANCED.T
+def balanced(variances: Floats) -> Floats:
+    """Gives the covariance of a gas whose components vary independently, methane apart."""
+    covariance: Floats = (BALANCED * variances[..., None, :]) @ BALANCED.T
     return covariance
 
 
@@ -54,10 +55,10 @@ class SiteGas:
         self._mean = weights @ fractions / weights.sum()
         apart = fractions - self._mean
         seen = (weights * apart.T) @ apart / max(weights.sum() - 1, 1)
-        self.covariance = seen + _independent(
-            _SCATTER * self._mean + _LEAST_SCATTER * (self._mean > 0)
-        )
-        self._of_mean = 1 / weights.sum()
+        self.sparsity = min(1 / weights.sum(), 1)
+        assumed = _LASTING_SCATTER + (1 - _LASTING_SCATTER) * self.sparsity
+        scatter = _SCATTER * self._mean + _LEAST_SCATTER * (self._mean > 0)
+        self.covariance = seen + balanced(assumed * scatter**2)
 
     def at(self, times_s: Floats) -> ExpectedGas:
         following = np.searchsorted(self._times_s, times_s)
@@ -73,5 +74,5 @@ class SiteGas:
         fractions += (
             earlier[:, None] * self._fractions[before] + later[:, None] * self._fractions[after]
         )
-        unknown = (1 - back**2) * (1 - ahead**2) / apart + rest**2 * self._of_mean
+        unknown = (1 - back**2) * (1 - ahead**2) / apart + rest**2 * self.sparsity
         return ExpectedGas(fractions, unknown, np.where(back > ahead, before, after))

@@ -8,11 +8,11 @@ import numpy as np
 
 from meterd.errors import InputError
 from meterd.gas.arrays import Floats
-from meterd.gas.composition import COMPONENTS, INDEX, to_fractions
-from meterd.inference.analyses import Analysis, InstrumentChange
+from meterd.gas.composition import COMPONENTS, INDEX
+from meterd.inference.analyses import Analysis, InstrumentChange, check_change, checked_fractions
 from meterd.inference.drift import Drift, Equations
 from meterd.inference.sensors import Sensors
-from meterd.inference.site_gas import SiteGas, laboratory_covariance
+from meterd.inference.site_gas import SiteGas, balanced, laboratory_variances
 
 _HYDROGEN = INDEX["hydrogen"]
 # Of the equation of state's error, relative: what is new in every sample, and what is new for each
@@ -26,7 +26,8 @@ class Expectation(NamedTuple):
     fractions: Floats
     unknown: Floats  # the share of `site_covariance` that is open at that time
     site_covariance: Floats  # it may have one row for all
-    laboratory_covariance: Floats
+    sparsity: Floats  # one over the number of analyses that are independent
+    laboratory_variances: Floats
     laboratory_u95_pct: Floats
     errors: Floats
     error_covariance: Floats
@@ -63,21 +64,28 @@ class Expectation(NamedTuple):
 
 
 class SiteModel:
-    """Learns from analyses in any order. `doubted` lists those that the others contradict."""
+    """Learns from analyses in any order. `doubted` and `unvouched` are as in `Drift`."""
 
     def __init__(
         self, sensors: Sensors, analyses: Sequence[Analysis], changes: Sequence[InstrumentChange]
     ) -> None:
-        ordered = sorted(analyses, key=lambda analysis: analysis.time_s)
-        fractions = np.array([to_fractions(analysis.composition) for analysis in ordered])
+        if not analyses:
+            raise InputError("a site is learned from at least one analysis")
+        for change in changes:
+            check_change(change, sensors)
+        fractions = np.array([checked_fractions(analysis, sensors) for analysis in analyses])
+        names = [sensor.reading for sensor in sensors.each]
+        table = np.array([[one.reading(name) for name in (*names, "time_s")] for one in analyses])
+        # By time, and then by content, so that not even a tie depends on the order given.
+        order = np.lexsort(np.hstack([fractions, table]).T)
+        ordered, fractions = [analyses[number] for number in order], fractions[order]
         self.sensors = sensors
         self._seen = {
-            s.reading
-            for s in sensors.each
-            if any(np.isfinite(one.reading(s.reading)) for one in ordered)
+            name for name, read in zip(names, table.T, strict=False) if np.isfinite(read).any()
         }
         self.drift = Drift(sensors.each, equations(sensors, ordered, fractions), changes)
         self.doubted = [ordered[number] for number in self.drift.doubted]
+        self.unvouched = None if self.drift.unvouched is None else ordered[self.drift.unvouched]
         kept = np.delete(np.arange(len(ordered)), self.drift.doubted)
         self._fractions = fractions[kept]
         self._of = {
@@ -85,7 +93,7 @@ class SiteModel:
             for name in ("time_s", "temperature_k", "pressure_pa", "hydrogen", "u95_pct")
         }
         self._gas = SiteGas(self._of["time_s"], self._fractions)
-        self.newest_s = ordered[-1].time_s
+        self.newest_s = float(self._of["time_s"][-1])
 
     def has_seen(self, reading: str) -> bool:
         """Says whether any analysis came with this reading."""
@@ -94,13 +102,14 @@ class SiteModel:
     def at(self, times_s: Floats) -> Expectation:
         gas, errors = self._gas.at(times_s), self.drift.at(times_s)
         near = {name: values[gas.nearest] for name, values in self._of.items()}
-        used, place = np.unique(gas.nearest, return_inverse=True)
-        laboratory = laboratory_covariance(self._fractions[used], self._of["u95_pct"][used])
         return Expectation(
             fractions=gas.fractions,
             unknown=gas.unknown,
             site_covariance=self._gas.covariance[None],
-            laboratory_covariance=laboratory[place],
+            sparsity=np.full(len(times_s), self._gas.sparsity),
+            laboratory_variances=laboratory_variances(
+                self._fractions[gas.nearest], near["u95_pct"]
+            ),
             laboratory_u95_pct=near["u95_pct"],
             errors=errors.mean,
             error_covariance=errors.covariance,
@@ -125,13 +134,15 @@ def equations(sensors: Sensors, analyses: Sequence[Analysis], fractions: Floats)
     with np.errstate(all="ignore"):
         misfits, slopes, *_ = sensors.respond(readings, fractions)
     by_gas, by_error = np.split(slopes, [len(COMPONENTS)], axis=-1)
-    laboratory = laboratory_covariance(fractions, np.array([one.u95_pct for one in analyses]))
+    laboratory = balanced(
+        laboratory_variances(fractions, np.array([one.u95_pct for one in analyses]))
+    )
     noise = by_gas @ laboratory @ by_gas.mT + _ROUGHNESS**2 * np.eye(misfits.shape[1])
     noise += (by_error * sensors.noise(readings["pressure_pa"])[:, None]) @ by_error.mT
     found = []
     for analysis, misfit, slope, covariance in zip(analyses, misfits, by_error, noise, strict=True):
-        if (read := np.isfinite(misfit)).sum() < 2 or not np.isfinite(analysis.time_s):
-            raise InputError(f"the analysis at {analysis.time_s} needs a time and all its readings")
+        if (read := np.isfinite(misfit)).sum() < 2 or not np.isfinite(covariance[read, read]).all():
+            raise InputError(f"{analysis.name}: its readings are not those of any gas")
         found.append(
             Equations(analysis.time_s, -misfit[read], slope[read], covariance[read][:, read])
         )

@@ -8,7 +8,7 @@ import pytest
 from meterd.errors import InputError
 from meterd.gas.composition import to_fractions
 from meterd.gas.iso6976 import properties
-from meterd.gas.units import ATMOSPHERE_PA, FOOT_M, POUND_KG
+from meterd.gas.units import ATMOSPHERE_PA, FOOT_M, GAS_CONSTANT_J_MOL_K, POUND_KG
 from meterd.inference.analyser import KIND, Analyser
 from meterd.inference.calibration import Calibration
 from meterd.inference.instruments import Instruments
@@ -28,19 +28,30 @@ def read(composition, kelvin=288.0, pascal=4e6):
     return truth(composition, kelvin, pascal)[0][0] * OFFSETS
 
 
+def learned(analyser, composition, row):
+    return analyser.learn([analyser.analysis(to_fractions(composition), named(row), 0.0)])
+
+
 @pytest.mark.parametrize("models", SETS)
 @pytest.mark.parametrize("name", GASES)
-@pytest.mark.parametrize("reference", ["20/20", "25/0"])
-def test_the_sample_itself_comes_out_as_analysed(models, name, reference):
+@pytest.mark.parametrize(
+    ("reference", "offsets", "tolerance"), [("20/20", 1, 5e-5), ("25/0", OFFSETS, 5e-4)]
+)
+def test_the_sample_itself_comes_out_as_analysed(models, name, reference, offsets, tolerance):
+    """Readings that disagree move it by under half the laboratory's own 0.1 %."""
     analysis = gas(name, hydrogen=0.0003)
-    row = read(analysis)
-    calibration = Analyser(models, "15/15").calibration(to_fractions(analysis), named(row))
-    found = Analyser(models, reference).estimate_named(named(row[None]), [(calibration, 0)])
+    exact = truth(analysis, 288.0, 4e6)[0][0]
+    row = exact * offsets
+    site = learned(Analyser(models, "15/15"), analysis, row)
+    found = Analyser(models, reference).estimate_named(named(row[None]), [site])
     wanted = properties(to_fractions(analysis), found.reference)
     for figure in ("calorific_value_mj_m3", "net_calorific_value_mj_m3", "wobbe_index_mj_m3"):
-        assert getattr(found, figure) == pytest.approx(getattr(wanted, figure), rel=2e-5)
-    assert found.fractions[0] == pytest.approx(to_fractions(analysis), abs=1e-5)
-    assert found.z == pytest.approx(truth(analysis, *row[:2])[1], rel=1e-4)
+        assert getattr(found, figure) == pytest.approx(getattr(wanted, figure), rel=tolerance)
+    assert found.fractions[0] == pytest.approx(to_fractions(analysis), abs=2 * tolerance)
+    assert found.in_range.all()
+    # Z takes up the errors of pressure and temperature, as far as the analysis tells them apart.
+    molar_density = row[1] / (found.z * GAS_CONSTANT_J_MOL_K * row[0])
+    assert molar_density * wanted.molar_mass_kg_mol == pytest.approx(exact[2], rel=5e-4)
 
 
 def test_corrections_undo_the_offsets():
@@ -70,19 +81,20 @@ def test_the_equivalent_gas_still_has_the_estimated_properties(name):
 
 def test_uncertainty_grows_with_distance_and_age():
     analyser, row = Analyser(), read(gas())
-    calibration = analyser.calibration(to_fractions(gas()), named(row))
+    tuned = analyser.calibrated(gas(), *row)
 
     def u95(row, age_s=0):
-        return analyser.estimate_named(
-            named(row[None]), [(calibration, age_s)]
-        ).calorific_value_u95_pct[0]
+        return tuned.estimate(*row, time_s=age_s).calorific_value_u95_pct
 
     uncalibrated = analyser.estimate(*row).calorific_value_u95_pct
-    assert 0.1 < u95(row) < uncalibrated / 4
-    assert u95(row) < u95(read(gas(), pascal=4.5e6)) < u95(read(gas(), pascal=7e6))
+    assert 0.1 == u95(row) < uncalibrated / 4  # the laboratory's own
+    states = [tuned.estimate(*read(gas(), pascal=p)).energy_u95_pct for p in (4e6, 4.5e6, 7e6)]
+    assert states[0] < states[1] < states[2]
     assert u95(row) < u95(read(gas(nitrogen=0.005))) < u95(read(gas(nitrogen=0.05)))
-    assert u95(row, -60) == u95(row) < u95(row, YEAR_S / 12) < u95(row, YEAR_S)
-    assert u95(row, 20 * YEAR_S) == pytest.approx(uncalibrated, rel=0.15)
+    assert u95(row) < u95(row, YEAR_S / 12) < u95(row, YEAR_S)
+    assert u95(row, -YEAR_S / 12) == pytest.approx(u95(row, YEAR_S / 12), rel=1e-4)
+    # The instruments are unknown again, but the kind of gas at the site is not.
+    assert 0.65 * uncalibrated < u95(row, 20 * YEAR_S) < uncalibrated
     aged = analyser.calibrated(gas(), *row, age_days=365).estimate(*row)
     assert aged.calorific_value_u95_pct == pytest.approx(u95(row, YEAR_S), rel=1e-4)
 
@@ -111,17 +123,14 @@ def test_a_carbon_dioxide_reading_is_corrected_and_may_be_lost():
 def test_each_row_of_a_batch_has_its_own_calibration():
     analyser = Analyser()
     rows = np.array([read(gas(name)) for name in GASES])
-    made = [
-        analyser.calibration(to_fractions(gas(name)), named(row))
-        for name, row in zip(GASES, rows, strict=True)
-    ]
-    found = analyser.estimate_named(
-        named(np.tile(rows, (200, 1))), [(one, 0) for one in made] * 200
-    )
+    made = [learned(analyser, gas(name), row) for name, row in zip(GASES, rows, strict=True)]
+    found = analyser.estimate_named(named(np.tile(rows, (200, 1))), made * 200)
     for index, name in enumerate(GASES):
-        assert heat_error_pct(found, gas(name))[index :: len(GASES)].max() < 0.005
+        alone = analyser.calibrated(gas(name), *rows[index]).estimate(*rows[index])
+        assert found.gross_heat_j_mol[index :: len(GASES)] == pytest.approx(alone.gross_heat_j_mol)
+        assert heat_error_pct(alone, gas(name)) < 0.04
     with pytest.raises(InputError, match="for each row"):
-        analyser.estimate_named(named(rows), [(one, 0) for one in made[:2]])
+        analyser.estimate_named(named(rows), made[:2])
 
 
 def test_bad_readings_stay_out_of_range():
@@ -143,7 +152,9 @@ def test_a_stored_calibration_is_applied_without_coolprop():
         "import sys, msgspec, numpy, meterd, meterd.inference.calibration as c\n"
         "stored = msgspec.json.decode(sys.stdin.read(), type=c.Calibration)\n"
         "rows = {name: numpy.array([value]) for name, value in stored.readings.items()}\n"
-        "found = meterd.Analyser().estimate_named(rows, [(stored, 0)])\n"
+        "source = meterd.Analyser()\n"
+        "analysis = source.analysis(numpy.array(stored.fractions), stored.readings, 0)\n"
+        "found = source.with_analyses([analysis]).estimate_named(rows)\n"
         "assert found.in_range and 'CoolProp' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], input=text, check=True)

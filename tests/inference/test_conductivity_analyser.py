@@ -111,7 +111,7 @@ def test_rows_never_raise(value):
     analyser, row = ConductivityAnalyser(), np.r_[283.15, 6e6, read(LEAN)]
     names = analyser.inputs + analyser.optional_inputs
     rows = dict(zip(names, np.where(np.eye(8)[:7], value, row).T, strict=True))
-    calibration = analyser.calibration(to_fractions(LEAN), dict(zip(names, row, strict=True)))
+    analysis = analyser.analysis(to_fractions(LEAN), dict(zip(names, row, strict=True)), 0)
     assert not analyser.estimate_named(rows).in_range.any()
-    assert not analyser.estimate_named(rows, [(calibration, 0)] * 7).in_range.any()
+    assert not analyser.estimate_named(rows, [analyser.learn([analysis])] * 7).in_range.any()
     assert analyser.estimate_named({name: rows[name][:0] for name in names}).z.shape == (0,)

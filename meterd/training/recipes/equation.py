@@ -79,7 +79,7 @@ def _fit(samples: Samples) -> Floats:
         terms = (state[:, :, None] * gas[:, None]).reshape(len(gas), -1) * weight
         products, moments = products + terms.T @ terms, moments + terms.T @ (results * weight)
     ridge = _RIDGE * np.diag(np.diag(products))
-    solved = np.linalg.solve(products + ridge, moments)
+    solved = np.linalg.solve(products + ridge, moments).astype(np.float64)
     return solved.reshape(state.shape[1], gas.shape[1], 2).transpose(0, 2, 1)
 
 
