@@ -11,7 +11,7 @@ from meterd.metering.catalogue import MONITORS
 from meterd.metering.events import Event
 from meterd.metering.gas_quality import chromatograph, tracking
 from meterd.metering.gas_quality.chromatograph import DISAGREES, ChromatographState
-from meterd.metering.gas_quality.estimation import estimate_all
+from meterd.metering.gas_quality.estimation import Asked, estimate_all
 from meterd.metering.gas_quality.gas import GasAtLine
 from meterd.metering.gas_quality.history import History
 from meterd.metering.inputs import density_meter, validation
@@ -58,8 +58,7 @@ def step(
     fresh = FreshPolls(polls, now.boot_s - site.max_age_s)
     validated = [_validate(site, state, run, fresh, tick) for run in site.runs.values()]
     validated = _cross_check(validated, tick)
-    asked = [(read.run, read.inputs, read.history.site(read.run.source)) for read in validated]
-    estimates = estimate_all(asked, tick.timestamp_ms)
+    estimates = estimate_all([_ask(read, tick) for read in validated], tick.timestamp_ms)
     observed = [_observe(*pair, tick) for pair in zip(validated, estimates, strict=True)]
     runs = dict(state.runs)
     for seen, found in zip(observed, run_monitors(MONITORS, observed, tick), strict=True):
@@ -102,6 +101,12 @@ def _cross_check(validated: list[_Validated], tick: Tick) -> list[_Validated]:
             validated, histories, update_watches(watched, tick), strict=True
         )
     ]
+
+
+def _ask(read: _Validated, tick: Tick) -> Asked:
+    run, previous, inputs, _, history, watch = read
+    due = not watch or watch.looked_s == tick.elapsed_s or verdict.SETUP in previous.sample.problems
+    return Asked(run, inputs, history.site(run.source), due)
 
 
 def _observe(read: _Validated, estimate: GasAtLine | None, tick: Tick) -> Observation:

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from meterd.inference.estimate import GasEstimate, GasSource
 from meterd.inference.setup_mistakes import Mistake, find_mistakes
@@ -16,21 +16,25 @@ from meterd.metering.plan import MeterRun
 _SURE = 0.95  # of a fault. Short of that, the estimate's uncertainty covers both cases.
 
 
-def estimate_all(
-    asked: Sequence[tuple[MeterRun, Inputs, SiteModel | None]], now_ms: int
-) -> list[GasAtLine | None]:
+class Asked(NamedTuple):
+    run: MeterRun
+    inputs: Inputs
+    site: SiteModel | None
+    checks_setup: bool  # in this cycle. A run with a site has been vouched for, and never does.
+
+
+def estimate_all(asked: Sequence[Asked], now_ms: int) -> list[GasAtLine | None]:
     """Estimates each run's gas. None if a reading lacks."""
     batches: dict[tuple[GasSource, bool, bool], dict[int, dict[str, Any]]] = defaultdict(dict)
-    for index, (run, inputs, site) in enumerate(asked):
+    for index, (run, inputs, site, _) in enumerate(asked):
         if readings := run.source_readings(inputs.believed, inputs.analysis):
             batches[run.source, bool(site), run.uncertainties.atmosphere_pa > 0][index] = readings
     estimates: dict[int, GasAtLine | None] = {}
     for (source, vouched, gauge), by_index in batches.items():
-        samples, sites = [*by_index.values()], [asked[index][-1] for index in by_index]
-        batch = estimate_samples(source, samples, sites, now_ms)
-        mistakes = (
-            () if vouched else find_mistakes(source, as_readings(samples), batch, gauge=gauge)
-        )
+        samples, sites = [*by_index.values()], [asked[index].site for index in by_index]
+        batch, mistakes = estimate_samples(source, samples, sites, now_ms), []
+        if not vouched and any(asked[index].checks_setup for index in by_index):
+            mistakes = find_mistakes(source, as_readings(samples), batch, gauge=gauge)
         estimates.update(zip(by_index, one_by_one(batch, samples, mistakes), strict=True))
     return [estimates.get(index) for index in range(len(asked))]
 

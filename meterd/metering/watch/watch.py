@@ -31,7 +31,7 @@ from meterd.metering.watch.state import Anchor, Step, Watch
 _NAMES = list(WATCHED)
 _NOISE_SHARE = 0.2  # of an instrument's stated uncertainty, in the change of a smoothed reading
 _LEAST_STATED = 2e-4  # so that instruments that are stated to be exact may still be noisy
-_LOOK_S, _LOOK_AT = 5.0, 0.001
+_LOOK_S, _LOOK_AT = 10.0, 0.001
 _STEP_ODDS = 5.0  # that a lone jump is a fault, before the other readings have had their say
 
 
