@@ -101,11 +101,11 @@ def _strain(then: Floats, now: Floats, fractions: Floats) -> _Strain:
 
 def explain(then: Floats, now: Floats, fractions: Floats, known: Circumstances) -> Explanation:
     found = _strain(then, now, fractions)
-    posterior = weigh(-found.misfits, _covariances(found, known))
-    errors, masses = posterior.means.transpose(2, 0, 1)
-    variances = posterior.variances[..., 0]
+    posterior = weigh(-found.misfits.T[..., None], _covariances(found, known))
+    errors, masses = posterior.means
+    variances = posterior.variances[0]
     log_weights = posterior.log_likelihoods + _log_priors(errors, now, known)
-    shares = probabilities(log_weights)
+    shares = probabilities(np.ones(1), log_weights)
     chances = shares @ _IS_FAULTY
     given = np.maximum(chances, 1e-300)
     means = (shares * errors) @ _IS_FAULTY / given
@@ -136,7 +136,7 @@ def _covariances(found: _Strain, known: Circumstances) -> Floats:
     scales = np.column_stack(
         [0 * _GAS_SIZE + 1, _GAS_SIZE**2, _IS_FAULTY * _FAULT_SIZE[:, None] ** 2]
     )
-    covariances: Floats = (scales @ parts).reshape(count, -1, 4, 4)
+    covariances: Floats = (parts.transpose(2, 0, 1) @ scales.T).reshape(4, 4, count, -1)
     return covariances
 
 
