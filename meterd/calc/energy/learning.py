@@ -9,6 +9,7 @@ from meterd.calc.energy.sampling import ReadingsAtSampling
 from meterd.errors import InputError
 from meterd.inference.analyses import LABORATORY_U95_PCT, Analysis
 from meterd.inference.model_source import ModelSource
+from meterd.inference.site_model import SiteModel
 from meterd.inference.vetting import vet
 from meterd.tables.reader import Table
 from meterd.tables.reasons import Reasons
@@ -18,8 +19,8 @@ _HISTORY = 30  # the latest analyses, by which the next is judged; with all, the
 
 
 class Learned(NamedTuple):
-    analyses: Sequence[Analysis] = ()
-    vouched: bool = False  # one of them passed every check, so the readings are set up rightly
+    sites: Sequence[SiteModel] = ()  # one, if any analysis was taken
+    vouched: bool = False  # an analysis passed every check, so the set-up is right
     notes: Sequence[str] = ()
 
 
@@ -54,10 +55,11 @@ def learn(
         taken.append(one)
         names.append(sample.name)
         vouched |= not objections
-    doubted = source.learn(taken).drift.doubted if taken else []
+    sites = [source.learn(taken)] if taken else []
+    doubted = sites[0].drift.doubted if sites else []
     notes += [f"Analysis of {names[at]} left out: the others contradict it." for at in doubted]
     notes.append(f"Analyses: {len(taken) - len(doubted)} of {len(samples)} used")
-    return Learned(taken, vouched, notes)
+    return Learned(sites, vouched, notes)
 
 
 def _readings_at(

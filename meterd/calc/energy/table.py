@@ -101,8 +101,7 @@ class Calculation:
         self._columns, self._learned, self._known = columns, learned, known
         self._source: GasSource
         if known is None:
-            self._unlearned = _model_source(columns, settings)
-            self._source = self._unlearned.with_analyses(learned.analyses)
+            self._source = self._models = _model_source(columns, settings)
         else:
             from meterd.inference.analysed import AnalysedGas  # loads CoolProp
 
@@ -139,11 +138,11 @@ class Calculation:
         self, readings: dict[str, Floats], reasons: Reasons
     ) -> tuple[GasEstimate, dict[str, Floats]]:
         named = self._columns.source_readings(readings, reasons.bad)
-        if self._learned.analyses:
+        if self._learned.sites:
             named[TIME] = np.where(reasons.bad, 0, readings["time"])
         if self._known is not None:
             named[ANALYSIS] = np.tile(self._known, (len(reasons.bad), 1))
-        gas = self._source.estimate_named(named)
+        gas = self._source.estimate_named(named, self._learned.sites)
         figures = {q.key: getattr(gas, q.key) for q in PUBLISHED if q.origin == "estimate"}
         figures["energy_u95_pct"] = gas.energy_u95_pct
         usable = np.isfinite(sum(figures.values())) & (gas.z > 0) & (gas.gross_heat_j_mol > 0)
@@ -168,9 +167,9 @@ class Calculation:
         if self._learned.vouched or self._known is not None:
             return mistaken
         gauge = self._columns.numeric["pressure"].gauge
-        if self._learned.analyses:  # all accepted against objections, which may be this mistake
-            gas = self._unlearned.estimate_named(named)
-        mistakes = find_mistakes(self._unlearned, named, gas, gauge=gauge)
+        if self._learned.sites:  # all accepted against objections, which may be this mistake
+            gas = self._models.estimate_named(named)
+        mistakes = find_mistakes(self._models, named, gas, gauge=gauge)
         for mistake in filter(None, set(mistakes)):
             rows = np.array([one == mistake for one in mistakes])
             reasons.doubt(rows, f"{mistake.input}: {mistake.cause}")

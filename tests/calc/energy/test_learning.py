@@ -116,7 +116,13 @@ def test_rows_with_a_fault_or_no_time_are_not_good(calc):
     text = export(read(gas()), read(gas(), (1, 1, 1.012, 1)), read(gas())).replace(at(2), "?")
     rows, _ = calc(text, analyses=laboratory((0, gas())))
     assert [row["quality"] for row in rows] == ["good", "disturbed", "bad"]
-    assert rows[1]["reason"].startswith("instruments")
+
+
+def test_a_history_tells_a_fault_from_another_gas(calc):
+    weekly = [(168 * week, gas()) for week in range(8)]
+    text = export(*[read(gas())] * (weekly[-1][0] + 1), read(gas(), (1, 1, 1.012, 1)))
+    rows, _ = calc(text, analyses=laboratory(*weekly))
+    assert rows[-1]["reason"].startswith("instruments")
 
 
 def test_readings_are_averaged_across_chunks_unless_the_gas_was_changing():
