@@ -166,6 +166,7 @@ class StoredSuspect(_Pinned, frozen=True):
     error_at_anchor: float = 0.0
     largest: float = 0.0
     spread_at_anchor: float = 0.0
+    or_else: str = ""
 
 
 class StoredWatch(_Pinned, frozen=True):

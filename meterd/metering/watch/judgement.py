@@ -56,7 +56,8 @@ def judge(watch: Watch, seen: Seen, plausible: bool, tick: Tick) -> Watch:
     faulty = chance > _SURE and abs(error) > max(_FAULT_AT * stated, owed)
     if (waited_s := faulty * (watch.waited_s + seen.interval_s)) > _CONFIRM_S:
         since_ms = max(agreed[0], tick.timestamp_ms - round(1e3 * _RESTLESS_S))
-        return _suspecting(watch, which, since_ms, error)
+        second, name = sorted(zip(seen.chances, _NAMES, strict=True))[-2]
+        return _suspecting(watch, which, since_ms, error, name if second > 1 - _SURE else "")
 
     # While new gas arrives, the instruments need not all hold the same.
     doubt = math.hypot(seen.doubt, min(abs(seen.molar_mass), max(seen.unsettled)))
@@ -124,8 +125,8 @@ def follow(watch: Watch, suspect: Suspect, seen: Seen, tick: Tick) -> Watch:
     )
 
 
-def _suspecting(watch: Watch, which: int, since_ms: int, error: float) -> Watch:
-    suspect = Suspect(_NAMES[which], since_ms, error, error, abs(error))
+def _suspecting(watch: Watch, which: int, since_ms: int, error: float, or_else: str = "") -> Watch:
+    suspect = Suspect(_NAMES[which], since_ms, error, error, abs(error), or_else=or_else)
     return Watch(watch.anchor, watch.first_heat_j_kg, suspect)
 
 

@@ -11,7 +11,7 @@ _QUICK_S, _SLOW_S = 4.0, 60.0
 # A reading is stuck once it has stood still for longer than its earlier liveliness allows by these
 # odds. One with coarse steps may stand still for ever.
 _STUCK_LOG_ODDS, _LIVELY_LOOKS, _COARSE_STEP = 12.0, 10.0, 1e-4
-_LEAST_JUMP, _ALONE = 0.0015, 1.3
+_LEAST_JUMP, _NOISE, _ALONE = 0.0015, 0.0008, 0.12
 
 
 class Movement(NamedTuple):
@@ -20,7 +20,7 @@ class Movement(NamedTuple):
     last: Floats
     last_change: Floats
     earlier_change: Floats  # at the look before that
-    jump: Floats  # by which the last change but one stood out from those on either side of it
+    lone_jump: Floats  # in the last change but one
     quick: Floats  # without noise
     slow: Floats
     unsettled: Floats  # the most that a minute has lately added. A lagging instrument owes as much.
@@ -39,7 +39,6 @@ class Movement(NamedTuple):
     def after(self, readings: Floats, interval_s: Floats) -> "Movement":
         change = readings - self.last
         step = np.abs(change)
-        usual = np.sort([self.earlier_change, self.last_change, change], axis=0)[1]
         changed, looks = step > 0, self.still_looks + 1
         weight = changed / _LIVELY_LOOKS
         kept = np.exp(-interval_s / _SLOW_S)
@@ -49,7 +48,7 @@ class Movement(NamedTuple):
             readings,
             change,
             self.last_change,
-            self.last_change - usual,
+            _lone_jump(self.earlier_change, self.last_change, change),
             quick,
             slow,
             np.maximum(np.abs(quick - slow), kept * self.unsettled),
@@ -59,13 +58,17 @@ class Movement(NamedTuple):
         )
 
     @property
-    def lone_jump(self) -> Floats:
-        """The jump of a reading that made one by itself, and zero for the others."""
-        sizes = np.abs(self.jump)
-        alone = (sizes > _LEAST_JUMP) & (sizes.sum(axis=-1, keepdims=True) < _ALONE * sizes)
-        return np.where(alone, self.jump, 0.0)
-
-    @property
     def stuck(self) -> Bools:
         still = self.still_looks > _STUCK_LOG_ODDS * self.usual_looks
         return still & (self.usual_step < math.log(2.5 * _COARSE_STEP))
+
+
+def _lone_jump(before: Floats, change: Floats, after: Floats) -> Floats:
+    """Picks out a change after which every reading, its own too, goes on as it did before.
+
+    New gas does not arrive so: the slower instruments begin to move, and the fastest tails off.
+    """
+    jump = change - np.sort([before, change, after], axis=0)[1]
+    sizes = np.abs(jump)
+    rest = (sizes + np.abs(after - before)).sum(axis=-1, keepdims=True) - sizes
+    return np.where((sizes > _LEAST_JUMP) & (rest < _NOISE + _ALONE * sizes), jump, 0.0)

@@ -15,6 +15,7 @@ class Suspect(Struct, frozen=True):
     error_at_anchor: float = 0.0
     largest: float = 0.0
     spread_at_anchor: float = 0.0  # the standard uncertainty of that error
+    or_else: str = ""  # another input, whose fault would look much the same
 
 
 class Anchor(Struct, frozen=True):

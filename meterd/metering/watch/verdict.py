@@ -17,7 +17,7 @@ from meterd.metering.watch.state import Anchor, Watch
 
 INSTRUMENTS, SETUP = "instruments", "setup"  # among a sample's problems
 
-_UNSEEN_SHARE, _USUAL_PCT = 0.6, 0.4
+_UNSEEN_SHARE, _USUAL_PCT = 0.65, 0.25
 _NEGLIGIBLE_PCT = 0.01
 
 
@@ -71,8 +71,9 @@ def settled(watch: Watch | None, history: History, tick: Tick) -> tuple[Watch | 
 
 def contradictions(watch: Watch | None, estimate: GasAtLine | None) -> dict[str, str]:
     """Gives a run's problems where readings that each seem sound do not fit together."""
-    if watch and watch.suspect:
-        return {INSTRUMENTS: f"{watch.suspect.input} is suspect: the other readings contradict it"}
+    if watch and (suspect := watch.suspect):
+        names = " or ".join(filter(None, (suspect.input, suspect.or_else)))
+        return {INSTRUMENTS: f"{names} is suspect: the other readings contradict it"}
     if not estimate:
         return {}
     if estimate.contradicted:

@@ -119,7 +119,7 @@ def _with_jump(watch: Watch, jumps: list[float], tick: Tick) -> Watch:
         return watch
     if (step := watch.step) and step.which == jumps.index(size):
         step = replace(step, size=step.size + size)
-    elif not step or abs(step.size) < abs(size):
+    else:
         before_s = tick.elapsed_s - watch.looked_s + tick.interval_s
         step = Step(jumps.index(size), size, tick.timestamp_ms - round(1e3 * before_s))
     return replace(watch, step=step)

@@ -145,12 +145,15 @@ def test_no_false_alarm_with_lagging_sensors(bench, line):
     assert set(told) == {"normal"}
 
 
-def test_the_bar_covers_a_drift_too_slow_to_see(bench, tmp_path):
-    gases = [(n * 600, RICH if n % 2 else LEAN) for n in range(1, 6)]
-    drifting = sensors(density={"drift_pct": [(600, 0), (3000, 0.5)]})
-    site = bench(SLOW, scenario=drifting, gas=gases)
+def test_the_bar_covers_a_drift_that_is_not_seen(bench, tmp_path):
+    """Each change of gas hides the little that has drifted since the last."""
+    near = {name: 0.9 * LEAN.get(name, 0) + 0.1 * RICH.get(name, 0) for name in LEAN | RICH}
+    gases = [(n * 300, near if n % 2 else LEAN) for n in range(2, 10)]
+    site = bench(SLOW, scenario=sensors(density={"drift_pct": [(600, 0), (2700, 0.3)]}), gas=gases)
     analyse(site, tmp_path)
-    assert_never_misleads(site, 2600)
+    assert_never_misleads(site, 2400)
+    assert site.live()["quality"] == "good"
+    assert 1 < abs(error_pct(site)) < 2 * site.live()["energy_u95_pct"]
 
 
 def test_gauge_pressure_taken_for_absolute_is_not_good(bench):
