@@ -17,7 +17,7 @@ from meterd.gas.composition import INDEX
 from meterd.gas.iso6976 import properties
 from meterd.gas.units import ATMOSPHERE_PA, ZERO_CELSIUS_K, unit
 from meterd.inference.analyser import READINGS, UNCERTAINTIES
-from meterd.inference.estimate import GasEstimate
+from meterd.inference.estimate import TIME, GasEstimate
 from meterd.inference.sensors import NOISE_SHARE
 from meterd.inference.setup_mistakes import find_mistakes
 from meterd.metering.settings.run import RunSettings
@@ -37,7 +37,7 @@ STATES = {
     "310 to 335 K, 8 to 10 MPa": ((310, 335), (8, 10)),
     "260 to 290 K, 8 to 10 MPa": ((260, 290), (8, 10)),
 }
-FIGURES = ("Z", "H", "Energy", "Median U95", "Within U95", "In range")
+FIGURES = ("Z", "H", "Energy", "Median U95", "Within U95", "Energy within its U95", "In range")
 Span = tuple[float, float]
 
 
@@ -63,7 +63,8 @@ class Cases(NamedTuple):
     def figures(self, readings: Floats, found: GasEstimate) -> list[str]:
         errors, u95 = self.errors_pct(readings, found), found.calorific_value_u95_pct
         means = [f"{value:.2f}" for value in (*errors.mean(axis=1), np.median(u95))]
-        return [*means, percent(errors[1] <= u95), percent(found.in_range)]
+        within = errors[1] <= u95, errors[2] <= found.energy_u95_pct
+        return [*means, *map(percent, (*within, found.in_range))]
 
 
 class Trials:
@@ -97,7 +98,10 @@ class Trials:
         steady = self.offsets() * np.sqrt(1 - NOISE_SHARE**2)
         # The readings at sampling are an average, here of 25 independent ones.
         rows = sample.read(steady + NOISE_SHARE * self.offsets() / 5)
-        calibrations = list(map(analyser.calibration, sample.gases, map(named, rows)))
+        analyses = [
+            analyser.analysis(*pair, 0) for pair in zip(sample.gases, map(named, rows), strict=True)
+        ]
+        sites = [analyser.learn([analysis]) for analysis in analyses]
         other = self.cases(gases, *LINE)
         here = sample.exact[:, :2]
         near = here * [1, 1.1] - [5, 0]
@@ -112,9 +116,8 @@ class Trials:
             later = at(sample.gases + share * (other.gases - sample.gases), *state.T)
             drift = self.offsets() * np.sqrt(-np.expm1(-days / 365))
             readings = later.read(steady + drift + NOISE_SHARE * self.offsets())
-            found = analyser.estimate_named(
-                named(readings), [(one, days * 86_400) for one in calibrations]
-            )
+            times = {TIME: np.full(CASES, days * 86_400.0)}
+            found = analyser.estimate_named(named(readings) | times, sites)
             yield [name, *later.figures(readings, found)]
 
     def unnoticed(self, cases: Cases, readings: Floats) -> list[str]:
@@ -230,7 +233,7 @@ def main() -> None:
         figures = trials.uncalibrated(trials.cases(rich, *LINE), CLASSES[grade])
         rows.append(["Rich gas, line states", grade, *figures])
     table(("States", "Instruments", *FIGURES), rows)
-    table(("After one calibration", *FIGURES), trials.calibrated(usual))
+    table(("After one analysis", *FIGURES), trials.calibrated(usual))
     passing = ("In range", "Mistake named", "Passed", "H of those", "Within U95")
     table(("Hydrogen, mol %", *passing, "H if declared"), trials.hydrogen(usual))
     table(("MPa", *passing, "Named by calibration"), trials.gauge(usual))

@@ -81,6 +81,27 @@ def test_against_scikit_learn():
         print(f"{name:14}{own[0]:7.1f} µs alone {own[1]:7.2f} µs; ratios {(peer / own).round(1)}")
 
 
+def test_learning_a_site():
+    analyser = meterd.Analyser()
+    sample = dict(zip(analyser.inputs, (293.15, 4e5, 2.78, 434.5), strict=True))
+    analyses = [meterd.Analysis(time_s=3600.0 * n, composition=LEAN, **sample) for n in range(1000)]
+    tuned, sites = (
+        analyser.with_analyses(analyses),
+        [analyser.learn(analyses[:12]) for _ in range(50)],
+    )
+    fifty = {name: np.full(len(sites), value) for name, value in sample.items()}
+    times_s = np.linspace(0, 4e6, 1_000_000)
+    assert tuned.estimate(**sample).in_range
+    print()
+    for name, call in {
+        "learn, 1,000 analyses": lambda: analyser.learn(analyses),
+        "estimate, one sample": lambda: tuned.estimate(**sample, time_s=1e6),
+        "estimate, a million samples": lambda: tuned.estimate(**sample, time_s=times_s),
+        "50 samples of 50 sites": lambda: analyser.estimate_named(fifty, sites),
+    }.items():
+        print(f"{name:32}{1e3 * call_s(call):9.2f} ms")
+
+
 def test_every_function():
     analyser, cell = meterd.Analyser(), meterd.ConductivityAnalyser()
     sample = (293.15, 4e5, 2.8395, 428.08)

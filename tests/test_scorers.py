@@ -9,12 +9,14 @@ SCORERS = [
     "score_gas.py --seed 0",
     "score_gas.py --seed 1",
     "score_gas.py --seed 2",
+    "score_year.py",
     "score_conductivity.py",
     "score_hydrate.py",
     "score_solubility.py",
 ]
 
 
+@pytest.mark.timeout(300)
 @pytest.mark.parametrize("command", SCORERS)
 def test_every_target_is_met(shared, command):
     script, *arguments = command.split()

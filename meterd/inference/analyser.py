@@ -65,7 +65,7 @@ class Analyser(ModelSource):
         self._session = self.models.session(GRAPH_FILE)
         stated = self.instruments
         self.sensors = density_sensors(stated)
-        self._uncertainties = np.c_[[getattr(stated, name) for name in UNCERTAINTIES]]
+        self._state([getattr(stated, name) for name in UNCERTAINTIES])
         highest = {valid.name: valid.highest for valid in self.models.card.inputs}
         self._takes_hydrogen = highest.get("hydrogen", 0.0) > TRACE
         density, speed = stated.density_pct / 100, stated.sound_speed_pct / 100
@@ -115,12 +115,12 @@ class Analyser(ModelSource):
         row = (temperature_k, pressure_pa, density_kg_m3, sound_speed_m_s, hydrogen, carbon_dioxide)
         return self._calibrated(composition, dict(zip(READINGS, row, strict=True)), age_days)
 
-    @np.errstate(all="ignore")
     def _infer(self, readings: Readings, left: Floats | None = None) -> GasEstimate:
         pascal = readings["pressure_pa"]
-        table = np.vstack([*readings.values(), self._uncertainties.repeat(len(pascal), axis=1)])
+        table = self._table(readings)
         if self.instruments.atmosphere_pa:
-            table[_PRESSURE_PCT] = 100 * self.instruments.pressure(pascal)
+            with np.errstate(all="ignore"):
+                table[_PRESSURE_PCT] = 100 * self.instruments.pressure(pascal)
         if left is not None:
             table[len(READINGS) : -1] *= left  # all but that of CO2
             if not self._takes_hydrogen:  # but an analysis may show a trace

@@ -1,8 +1,10 @@
 """What is known of a site: its analyses, and when its instruments changed."""
 
 import math
-from numbers import Real
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
+import numpy as np
 from msgspec import Struct
 
 from meterd.errors import InputError, require_known
@@ -12,6 +14,7 @@ from meterd.inference.sensors import Sensors
 
 # Assumed of a laboratory that states nothing: the 95 % uncertainty of its calorific value.
 LABORATORY_U95_PCT = 0.1
+_NUMBER = (float, int, np.floating, np.integer)
 _FRACTION = "a mole fraction, not mol %"
 
 
@@ -52,25 +55,51 @@ class InstrumentChange(Struct, frozen=True):
     stepped: bool = False  # the same instrument went wrong; otherwise a sound one took its place
 
 
-def checked_fractions(analysis: Analysis, sensors: Sensors) -> Floats:
-    """Gives an analysis's mole fractions, or raises if it is no use to these sensors."""
+def checked_fractions(analyses: Sequence[Analysis], sensors: Sensors) -> Floats:
+    """Gives the mole fractions, a row an analysis, or raises at one that is unusable."""
+    for analysis in analyses:
+        with naming(analysis):
+            _check_numbers(analysis, sensors)
+    names = dict.fromkeys(name for one in analyses for name in one.composition)
+    shares = {name: np.array([one.composition.get(name, 0) for one in analyses]) for name in names}
+    try:  # all at once, which is many times as fast
+        return to_fractions(shares)
+    except InputError:
+        for analysis in analyses:
+            with naming(analysis):
+                to_fractions(analysis.composition)
+        raise
+
+
+@contextmanager
+def naming(analysis: Analysis) -> Iterator[None]:
+    """Says in any `InputError` which analysis is meant."""
     try:
-        _require(analysis.time_s, "time_s", "Unix time, in seconds")
-        _require(analysis.u95_pct, "u95_pct", "a percentage above zero", 0, 100)
-        if not _absent(analysis.hydrogen):
-            _require(analysis.hydrogen, "hydrogen", _FRACTION, -1e-9, 1)
-        for sensor in sensors.each:
-            if _absent(value := getattr(analysis, sensor.reading)) and sensor.optional:
-                continue
-            if sensor.is_fraction:  # a sensor's offset can take it just below zero
-                _require(value, sensor.reading, _FRACTION, -0.1, 1)
-            else:
-                _require(value, sensor.reading, "one number above zero", 0)
-        if (fractions := to_fractions(analysis.composition)).ndim != 1:
-            raise InputError("its composition must have one mole fraction for each component")
+        yield
     except InputError as error:
         raise InputError(f"{analysis.name}: {error}") from None
-    return fractions
+
+
+def _check_numbers(analysis: Analysis, sensors: Sensors) -> None:
+    _require(analysis.time_s, "time_s", "Unix time, in seconds")
+    _require(analysis.u95_pct, "u95_pct", "a percentage above zero", 0, 100)
+    if not _absent(analysis.hydrogen):
+        _require(analysis.hydrogen, "hydrogen", _FRACTION, -1e-9, 1)
+    for sensor in sensors.each:
+        if _absent(value := getattr(analysis, sensor.reading)) and sensor.optional:
+            continue
+        if sensor.is_fraction:  # a sensor's offset can take it just below zero
+            _require(value, sensor.reading, _FRACTION, -0.1, 1)
+        else:
+            _require(value, sensor.reading, "one number above zero", 0)
+    shares = [_plain(share) for share in analysis.composition.values()]
+    if not shares or not all(isinstance(share, _NUMBER) for share in shares):
+        raise InputError("its composition must have one mole fraction for each component")
+
+
+def _plain(value: object) -> object:
+    """Takes the number out of an array that has no axes."""
+    return value[()] if isinstance(value, np.ndarray) else value
 
 
 def check_change(change: InstrumentChange, sensors: Sensors) -> None:
@@ -85,5 +114,5 @@ def _absent(value: object) -> bool:
 def _require(
     value: object, name: str, wanted: str, above: float = -math.inf, below: float = math.inf
 ) -> None:
-    if not (isinstance(value, Real) and above < float(value) < below):
+    if not (isinstance(number := _plain(value), _NUMBER) and above < float(number) < below):
         raise InputError(f"{name} is {'missing' if value is None else value}; it must be {wanted}")

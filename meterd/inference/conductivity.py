@@ -79,7 +79,7 @@ class ConductivityAnalyser(ModelSource):
         self._session = self.models.session(GRAPH_FILE)
         stated = self.instruments
         self.sensors = cell_sensors(stated)
-        self._uncertainties = np.c_[uncertainties(stated)]
+        self._state(uncertainties(stated))
         speed, conductivity = stated.sound_speed_pct / 100, stated.conductivity_pct / 100
         cold = SourceInput(
             "thermal_conductivity_w_m_k",
@@ -164,7 +164,7 @@ class ConductivityAnalyser(ModelSource):
     def _infer(self, readings: Readings, left: Floats | None = None) -> GasEstimate:
         """Runs the graph. Z is left at one until the gas is final, as GERG-2008 is costly."""
         z = np.ones(len(readings["pressure_pa"]))
-        table = np.vstack([*readings.values(), self._uncertainties.repeat(len(z), axis=1)])
+        table = self._table(readings)
         if left is not None:
             table[_LEARNED] *= left
         fractions, (u95_pct,), (in_range,) = self._session.run(OUTPUTS, {"readings": table})

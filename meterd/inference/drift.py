@@ -39,15 +39,24 @@ class Errors(NamedTuple):
 
     def surprise(self, said: Equations) -> float:
         """Says by how many standard deviations an analysis departs from these errors."""
-        left = said.values - said.slopes @ self.mean
-        spread = said.slopes @ self.covariance @ said.slopes.T + said.noise
-        return float(np.sqrt(left @ np.linalg.solve(spread, left)))
+        return self.weigh(said)[0]
 
     def given(self, said: Equations) -> "Errors":
-        shared = said.slopes @ self.covariance
-        gain = np.linalg.solve(shared @ said.slopes.T + said.noise, shared).T
-        mean = self.mean + gain @ (said.values - said.slopes @ self.mean)
-        return Errors(mean, self.covariance - gain @ shared)
+        return self.weigh(said)[1]
+
+    def weigh(self, said: Equations) -> tuple[float, "Errors"]:
+        """Gives an analysis's surprise, and the errors in the light of it."""
+        left, shared = said.values - said.slopes @ self.mean, said.slopes @ self.covariance
+        precision = np.linalg.inv(shared @ said.slopes.T + said.noise)
+        gain = shared.T @ precision
+        taken = Errors(self.mean + gain @ left, self.covariance - gain @ shared)
+        return abs(float(left @ precision @ left)) ** 0.5, taken
+
+    def later(self, kept: Floats, added: Floats) -> "Errors":
+        """Gives the errors when a share of each has lasted, and some variance has been added."""
+        covariance = kept[..., None] * self.covariance * kept[..., None, :]
+        np.einsum("...ii->...i", covariance)[...] += added
+        return Errors(kept * self.mean, covariance)
 
 
 class Drift:
@@ -74,53 +83,55 @@ class Drift:
         self._times_s = np.array([step.time_s for step in steps])
         self._kept = np.array([step.kept for step in steps])
         self._added = np.array([step.added for step in steps])
-        filtered = self._filter(steps, analyses)
-        smoothed = filtered[-1:]
-        for index in reversed(range(len(steps) - 1)):
-            smoothed.append(
-                self._smooth(filtered[index], self._times_s[index], index + 1, smoothed[-1])
+        self._filtered = self._filter(steps, analyses)
+        self._smoothed = Errors(*map(np.copy, self._filtered))
+        earlier = Errors(*(part[:-1] for part in self._filtered))
+        expected, gains = self._ahead(earlier, self._times_s[:-1], slice(1, None))
+        mean, covariance = self._smoothed
+        for index in reversed(range(len(gains))):
+            gain = gains[index]
+            mean[index] += gain @ (mean[index + 1] - expected.mean[index])
+            covariance[index] += (
+                gain @ (covariance[index + 1] - expected.covariance[index]) @ gain.T
             )
-        self._filtered, self._smoothed = (
-            Errors(*map(np.array, zip(*states, strict=True)))
-            for states in (filtered, smoothed[::-1])
-        )
 
     def at(self, times_s: Floats) -> Errors:
         last = np.searchsorted(self._times_s, times_s, side="right") - 1
         before = Errors(*(part[last] for part in self._filtered))
-        mean, covariance = now = self._later(before, times_s - self._times_s[last])
+        mean, covariance = now = before.later(*self._carried(times_s - self._times_s[last]))
         if (inside := last + 1 < len(self._times_s)).any():
             after = last[inside] + 1
-            known = Errors(*(part[after] for part in self._smoothed))
             some = Errors(mean[inside], covariance[inside])
-            mean[inside], covariance[inside] = self._smooth(some, times_s[inside], after, known)
+            expected, gain = self._ahead(some, times_s[inside], after)
+            mean[inside] += np.vecdot(gain, (self._smoothed.mean[after] - expected.mean)[:, None])
+            learned = self._smoothed.covariance[after] - expected.covariance
+            covariance[inside] += gain @ learned @ gain.mT
         return now
 
-    def _filter(self, steps: list["_Step"], analyses: Sequence[Equations]) -> list[Errors]:
+    def _filter(self, steps: list["_Step"], analyses: Sequence[Equations]) -> Errors:
         filtered, vouched = [Errors(np.zeros_like(self._variance), np.diag(self._variance))], False
-        for index, step in enumerate(steps[1:], 1):
-            errors = self._later(filtered[-1], step.time_s - steps[index - 1].time_s, index)
-            if (number := step.analysis) is not None:
-                said, following = analyses[number], analyses[number + 1 : number + 2]
-                surprise = errors.surprise(said)
-                # If it is right all the same, some instrument has stepped.
-                added = self._faults * (surprise > (_STEPPED_ABOVE if vouched else DOUBTED_ABOVE))
-                taken = Errors(errors.mean, errors.covariance + np.diag(added)).given(said)
-                if (
-                    surprise > DOUBTED_ABOVE
-                    and (vouched or following)
-                    and all(errors.surprise(one) < taken.surprise(one) for one in following)
+        kept, added = self._carried(np.diff(self._times_s), slice(1, None))
+        for index, step in enumerate(steps[1:]):
+            filtered.append(errors := filtered[-1].later(kept[index], added[index]))
+            if (number := step.analysis) is None:
+                continue
+            surprise, taken = errors.weigh(analyses[number])
+            if surprise > DOUBTED_ABOVE:
+                # If it is right all the same, some instrument may have stepped.
+                faults = self._faults * (surprise > _STEPPED_ABOVE or not vouched)
+                taken = errors.later(np.ones_like(faults), faults).given(analyses[number])
+                following = analyses[number + 1 : number + 2]
+                if (vouched or following) and all(
+                    errors.surprise(one) < taken.surprise(one) for one in following
                 ):
                     self.doubted.append(number)
-                else:
-                    if surprise > DOUBTED_ABOVE and not vouched:
-                        self.unvouched = number
-                    self._added[index] += added
-                    errors, vouched = taken, True
-            filtered.append(errors)
-        return filtered
+                    continue
+                self._added[index + 1] += faults
+                self.unvouched = self.unvouched if vouched else number
+            filtered[-1], vouched = taken, True
+        return Errors(*map(np.array, zip(*filtered, strict=True)))
 
-    def _carried(self, seconds: Any, step: Any = None) -> tuple[Floats, Floats]:
+    def _carried(self, seconds: Floats, step: Any = None) -> tuple[Floats, Floats]:
         """Gives the share of each error that lasts so long, and the variance that is added."""
         kept = np.exp(-np.multiply.outer(seconds, self._rate))
         added = self._variance * (1 - kept**2)
@@ -128,19 +139,15 @@ class Drift:
             return kept, added
         return kept * self._kept[step], added * self._kept[step] + self._added[step]
 
-    def _later(self, errors: Errors, seconds: Any, step: Any = None) -> Errors:
-        kept, added = self._carried(seconds, step)
-        covariance = kept[..., None] * errors.covariance * kept[..., None, :]
-        return Errors(kept * errors.mean, covariance + added[..., None] * np.eye(len(self._rate)))
+    def _ahead(self, errors: Errors, times_s: Floats, steps: Any) -> tuple[Errors, Floats]:
+        """Carries errors to the next steps, and gives the gain by which those revise them.
 
-    def _smooth(self, errors: Errors, time_s: Any, step: Any, known: Errors) -> Errors:
-        """Revises errors by what is known at the next step (Rauch, Tung and Striebel, 1965)."""
-        seconds = self._times_s[step] - time_s
-        expected, (kept, _) = self._later(errors, seconds, step), self._carried(seconds, step)
-        gain = np.linalg.solve(expected.covariance, kept[..., None] * errors.covariance).mT
-        mean = errors.mean + (gain @ (known.mean - expected.mean)[..., None])[..., 0]
-        learned = gain @ (known.covariance - expected.covariance) @ gain.mT
-        return Errors(mean, errors.covariance + learned)
+        This is the smoother of Rauch, Tung and Striebel (1965).
+        """
+        kept, added = self._carried(self._times_s[steps] - times_s, steps)
+        expected = errors.later(kept, added)
+        shared = kept[..., None] * errors.covariance
+        return expected, np.asarray(np.linalg.solve(expected.covariance, shared).mT, np.float64)
 
 
 class _Step(NamedTuple):

@@ -31,9 +31,12 @@ _LUMPING = 5.0 * np.array([[lump.get(name, 0) for lump in _LUMPS] for name in CO
 # A term is the product of three of the lumps, after which stands a one.
 _PLACES = np.array([*combinations_with_replacement(range(len(_LUMPS) + 1), 3)])
 _PLACES = _PLACES[_PLACES[:, 1] < len(_LUMPS)].T
-_SLOPES = np.eye(len(_LUMPS) + 1, len(_LUMPS))[_PLACES] @ _LUMPING.T
+_OF_LUMP = np.eye(len(_LUMPS) + 1, len(_LUMPS))[_PLACES].mT.copy()
 # Powers of molar density and of inverse temperature.
-_OF_DENSITY, _OF_COLD = np.array([(i, j) for i in range(7) for j in range(5) if i + j <= 6]).T
+_DEGREE = 6
+_OF_DENSITY, _OF_COLD = np.array(
+    [(i, j) for i in range(_DEGREE + 1) for j in range(5) if i + j <= _DEGREE]
+).T
 _SCALE_MOL_M3, _MIDDLE_K, _COLD_SCALE = 4000.0, 288.0, 6.0
 
 
@@ -56,38 +59,44 @@ class Logarithms(NamedTuple):
 
 class Equation:
     def __init__(self, fit: Fit) -> None:
-        self._coefficients = np.array(fit.coefficients)
+        coefficients = np.array(fit.coefficients)
+        self._by_state = coefficients.reshape(-1, coefficients.shape[-1])
+        self._by_gas = coefficients.reshape(len(coefficients), -1).T.copy()
         self.usual_gas, self.covariance = np.array(fit.usual_gas), np.array(fit.covariance)
 
     def __call__(self, fractions: Floats, temperature_k: Floats, mol_m3: Floats) -> Logarithms:
         state, by_temperature = state_terms(temperature_k, mol_m3)
         gas, factors = gas_terms(fractions)
-        weights, count = self._coefficients, len(fractions)
-        of_state = (gas @ weights.reshape(-1, gas.shape[1]).T).reshape(count, len(weights), 2)
-        of_gas = (state @ weights.reshape(len(weights), -1)).reshape(count, 2, gas.shape[1])
-        linear, products = of_gas[..., : len(COMPONENTS)], of_gas[..., len(COMPONENTS) :]
+        of_state = (self._by_state @ gas).reshape(len(state), 2, -1)
+        of_gas = (self._by_gas @ state).reshape(2, len(gas), -1)
+        linear, products = of_gas[:, : len(COMPONENTS)], of_gas[:, len(COMPONENTS) :]
         a, b, c = factors
-        others = np.concatenate([b * c, a * c, a * b], axis=1)[:, None]
-        by_gas = linear + (np.tile(products, 3) * others) @ np.concatenate(_SLOPES)
-        terms = np.stack([state, state * _OF_DENSITY, by_temperature], axis=1)
-        values, by_density, by_warming = (terms @ of_state).transpose(1, 0, 2)
+        by_lump = _OF_LUMP[0] @ (products * (b * c))
+        by_lump += _OF_LUMP[1] @ (products * (a * c)) + _OF_LUMP[2] @ (products * (a * b))
+        terms = np.array([state, state * _OF_DENSITY[:, None], by_temperature])
+        values, by_density, by_warming = np.einsum("ksn,srn->knr", terms, of_state)
+        by_gas = (linear + _LUMPING @ by_lump).transpose(2, 0, 1)
         return Logarithms(values, by_density, by_warming, by_gas)
 
 
 def state_terms(temperature_k: Floats, mol_m3: Floats) -> tuple[Floats, Floats]:
-    """Gives each sample's terms in the state, and their slopes in ln T."""
+    """Gives the terms in the state, a column a sample, and their slopes in ln T."""
     cold = _COLD_SCALE * (_MIDDLE_K / temperature_k - 1)
-    dense = np.vander(mol_m3 / _SCALE_MOL_M3, _OF_DENSITY.max() + 1, True)[:, _OF_DENSITY]
-    powers = np.vander(cold, _OF_COLD.max() + 1, True)
-    slopes = _OF_COLD * powers[:, _OF_COLD - 1] * -(cold + _COLD_SCALE)[:, None]
-    return dense * powers[:, _OF_COLD], dense * slopes
+    powers = np.ones((_DEGREE + 1, 2, len(cold)))
+    powers[1] = mol_m3 / _SCALE_MOL_M3, cold
+    for power in range(2, _DEGREE + 1):
+        np.multiply(powers[power - 1], powers[1], out=powers[power])
+    dense = powers[_OF_DENSITY, 0]
+    slopes = powers[_OF_COLD - 1, 1] * np.multiply.outer(_OF_COLD, -cold - _COLD_SCALE)
+    return dense * powers[_OF_COLD, 1], dense * slopes
 
 
-def gas_terms(fractions: Floats) -> tuple[Floats, list[Floats]]:
-    """Gives each sample's terms in the composition, and the three factors of its products."""
-    lumps = np.column_stack([fractions @ _LUMPING, np.ones(len(fractions))])
-    a, b, c = factors = [lumps[:, places] for places in _PLACES]
-    return np.hstack([fractions, a * b * c]), factors
+def gas_terms(fractions: Floats) -> tuple[Floats, Floats]:
+    """Gives the terms in the composition, a column a sample, and the factors of its products."""
+    lumps = np.ones((len(_LUMPS) + 1, len(fractions)))
+    lumps[:-1] = (fractions @ _LUMPING).T
+    a, b, c = factors = lumps[_PLACES]
+    return np.concatenate([fractions.T, a * b * c]), factors
 
 
 @cache

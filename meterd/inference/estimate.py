@@ -52,7 +52,6 @@ class GasEstimate(Properties[Floats], frozen=True):
         return to_composition(self.fractions)
 
 
-@np.errstate(all="ignore")
 def at_line(
     gas: Properties[Floats],
     z: Floats,
@@ -64,22 +63,20 @@ def at_line(
 ) -> GasEstimate:
     """Completes an estimate of the gas with the energy in the line, and its uncertainty."""
     kelvin, pascal = line["temperature_k"], line["pressure_pa"]
-    # 1 - Z grows about as the square of calorific value, and so adds to each error.
-    imperfection = np.abs(1 - z) / z
-    of_pressure = 200 * stated.pressure(pascal) * (1 + imperfection)
-    of_temperature = 200 * stated.temperature_k / kelvin * (1 + _BY_WARMING * imperfection)
-    return GasEstimate(
-        **{name: getattr(gas, name) for name in Properties.__struct_fields__},
-        z=z,
-        calorific_value_u95_pct=u95_pct,
-        line_energy_mj_m3=gas.gross_heat_j_mol * pascal / (z * GAS_CONSTANT_J_MOL_K * kelvin) / 1e6,
-        energy_u95_pct=np.sqrt(
-            (u95_pct * (1 + 2 * imperfection)) ** 2 + of_pressure**2 + of_temperature**2
-        ),
-        fault=np.zeros_like(z),
-        in_range=in_range,
-        fractions=fractions,
-    )
+    with np.errstate(all="ignore"):
+        # 1 - Z grows about as the square of calorific value, and so adds to each error.
+        dense = 1 / z
+        of_gas = (2 * dense - 1) * u95_pct
+        of_pressure = dense * (200 * stated.pressure(pascal))
+        of_temperature = (
+            (_BY_WARMING * dense + (1 - _BY_WARMING)) * (200 * stated.temperature_k) / kelvin
+        )
+        energy_u95_pct = np.hypot(of_gas, np.hypot(of_pressure, of_temperature))
+        energy_mj_m3 = (
+            gas.gross_heat_j_mol * pascal * dense / (kelvin * (1e6 * GAS_CONSTANT_J_MOL_K))
+        )
+    own = (z, u95_pct, energy_mj_m3, energy_u95_pct, np.zeros(z.shape), in_range, fractions)
+    return GasEstimate(*astuple(gas)[: len(Properties.__struct_fields__)] + own)
 
 
 def rearranged(change: Callable[..., Any], *estimates: GasEstimate) -> GasEstimate:

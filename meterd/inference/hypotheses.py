@@ -22,9 +22,9 @@ class _Gas(NamedTuple):
 # Chosen on sites that were drawn from the default prior; see docs/validation/accuracy.md.
 _SOUND = (
     _Gas(1, 1),
-    _Gas(0.15, 0.3, wander=2, blend=0.03),
-    _Gas(0.06, 0.35, wander=2, blend=0.15),
-    _Gas(0.03, 0.06, wander=2, blend=0.4, novelty=0.3),
+    _Gas(0.08, 0.3, wander=2, blend=0.03),
+    _Gas(0.03, 0.35, wander=2, blend=0.15),
+    _Gas(0.02, 0.06, wander=2, blend=0.4, novelty=0.5),
     _Gas(0.04, 0.06, wander=2, blend=1, novelty=1),
 )
 _WITH_EACH_FAULT = (

@@ -21,9 +21,10 @@ class Instruments(Settings):
     conductivity_pct: float = setting("The thermal conductivity's uncertainty.", 0.1, ge=0, le=5)
     carbon_dioxide: float = setting("The CO2 mole fraction's uncertainty.", 0.0005, ge=0, le=0.05)
 
-    def pressure(self, pressure_pa: Number) -> Number:
+    def pressure(self, pressure_pa: Number) -> Number | float:
         """Gives the relative uncertainty of an absolute pressure, with that of the atmosphere."""
-        both: Number = (
-            (self.pressure_pct / 100) ** 2 + (self.atmosphere_pa / pressure_pa) ** 2
-        ) ** 0.5
+        own = self.pressure_pct / 100
+        if not self.atmosphere_pa:
+            return own
+        both: Number = (own**2 + (self.atmosphere_pa / pressure_pa) ** 2) ** 0.5
         return both

@@ -11,6 +11,7 @@ from meterd.gas.arrays import Floats
 
 # Half-widths to try, in standard deviations of the mixture. By Chebyshev, the last is enough.
 _WIDTHS = np.geomspace(0.4, 4.5, 8, dtype=np.float32)
+_STEPS, _DEPTH_95 = np.diff(_WIDTHS), np.sqrt(-np.log(0.05))
 
 
 class Posterior(NamedTuple):
@@ -61,14 +62,14 @@ def half_width_95(means: Floats, variances: Floats, shares: Floats) -> Floats:
     Its variance would not do: a remote chance of a fault swells that, and a fair one too little.
     """
     deviation = np.sqrt(np.vecdot(variances + means * means, shares))
-    inverse = variances**-0.5
+    inverse = 1 / np.sqrt(variances)
     reach = np.multiply.outer(_WIDTHS, (deviation[..., None] * inverse).astype(np.float32))
     offset = (means * inverse).astype(np.float32)
     inside = np.vecdot(_erf(reach + offset) + _erf(reach - offset), shares.astype(np.float32))
     # The root of the tail's logarithm is nearly linear in the width, so it interpolates well.
-    depth = np.sqrt(-np.log(np.clip(1 - inside / 2, 1e-6, 1)))
-    passed = (np.sqrt(-np.log(0.05)) - depth[:-1]) / np.maximum(depth[1:] - depth[:-1], 1e-6)
-    widths: Floats = deviation * (_WIDTHS[0] + passed.clip(0, 1).T @ np.diff(_WIDTHS)).T
+    depth = np.sqrt(-np.log((1 - inside / 2).clip(1e-6, 1)))
+    passed = (_DEPTH_95 - depth[:-1]) / np.maximum(depth[1:] - depth[:-1], 1e-6)
+    widths: Floats = deviation * (_WIDTHS[0] + passed.clip(0, 1).T @ _STEPS).T
     return widths
 
 

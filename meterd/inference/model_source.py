@@ -1,11 +1,12 @@
 """What the ways of knowing the gas by an ONNX model have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from typing import Self
 
 import numpy as np
+from msgspec.structs import astuple
 from numpy.typing import ArrayLike
 
 from meterd.errors import InputError
@@ -13,7 +14,7 @@ from meterd.gas.arrays import Floats
 from meterd.gas.composition import COMPONENTS, Composition, to_fractions
 from meterd.gas.iso6976 import component_terms
 from meterd.gas.reference import parse_reference
-from meterd.inference.analyses import LABORATORY_U95_PCT, Analysis, InstrumentChange
+from meterd.inference.analyses import LABORATORY_U95_PCT, Analysis, InstrumentChange, naming
 from meterd.inference.calibration import Calibration, Predict, Sampling, SourceInput, calibrate
 from meterd.inference.estimate import TIME, GasEstimate, Readings, Sites, rearranged
 from meterd.inference.instruments import Instruments
@@ -22,8 +23,9 @@ from meterd.inference.refinement import refine
 from meterd.inference.sensors import Sensors
 from meterd.inference.site_model import SiteModel, expectation_of_each
 
-_CHUNK = 512  # keeps the working arrays in the processor's cache
+_MODELS_CHUNK, _SITES_CHUNK = 1024, 384  # keep the working arrays in the processor's cache
 _DAY_S = 86_400
+_ALL = slice(None)
 
 
 class ModelSource(ABC):
@@ -55,10 +57,8 @@ class ModelSource(ABC):
         learned = copy(self)
         learned._sites = [self.learn(given, list(changes))] if (given := list(analyses)) else ()
         for first in filter(None, (site.unvouched for site in learned._sites)):
-            try:  # a mistake of setting up would otherwise be learned as an instrument's error
+            with naming(first):  # a mistake of setting up must not be learned as a drift
                 self.calibration(to_fractions(first.composition), self.readings_of(first))
-            except InputError as error:
-                raise InputError(f"{first.name}: {error}") from None
         learned._age_s = 0.0
         return learned
 
@@ -96,24 +96,24 @@ class ModelSource(ABC):
         count, sites = len(readings["pressure_pa"]), sites or self._sites
         if len(sites) not in (0, 1, count):
             raise InputError("expected a site for each row of readings")
-        absent = np.full(count, np.nan)
-        own = {own: readings.get(name, absent) for own, name in self._names.items()}
+        own = {own: readings[name] for own, name in self._names.items() if name in readings}
         if not count:  # the graph needs a sample
-            return rearranged(
-                lambda values: values[:0], self._infer(dict.fromkeys(own, np.ones(1)))
-            )
-        times_s = readings.get(TIME, absent)
-        if sites and TIME not in readings:
+            one = self._infer(dict.fromkeys(own, np.ones(1)))
+            return rearranged(lambda values: values[:0], one)
+        if not sites:
+            return _in_chunks(lambda rows: self._infer(_cut(own, rows)), count, _MODELS_CHUNK)
+        own = dict.fromkeys(self._names, np.full(count, np.nan)) | own
+        if (times_s := readings.get(TIME)) is None:
             times_s = np.resize([site.newest_s + self._age_s for site in sites], count)
-        parts = [
-            self._estimate(
-                {name: values[rows] for name, values in own.items()},
-                sites[rows] if len(sites) > 1 else sites,
-                times_s[rows],
-            )
-            for rows in (slice(start, start + _CHUNK) for start in range(0, count, _CHUNK))
-        ]
-        return rearranged(lambda *chunks: np.concatenate(chunks), *parts) if parts[1:] else parts[0]
+
+        def refined(rows: slice) -> GasEstimate:
+            if len(sites) == count:
+                expected = expectation_of_each(tuple(sites[rows]), tuple(times_s[rows].tolist()))
+            else:
+                expected = sites[0].at(times_s[rows])
+            return refine(self._infer, self.sensors, expected, _cut(own, rows))
+
+        return _in_chunks(refined, count, _SITES_CHUNK)
 
     @abstractmethod
     def calibration(self, fractions: Floats, readings: Mapping[str, float]) -> Calibration: ...
@@ -122,24 +122,30 @@ class ModelSource(ABC):
     def _infer(self, readings: Readings, left: Floats | None = None) -> GasEstimate:
         """Runs the graph on readings under its own names, with that share of the uncertainties."""
 
-    def _estimate(self, readings: Readings, sites: Sites, times_s: Floats) -> GasEstimate:
-        if not sites:
-            return self._infer(readings)
-        if len(sites) == len(times_s):
-            expected = expectation_of_each(tuple(sites), tuple(times_s.tolist()))
-        else:
-            expected = sites[0].at(times_s)
-        return refine(self._infer, self.sensors, expected, readings)
+    def _state(self, uncertainties: Sequence[float]) -> None:
+        """Sets the rows of the graph's input that follow the readings."""
+        self._blank = np.c_[[*[np.nan] * len(self._names), *uncertainties]]
+
+    def _table(self, readings: Readings) -> Floats:
+        """Gives the graph's input, with a column a sample. An absent reading is NaN."""
+        table: Floats = self._blank.repeat(len(readings["pressure_pa"]), axis=1)
+        for row, name in enumerate(self._names):
+            if name in readings:
+                table[row] = readings[name]
+        return table
 
     def _broadcast(self, given: Mapping[str, ArrayLike | None]) -> GasEstimate:
         """Estimates from readings of any shapes that broadcast."""
         arrays = {name: np.asarray(v, np.float64) for name, v in given.items() if v is not None}
-        if not np.isfinite(arrays.get(TIME, 0)).all():
+        if TIME in arrays and not np.isfinite(arrays[TIME]).all():
             raise InputError("time_s must be Unix time, in seconds")
         shape = np.broadcast(*arrays.values()).shape
+        if not shape:  # one sample, whose cost is nearly all in calls such as these
+            found = self.estimate_named({name: array[None] for name, array in arrays.items()})
+            return GasEstimate(found.reference, *[values[0] for values in astuple(found)[1:]])
         flat = {name: np.full(shape, array).ravel() for name, array in arrays.items()}
         found = self.estimate_named(flat)
-        return rearranged(lambda values: values.reshape(shape + values.shape[1:])[()], found)
+        return rearranged(lambda values: values.reshape(shape + values.shape[1:]), found)
 
     def _calibration(
         self, predict: Predict, fractions: Floats, readings: Mapping[str, float]
@@ -167,3 +173,14 @@ class ModelSource(ABC):
         tuned = self.with_analyses([self.analysis(np.array(checked.fractions), readings, 0.0)])
         tuned._age_s = age_days * _DAY_S
         return tuned
+
+
+def _in_chunks(estimate: Callable[[slice], GasEstimate], count: int, size: int) -> GasEstimate:
+    if count <= size:
+        return estimate(_ALL)
+    parts = (estimate(slice(start, start + size)) for start in range(0, count, size))
+    return rearranged(lambda *chunks: np.concatenate(chunks), *parts)
+
+
+def _cut(readings: Readings, rows: slice) -> Readings:
+    return readings if rows is _ALL else {name: values[rows] for name, values in readings.items()}

@@ -12,7 +12,7 @@ from meterd.inference.analyses import LABORATORY_U95_PCT
 # Assumptions, which docs/validation/accuracy.md states.
 MEMORY_S = 10 * 86_400.0  # an analysis says 1/e as much of the gas this much later
 _SCATTER, _LEAST_SCATTER = 0.07, 1e-4  # of each component, beyond what the analyses show
-_LASTING_SCATTER = 0.3  # the share of that variance that stays, however many they are
+_LASTING_SCATTER = 0.1  # the share of that variance that stays, however many they are
 # A laboratory's standard uncertainty in each component, at `LABORATORY_U95_PCT`.
 _LABORATORY, _LEAST_LABORATORY = 0.008, 2e-5
 _EPOCH_S = 2 * 365 * 86_400.0  # the weight of older analyses falls by 1/e in this time

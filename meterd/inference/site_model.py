@@ -42,7 +42,7 @@ class Expectation(NamedTuple):
 
         A new declaration uses up the difference, so that a corrected one is not counted twice.
         """
-        moved = np.nan_to_num(declared) - self.declared_hydrogen
+        moved = np.where(np.isnan(declared), 0, declared) - self.declared_hydrogen
         offset = self.analysed_hydrogen - self.declared_hydrogen
         change = moved - offset.clip(-np.abs(moved), np.abs(moved))
         share = np.maximum(self.analysed_hydrogen + change, 0)
@@ -73,7 +73,7 @@ class SiteModel:
             raise InputError("a site is learned from at least one analysis")
         for change in changes:
             check_change(change, sensors)
-        fractions = np.array([checked_fractions(analysis, sensors) for analysis in analyses])
+        fractions = checked_fractions(analyses, sensors)
         names = [sensor.reading for sensor in sensors.each]
         table = np.array([[one.reading(name) for name in (*names, "time_s")] for one in analyses])
         # By time, and then by content, so that not even a tie depends on the order given.
@@ -92,6 +92,8 @@ class SiteModel:
             name: np.array([ordered[number].reading(name) for number in kept])
             for name in ("time_s", "temperature_k", "pressure_pa", "hydrogen", "u95_pct")
         }
+        np.nan_to_num(self._of["hydrogen"], copy=False)
+        self._laboratory = laboratory_variances(self._fractions, self._of["u95_pct"])
         self._gas = SiteGas(self._of["time_s"], self._fractions)
         self.newest_s = float(self._of["time_s"][-1])
 
@@ -107,15 +109,13 @@ class SiteModel:
             unknown=gas.unknown,
             site_covariance=self._gas.covariance[None],
             sparsity=np.full(len(times_s), self._gas.sparsity),
-            laboratory_variances=laboratory_variances(
-                self._fractions[gas.nearest], near["u95_pct"]
-            ),
+            laboratory_variances=self._laboratory[gas.nearest],
             laboratory_u95_pct=near["u95_pct"],
             errors=errors.mean,
             error_covariance=errors.covariance,
             temperature_k=near["temperature_k"],
             pressure_pa=near["pressure_pa"],
-            declared_hydrogen=np.nan_to_num(near["hydrogen"]),
+            declared_hydrogen=near["hydrogen"],
             analysed_hydrogen=self._fractions[gas.nearest, _HYDROGEN],
         )
 
@@ -139,11 +139,13 @@ def equations(sensors: Sensors, analyses: Sequence[Analysis], fractions: Floats)
     )
     noise = by_gas @ laboratory @ by_gas.mT + _ROUGHNESS**2 * np.eye(misfits.shape[1])
     noise += (by_error * sensors.noise(readings["pressure_pa"])[:, None]) @ by_error.mT
-    found = []
-    for analysis, misfit, slope, covariance in zip(analyses, misfits, by_error, noise, strict=True):
-        if (read := np.isfinite(misfit)).sum() < 2 or not np.isfinite(covariance[read, read]).all():
+    found, read = [], np.isfinite(misfits + np.einsum("nii->ni", noise))
+    for analysis, rows, misfit, slope, covariance in zip(
+        analyses, read, -misfits, by_error, noise, strict=True
+    ):
+        if not rows[:2].all():  # every source has these two
             raise InputError(f"{analysis.name}: its readings are not those of any gas")
         found.append(
-            Equations(analysis.time_s, -misfit[read], slope[read], covariance[read][:, read])
+            Equations(analysis.time_s, misfit[rows], slope[rows], covariance[rows][:, rows])
         )
     return found

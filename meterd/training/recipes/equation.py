@@ -76,11 +76,11 @@ def _fit(samples: Samples) -> Floats:
         )
         # Dense gas near its critical point fits no polynomial, and is seldom metered.
         weight = 1 / (1 + (mol_m3[:, None] / 4000) ** 6)
-        terms = (state[:, :, None] * gas[:, None]).reshape(len(gas), -1) * weight
+        terms = (state[:, None] * gas).reshape(-1, len(kelvin)).T * weight
         products, moments = products + terms.T @ terms, moments + terms.T @ (results * weight)
     ridge = _RIDGE * np.diag(np.diag(products))
     solved = np.linalg.solve(products + ridge, moments).astype(np.float64)
-    return solved.reshape(state.shape[1], gas.shape[1], 2).transpose(0, 2, 1)
+    return solved.reshape(len(state), len(gas), 2).transpose(0, 2, 1)
 
 
 def _score(samples: Samples, folder: Path) -> Scores:
