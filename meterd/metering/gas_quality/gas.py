@@ -4,7 +4,8 @@ import numpy as np
 from msgspec import Struct
 
 from meterd.gas import srk
-from meterd.gas.iso6976 import Properties
+from meterd.gas.composition import INDEX
+from meterd.gas.iso6976 import Properties, component_terms
 from meterd.inference.setup_mistakes import Mistake
 
 
@@ -17,7 +18,13 @@ class Gas(Properties[float], frozen=True):
 
     @property
     def heat_j_kg(self) -> float:
-        return self.gross_heat_j_mol / self.molar_mass_kg_mol
+        """Leaves out hydrogen, which is declared or measured, and so says nothing of a fault."""
+        if not (share := self.fractions[INDEX["hydrogen"]]):
+            return self.gross_heat_j_mol / self.molar_mass_kg_mol
+        mass, heat = component_terms(self.reference)[INDEX["hydrogen"], :2].tolist()
+        return float(
+            (self.gross_heat_j_mol - share * heat) / (self.molar_mass_kg_mol - share * mass)
+        )
 
     def towards(self, other: "Gas", weight: float) -> "Gas":
         """Mixes in a share of another gas."""

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Self
 
+import numpy as np
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from meterd.gas.composition import to_fractions
+from meterd.gas.composition import COMPONENTS, to_fractions
 from meterd.gas.iso6976 import MOLAR_MASS_KG_MOL, properties
 from meterd.gas.reference import parse_reference
 from meterd.inference.analyses import LABORATORY_U95_PCT, Analysis, InstrumentChange
@@ -17,6 +18,7 @@ from meterd.inference.site_model import SiteModel
 
 MOST_RESULTS = 96  # of a chromatograph
 INSTANT_S = 1e-3
+_NOT_HYDROGEN = np.array(COMPONENTS) != "hydrogen"
 _ANY_REFERENCE = parse_reference("15/15")  # heat per kilogram differs by 0.2 % among them
 
 
@@ -80,8 +82,11 @@ class History(Struct, frozen=True, dict=True):
 
     @cached_property
     def heats_j_kg(self) -> tuple[float, float] | None:
-        """The least and the most gross heat per kilogram that the analyses have shown."""
-        found = [properties(to_fractions(r.composition), _ANY_REFERENCE) for r in self.records]
+        """The least and the most gross heat per kilogram among the analyses, without hydrogen."""
+        found = [
+            properties(to_fractions(r.composition) * _NOT_HYDROGEN, _ANY_REFERENCE)
+            for r in self.records
+        ]
         heats = [float(gas.gross_heat_j_mol / gas.molar_mass_kg_mol) for gas in found]
         return (min(heats), max(heats)) if heats else None
 

@@ -1,6 +1,5 @@
 """How each watched reading has been moving: smoothed, still changing, or stuck."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +7,8 @@ import numpy as np
 from meterd.gas.arrays import Bools, Floats
 
 _QUICK_S, _SLOW_S = 4.0, 60.0
-# A reading is stuck once it has stood still for longer than its earlier liveliness allows by these
-# odds. One with coarse steps may stand still for ever.
-_STUCK_LOG_ODDS, _LIVELY_LOOKS, _COARSE_STEP = 12.0, 10.0, 1e-4
+# A reading is stuck if it used to change at nearly every look, in fine steps, and no longer does.
+_STUCK_LOOKS, _LIVELY, _LEARNING, _FINE_STEP = 12, 0.6, 0.1, 5e-5
 _LEAST_JUMP, _NOISE, _ALONE = 0.0015, 0.0008, 0.12
 
 
@@ -25,42 +23,42 @@ class Movement(NamedTuple):
     slow: Floats
     unsettled: Floats  # the most that a minute has lately added. A lagging instrument owes as much.
     still_looks: Floats
-    usual_looks: Floats  # between changes
-    usual_step: Floats  # a geometric mean, as a logarithm
+    liveliness: Floats  # the share of looks at which it had changed, up to its last change
+    finest_step: Floats
 
     @classmethod
     def starting(cls, readings: Floats) -> "Movement":
         zeros = np.zeros_like(readings)
-        coarse = zeros + math.log(_COARSE_STEP)
         return cls(
-            readings, zeros, zeros, zeros, readings, readings, zeros, zeros, zeros + 5, coarse
+            readings, zeros, zeros, zeros, readings, readings, zeros, zeros, zeros, zeros + 1
         )
 
     def after(self, readings: Floats, interval_s: Floats) -> "Movement":
         change = readings - self.last
-        step = np.abs(change)
-        changed, looks = step > 0, self.still_looks + 1
-        weight = changed / _LIVELY_LOOKS
+        changed = change != 0
         kept = np.exp(-interval_s / _SLOW_S)
         quick = readings + np.exp(-interval_s / _QUICK_S) * (self.quick - readings)
         slow = readings + kept * (self.slow - readings)
+        learned = self.liveliness * (1 - _LEARNING) ** (self.still_looks + 1) + _LEARNING
+        # If all four stand still, it is the line that does.
+        waiting = self.liveliness * changed.any(axis=-1, keepdims=True)
         return Movement(
-            readings,
-            change,
-            self.last_change,
-            _lone_jump(self.earlier_change, self.last_change, change),
-            quick,
-            slow,
-            np.maximum(np.abs(quick - slow), kept * self.unsettled),
-            looks * ~changed,
-            self.usual_looks + weight * (looks - self.usual_looks),
-            self.usual_step + weight * (np.log(step + 1e-12) - self.usual_step),
+            last=readings,
+            last_change=change,
+            earlier_change=self.last_change,
+            lone_jump=_lone_jump(self.earlier_change, self.last_change, change),
+            quick=quick,
+            slow=slow,
+            unsettled=np.maximum(np.abs(quick - slow), kept * self.unsettled),
+            still_looks=(self.still_looks + 1) * ~changed,
+            liveliness=np.where(changed, learned, waiting),
+            finest_step=np.minimum(self.finest_step, np.abs(change) + ~changed),
         )
 
     @property
     def stuck(self) -> Bools:
-        still = self.still_looks > _STUCK_LOG_ODDS * self.usual_looks
-        return still & (self.usual_step < math.log(2.5 * _COARSE_STEP))
+        was_lively = (self.liveliness > _LIVELY) & (self.finest_step < _FINE_STEP)
+        return was_lively & (self.still_looks > _STUCK_LOOKS)
 
 
 def _lone_jump(before: Floats, change: Floats, after: Floats) -> Floats:

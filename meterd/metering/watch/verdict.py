@@ -18,7 +18,7 @@ from meterd.metering.watch.state import Anchor, Watch
 INSTRUMENTS, SETUP = "instruments", "setup"  # among a sample's problems
 
 _UNSEEN_SHARE, _USUAL_PCT = 0.65, 0.25
-_NEGLIGIBLE_PCT = 0.01
+_NEGLIGIBLE_PCT, _WORTH_SETTLING_PCT = 0.01, 0.2
 
 
 def is_plausible(sample: Sample) -> bool:
@@ -53,16 +53,15 @@ def with_suspicion(history: History, watch: Watch | None) -> History:
 
 
 def settled(watch: Watch | None, history: History, tick: Tick) -> tuple[Watch | None, History]:
-    """Hands a suspect's error over to an analysis that was sampled since it went wrong.
+    """Hands a suspect's error, or a lesser doubt, over to an analysis sampled since it arose.
 
     The readings at that sampling become the anchor, so an error that has grown since still shows.
     """
-    if not (watch and watch.suspect and (newest := history.newest)):
+    if not (watch and (newest := history.newest)):
         return watch, history
-    if (
-        newest.sampled_ms <= watch.suspect.since_ms
-        or set(WATCHED.values()) - newest.readings.keys()
-    ):
+    doubted = watch.agreed if watch.doubt_pct > _WORTH_SETTLING_PCT else None
+    since_ms = watch.suspect.since_ms if watch.suspect else doubted[0] if doubted else math.inf
+    if newest.sampled_ms <= since_ms or set(WATCHED.values()) - newest.readings.keys():
         return watch, history
     readings = [math.log(newest.readings[key]) for key in WATCHED.values()]
     anchor = Anchor(readings, [0.0] * len(readings), tick.elapsed_s)

@@ -145,6 +145,18 @@ def test_no_false_alarm_with_lagging_sensors(bench, line):
     assert set(told) == {"normal"}
 
 
+@pytest.mark.parametrize(
+    "scenario",
+    [sensors(temperature={"resolution": 0.1, "noise": 0.001}), {"noise_pct": 0}],
+    ids=["coarse thermometer", "no noise at all"],
+)
+def test_a_still_thermometer_is_not_blamed_for_a_change_of_gas(bench, scenario):
+    warming, gases = [(0, 288.0), (300, 289.0)], [(1100, LEAN), (1700, RICH)]
+    site = bench(SLOW, scenario=scenario, temperature_k=warming, gas=gases)
+    site.run(2000)
+    assert site.totals()["forward_disturbed"]["energy_mj"] == 0
+
+
 def test_the_bar_covers_a_drift_that_is_not_seen(bench, tmp_path):
     """Each change of gas hides the little that has drifted since the last."""
     near = {name: 0.9 * LEAN.get(name, 0) + 0.1 * RICH.get(name, 0) for name in LEAN | RICH}
