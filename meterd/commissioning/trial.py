@@ -59,7 +59,7 @@ class Trial:
         deviation_pct = outcome.sample.figures.get("sound_speed_deviation_pct")
         if deviation_pct and abs(deviation_pct) > self.run.settings.max_sound_speed_deviation_pct:
             faults.setdefault("gas", f"sound speed is {deviation_pct:+.2f} % from calculated")
-        if not faults and outcome.sample.quality != "good":
+        if not faults and outcome.sample.quality == "bad":
             faults["gas"] = NOT_MEASURED
         return faults
 
