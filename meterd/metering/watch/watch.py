@@ -31,7 +31,8 @@ from meterd.metering.watch.state import Anchor, Step, Watch
 _NAMES = list(WATCHED)
 _NOISE_SHARE = 0.2  # of an instrument's stated uncertainty, in the change of a smoothed reading
 _LEAST_STATED = 2e-4  # so that instruments that are stated to be exact may still be noisy
-_LOOK_S, _LOOK_AT = 10.0, 0.001
+_LOOK_S, _LOOK_AT = 10.0, 0.001  # the time, or the change of the readings, that calls for a look
+_CALM, _CALM_S, _CALM_LOOK_S = 2e-4, 600.0, 60.0  # readings so near an anchor so old need fewer
 _STEP_ODDS = 5.0  # that a lone jump is a fault, before the other readings have had their say
 
 
@@ -70,7 +71,10 @@ def _is_due(watch: Watch, readings: list[float], tick: Tick) -> bool:
     """Says whether to look again. A calm run need not be looked at in every cycle."""
     if watch.movement is None or watch.suspect or tick.gap:
         return True
-    if tick.elapsed_s // _LOOK_S != watch.looked_s // _LOOK_S:
+    anchor, every_s = watch.anchor, _LOOK_S
+    if tick.elapsed_s - anchor.elapsed_s > _CALM_S and math.dist(readings, anchor.readings) < _CALM:
+        every_s = _CALM_LOOK_S
+    if tick.elapsed_s // every_s != watch.looked_s // every_s:
         return True
     return math.dist(readings, watch.movement[0].tolist()) > _LOOK_AT
 
