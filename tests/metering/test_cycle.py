@@ -20,6 +20,7 @@ from tests.support import (
 EXACT = {"temperature_k": 0, "pressure_pct": 0, "density_pct": 0, "sound_speed_pct": 0}
 
 
+@pytest.mark.timeout(300)  # it takes over a minute, mostly in advice on inhibitor
 def test_a_day_of_changing_gas(bench):
     site = bench(
         {"site.cycle_s": 10, "site.reference": "25/0", "runs.main.instruments": EXACT},
