@@ -26,8 +26,8 @@ from meterd.metering.gas_quality.history import AnalysisRecord, History
 from meterd.metering.plan import MeterRun
 from meterd.metering.watch.verdict import with_suspicion
 from meterd.store import database, ledger, records
+from meterd.tables.samples import MOST_U95_PCT
 
-_LARGEST_U95_PCT = 5.0
 _LONGEST_TEXT = 200
 
 
@@ -41,10 +41,10 @@ class Report(Struct, frozen=True):
     u95_pct: float = LABORATORY_U95_PCT
 
     def __post_init__(self) -> None:
-        if not 0 < self.u95_pct <= _LARGEST_U95_PCT:
+        if not 0 < self.u95_pct <= MOST_U95_PCT:
             raise InputError(
                 f"--u95 is {self.u95_pct:g}; give the uncertainty of the calorific value in "
-                f"percent, above 0 and up to {_LARGEST_U95_PCT:g}"
+                f"percent, above 0 and up to {MOST_U95_PCT:g}"
             )
         for option, text in ("--certificate", self.certificate), ("--note", self.note):
             if (

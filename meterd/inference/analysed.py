@@ -1,16 +1,12 @@
 """Gas quality from a known composition, by GERG-2008 and ISO 6976."""
 
-from collections.abc import Mapping
 from hashlib import sha256
 
 import numpy as np
 
-from meterd.errors import InputError
-from meterd.gas.arrays import Floats
 from meterd.gas.gerg2008 import line_state
 from meterd.gas.iso6976 import properties
 from meterd.gas.reference import parse_reference
-from meterd.inference.calibration import Calibration
 from meterd.inference.estimate import ANALYSIS, GasEstimate, Readings, Sites, at_line
 from meterd.inference.instruments import Instruments
 
@@ -39,6 +35,3 @@ class AnalysedGas:
         in_range = np.isfinite(z) & (temperature_k <= _HOTTEST_K) & (pressure_pa <= _HIGHEST_PA)
         gas, u95_pct = properties(fractions, self._reference), np.full(len(z), self._u95_pct)
         return at_line(gas, z, u95_pct, in_range, fractions, readings, self.instruments)
-
-    def calibration(self, fractions: Floats, readings: Mapping[str, float]) -> Calibration:
-        raise InputError("this run's gas comes from an analysis, so there is nothing to calibrate")

@@ -140,5 +140,4 @@ def _predict(fractions: Floats, temperature_k: float, pressure_pa: float) -> dic
         "sound_speed_m_s": float(line.sound_speed_m_s),
         "hydrogen": float(fractions[INDEX["hydrogen"]]),
         "carbon_dioxide": float(fractions[INDEX["carbon_dioxide"]]),
-        "z": float(line.z),
     }

@@ -33,21 +33,15 @@ Row = Mapping[str, float]
 """One sample's readings by name. Temperature and pressure are those at the sensors."""
 
 Predict = Callable[[Floats, float, float], dict[str, float]]
-"""From fractions, temperature and pressure: what each faultless sensor reads, and `z`."""
+"""From fractions, temperature and pressure: what each faultless sensor reads."""
 
 
-class Calibration(Struct, frozen=True, weakref=True):
+class Calibration(Struct, frozen=True):
     """The facts of one sample. They hold for any reference conditions, and any models."""
 
     fractions: list[float]  # the analysis
     readings: dict[str, float]  # at sampling
-    digest: str  # of the models in use when it was made
     corrections_pct: dict[str, float]  # of the reading; for a mole fraction, in mol %
-    expected: dict[str, float]  # what faultless instruments would have read, fitted or not
-    z: float
-
-    def __hash__(self) -> int:
-        return hash(self.z)
 
 
 class SourceInput(NamedTuple):
@@ -74,7 +68,7 @@ class Sampling(NamedTuple):
     valid: Sequence[ValidRange]
 
 
-def calibrate(sampling: Sampling, fractions: Floats, readings: Row, digest: str) -> Calibration:
+def calibrate(sampling: Sampling, fractions: Floats, readings: Row) -> Calibration:
     """Works out the sensors' corrections from an analysis, or raises with the likely mistake.
 
     Offsets in temperature and pressure cannot be told from the others, so those take them up.
@@ -87,7 +81,6 @@ def calibrate(sampling: Sampling, fractions: Floats, readings: Row, digest: str)
     state = {name: row[name] for name in ("temperature_k", "pressure_pa")}
     _check_range(sampling, state, fractions, row)
     expected = sampling.predict(fractions, *state.values())
-    z = expected.pop("z")
     traces = {
         s.name: 0.0 for s in sampling.sensors if s.kind == "declared" and expected[s.name] <= TRACE
     }
@@ -99,7 +92,7 @@ def calibrate(sampling: Sampling, fractions: Floats, readings: Row, digest: str)
         raise InputError(f"{faults}. {cause}")
     _check_absolute(sampling, fractions, row, comparison)
     corrections_pct = {found.sensor.name: 100 * found.correction for found in comparison}
-    return Calibration(fractions.tolist(), row, digest, corrections_pct, state | expected, z)
+    return Calibration(fractions.tolist(), row, corrections_pct)
 
 
 class _Difference(NamedTuple):

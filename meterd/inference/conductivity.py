@@ -196,5 +196,5 @@ def cell_readings(fractions: Floats, temperature_k: ArrayLike, pressure_pa: Arra
 
 
 def _predict(fractions: Floats, temperature_k: float, pressure_pa: float) -> dict[str, float]:
-    expected = cell_readings(fractions, temperature_k, pressure_pa).tolist()
-    return dict(zip((*READINGS, "z"), expected, strict=True))
+    *expected, _ = cell_readings(fractions, temperature_k, pressure_pa).tolist()
+    return dict(zip(READINGS, expected, strict=True))

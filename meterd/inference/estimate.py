@@ -10,7 +10,6 @@ from meterd.gas.arrays import Bools, Floats
 from meterd.gas.composition import to_composition
 from meterd.gas.iso6976 import Properties
 from meterd.gas.units import GAS_CONSTANT_J_MOL_K
-from meterd.inference.calibration import Calibration
 from meterd.inference.instruments import Instruments
 from meterd.inference.site_model import SiteModel
 
@@ -26,6 +25,8 @@ TIME = "time_s"
 ANALYSIS = "analysis"
 """The input that holds a known composition, with `COMPONENTS` along its second axis."""
 
+FAULT_LIKELIER = 0.5
+"""From this `fault` on, an estimate rests on an instrument's fault, and is not `in_range`."""
 
 _BY_WARMING = 4.0  # 1 - Z falls about as this power of temperature
 
@@ -98,9 +99,6 @@ class GasSource(Protocol):
     @property
     def digest(self) -> str:
         """A hash that changes whenever the models behind the source do."""
-
-    def calibration(self, fractions: Floats, readings: Mapping[str, float]) -> Calibration:
-        """Compares an analysis with the readings at its sampling. Raises if they disagree."""
 
     def estimate_named(self, readings: Readings, sites: Sites = ()) -> GasEstimate:
         """Estimates the gas in each sample.

@@ -116,7 +116,8 @@ class ModelSource(ABC):
         return _in_chunks(refined, count, _SITES_CHUNK)
 
     @abstractmethod
-    def calibration(self, fractions: Floats, readings: Mapping[str, float]) -> Calibration: ...
+    def calibration(self, fractions: Floats, readings: Mapping[str, float]) -> Calibration:
+        """Compares an analysis with the readings at its sampling. Raises if they disagree."""
 
     @abstractmethod
     def _infer(self, readings: Readings, left: Floats | None = None) -> GasEstimate:
@@ -159,7 +160,7 @@ class ModelSource(ABC):
             self.instruments.pressure(pascal) if pascal > 0 else 0.0,
             self.models.card.inputs,
         )
-        return calibrate(sampling, fractions, own, self.digest)
+        return calibrate(sampling, fractions, own)
 
     def _calibrated(
         self, composition: Composition, given: Mapping[str, float | None], age_days: float

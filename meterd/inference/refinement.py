@@ -7,7 +7,7 @@ import numpy as np
 from meterd.gas.arrays import Floats
 from meterd.gas.iso6976 import component_terms, properties
 from meterd.gas.units import GAS_CONSTANT_J_MOL_K
-from meterd.inference.estimate import GasEstimate, rearranged
+from meterd.inference.estimate import FAULT_LIKELIER, GasEstimate, rearranged
 from meterd.inference.mixture import normalised
 from meterd.inference.reconciliation import reconcile
 from meterd.inference.sensors import Sensors
@@ -47,7 +47,7 @@ def refine(
         line_energy_mj_m3=found.mol_m3 * gas.gross_heat_j_mol / 1e6,
         energy_u95_pct=u95_pct[1],
         fault=found.fault,
-        in_range=model.in_range & (found.fault < 0.5),
+        in_range=model.in_range & (found.fault < FAULT_LIKELIER),
         fractions=_without_negatives(found.fractions, terms),
     )
     if solved.all():

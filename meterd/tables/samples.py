@@ -18,7 +18,7 @@ from meterd.tables.shares import Entry, component_in, share_in, states_unit, to_
 from meterd.tables.times import DateOrder, TimeColumn
 
 MAX_SAMPLES = 2_000
-_MOST_U95_PCT = 5.0
+MOST_U95_PCT = 5.0  # that a laboratory may state
 # Headings are matched as lower-case words, with single spaces between.
 _WHEN = r"(date|time|day|date (and )?time|time ?stamp|at|on)"
 _ZONE = r"( (utc|local|s))?"
@@ -148,6 +148,6 @@ def _u95_pct(heading: str, text: str) -> float | None:
         return None
     if not re.search(r"%|pct|percent", heading + unit, re.IGNORECASE):
         raise InputError(f"{heading!r} must be in percent of the calorific value; head it U95 (%)")
-    if not 0 < value <= _MOST_U95_PCT:
-        raise InputError(f"{heading!r} is {text!r}; it must be a number up to {_MOST_U95_PCT:g} %")
+    if not 0 < value <= MOST_U95_PCT:
+        raise InputError(f"{heading!r} is {text!r}; it must be a number up to {MOST_U95_PCT:g} %")
     return value

@@ -16,7 +16,7 @@ from meterd.errors import InputError
 from meterd.gas.arrays import Bools, Floats
 from meterd.inference.analyser import Analyser
 from meterd.inference.conductivity import ConductivityAnalyser
-from meterd.inference.estimate import ANALYSIS, TIME, GasEstimate, GasSource
+from meterd.inference.estimate import ANALYSIS, FAULT_LIKELIER, TIME, GasEstimate, GasSource
 from meterd.inference.instruments import Instruments
 from meterd.inference.setup_mistakes import find_mistakes
 from meterd.metering.catalogue import PUBLISHED
@@ -148,7 +148,7 @@ class Calculation:
         usable = np.isfinite(sum(figures.values())) & (gas.z > 0) & (gas.gross_heat_j_mol > 0)
         reasons.reject(~usable & ~reasons.bad, f"gas: {OUTSIDE_MODEL}")
         mistaken = self._doubt_mistakes(gas, named, reasons)
-        faulty = gas.fault >= 0.5
+        faulty = gas.fault >= FAULT_LIKELIER
         reasons.doubt(faulty, _FAULT)
         reasons.doubt(~gas.in_range & ~mistaken & ~faulty, f"gas: {OUTSIDE_MODEL}")
         if self._columns.of_cell and "hydrogen" in readings:

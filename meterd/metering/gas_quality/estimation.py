@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from meterd.inference.estimate import GasEstimate, GasSource
+from meterd.inference.estimate import FAULT_LIKELIER, GasEstimate, GasSource
 from meterd.inference.setup_mistakes import Mistake, find_mistakes
 from meterd.inference.site_model import SiteModel
 from meterd.metering.gas_quality.calibration import as_readings, estimate_samples
@@ -47,7 +47,7 @@ def one_by_one(
     columns = (
         batch.z,
         # Where a fault is the likelier explanation, the estimate has allowed for it.
-        batch.in_range | (batch.fault >= 0.5),
+        batch.in_range | (batch.fault >= FAULT_LIKELIER),
         batch.fault > _SURE,
         batch.fractions,
         batch.molar_mass_kg_mol,

@@ -69,13 +69,11 @@ def track(
 
     While a reading is `lagging` behind the others, they do not describe one state.
     """
-    if lagging and last:
-        return _held(run, replace(last, good_s=tick.elapsed_s), inputs, None)
     flow_m3_s = inputs.values.get("flow_m3_s")
     flowing = flow_m3_s is None or is_flowing(run, flow_m3_s)
     # With a substituted or frozen reading, each 0.1 % of error in it moves the estimate by 1 %.
     doubts = [why for name, why in inputs.problems.items() if name in run.gas_inputs]
-    match _decide(run, last, fresh, flowing, doubts, tick):
+    match _Decision.HOLD if lagging and last else _decide(run, last, fresh, flowing, doubts, tick):
         case _Decision.USE if fresh:
             last = _smoothed(run, last, fresh, tick.elapsed_s, flowing)
             gas = last.estimate.gas

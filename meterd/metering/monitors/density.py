@@ -91,7 +91,7 @@ def _compare(seen: Observation) -> Comparison | None:
         return None
     # Z - 1 goes about as pressure, and as temperature to the power of -3.3.
     uncertainty = math.hypot(
-        math.hypot(stated.pressure_pct / 100, stated.atmosphere_pa / pascal) / z,
+        stated.pressure(pascal) / z,
         stated.temperature_k / kelvin * (1 + 3.3 * (1 - z) / z),
         stated.density_pct / 100,
         gas.calorific_value_u95_pct / 200 / z,  # molar mass strays about as far as heat does

@@ -24,6 +24,7 @@ WATCHED = {
     "density": "density_kg_m3",
     "sound_speed": "sound_speed_m_s",
 }
+NAMES = list(WATCHED)
 NO_SUSPECT = -1
 
 # Assumptions, which docs/validation/faults.md tries. Each pair is a prior weight, and a size.

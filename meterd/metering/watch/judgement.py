@@ -6,10 +6,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from meterd.metering.timeline import Tick
-from meterd.metering.watch.explanation import AMPLIFICATION, WATCHED
+from meterd.metering.watch.explanation import AMPLIFICATION, NAMES
 from meterd.metering.watch.state import Anchor, Step, Suspect, Watch
 
-_NAMES = list(WATCHED)
 _FAULT_AT, _SOUND_AT = 3.0, 1.5  # times an instrument's stated uncertainty
 _SURE, _CONFIRM_S = 0.9, 10.0
 _LAG_MINUTES = (3.0, 2.0, 2.0, 2.0)  # the most that each sound instrument lags behind the others
@@ -56,7 +55,7 @@ def judge(watch: Watch, seen: Seen, plausible: bool, tick: Tick) -> Watch:
     faulty = chance > _SURE and abs(error) > max(_FAULT_AT * stated, owed)
     if (waited_s := faulty * (watch.waited_s + seen.interval_s)) > _CONFIRM_S:
         since_ms = max(agreed[0], tick.timestamp_ms - round(1e3 * _RESTLESS_S))
-        second, name = sorted(zip(seen.chances, _NAMES, strict=True))[-2]
+        second, name = sorted(zip(seen.chances, NAMES, strict=True))[-2]
         return _suspecting(watch, which, since_ms, error, name if second > 1 - _SURE else "")
 
     # While new gas arrives, the instruments need not all hold the same.
@@ -93,7 +92,7 @@ def judge(watch: Watch, seen: Seen, plausible: bool, tick: Tick) -> Watch:
 
 def follow(watch: Watch, suspect: Suspect, seen: Seen, tick: Tick) -> Watch:
     """Keeps a suspect's error up to date, and clears it once its reading has returned."""
-    which = _NAMES.index(suspect.input)
+    which = NAMES.index(suspect.input)
     change = seen.chances[which] * seen.errors[which]
     error = suspect.error_at_anchor + change
     spread = math.hypot(suspect.spread_at_anchor, seen.spreads[which] * seen.chances[which])
@@ -126,7 +125,7 @@ def follow(watch: Watch, suspect: Suspect, seen: Seen, tick: Tick) -> Watch:
 
 
 def _suspecting(watch: Watch, which: int, since_ms: int, error: float, or_else: str = "") -> Watch:
-    suspect = Suspect(_NAMES[which], since_ms, error, error, abs(error), or_else=or_else)
+    suspect = Suspect(NAMES[which], since_ms, error, error, abs(error), or_else=or_else)
     return Watch(watch.anchor, watch.first_heat_j_kg, suspect)
 
 

@@ -19,6 +19,7 @@ from meterd.metering.inputs.validation import FROZEN, Inputs, is_flowing
 from meterd.metering.plan import MeterRun
 from meterd.metering.timeline import Tick
 from meterd.metering.watch.explanation import (
+    NAMES,
     NO_SUSPECT,
     WATCHED,
     Circumstances,
@@ -28,7 +29,6 @@ from meterd.metering.watch.judgement import Seen, follow, judge
 from meterd.metering.watch.movement import Movement
 from meterd.metering.watch.state import Anchor, Step, Watch
 
-_NAMES = list(WATCHED)
 _NOISE_SHARE = 0.2  # of an instrument's stated uncertainty, in the change of a smoothed reading
 _LEAST_STATED = 2e-4  # so that instruments that are stated to be exact may still be noisy
 _LOOK_S, _LOOK_AT = 10.0, 0.001  # the time, or the change of the readings, that calls for a look
@@ -140,7 +140,7 @@ def _look(
     suspects = np.full(len(runs), NO_SUSPECT)
     for row, watch in enumerate(watches):
         if watch.suspect:
-            suspects[row] = _NAMES.index(watch.suspect.input)
+            suspects[row] = NAMES.index(watch.suspect.input)
             now[row, suspects[row]] -= watch.suspect.error_at_anchor
         elif watch.step:
             steps[row, watch.step.which] = watch.step.size
