@@ -4,9 +4,13 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from meterd.simulator.scenario import Scenario
-from meterd.testing import Bench
-from tests.support import MOSQUITTO, Mosquitto, write_config
+from meterd.coolprop import forgo_saturation_curves
+
+forgo_saturation_curves()  # as the command does, and before the simulator loads CoolProp
+
+from meterd.simulator.scenario import Scenario  # noqa: E402
+from meterd.testing import Bench  # noqa: E402
+from tests.support import MOSQUITTO, Mosquitto, write_config  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

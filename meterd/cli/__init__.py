@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from meterd.coolprop import forgo_saturation_curves
 from meterd.errors import InputError, MeterdError
 
 app = typer.Typer(
@@ -60,4 +61,5 @@ def exit_status() -> int:
 
 
 def main() -> None:
+    forgo_saturation_curves()
     sys.exit(exit_status())

@@ -49,9 +49,7 @@ def _pure_series() -> Floats:
 
 
 def _pure(name: str, temperatures_k: Floats) -> list[tuple[float, float]]:
-    from CoolProp import CoolProp
-
-    from meterd.gas.gerg2008 import fluid_name
+    from meterd.gas.gerg2008 import CoolProp, fluid_name
 
     gas = CoolProp.AbstractState("HEOS", fluid_name(_STAND_INS.get(name, name)))
     gas.specify_phase(CoolProp.iphase_gas)

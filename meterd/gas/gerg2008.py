@@ -1,18 +1,20 @@
 """Gas properties at line conditions, by the GERG-2008 equation of state in CoolProp.
 
-CoolProp takes seconds and some 90 MB to load, so import this module only where it is needed.
+CoolProp is slow to load and takes some 90 MB, so import this module only where it is needed.
 """
 
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from CoolProp import CoolProp
 from numpy.typing import ArrayLike
 
+from meterd.coolprop import load_coolprop
 from meterd.gas.arrays import Floats, as_rows
 from meterd.gas.composition import COMPONENTS, INDEX
 from meterd.gas.units import GAS_CONSTANT_J_MOL_K
+
+CoolProp = load_coolprop()
 
 _CRITICAL_Z = 0.28  # typical of light hydrocarbons
 
