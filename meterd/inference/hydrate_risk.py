@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from meterd.errors import require_known
 from meterd.gas.arrays import Bools, Floats
 from meterd.gas.hydrate.equilibrium import MAX_PRESSURE_PA, MAX_TEMPERATURE_K, MIN_TEMPERATURE_K
-from meterd.gas.hydrate.inhibitors import CREDIT_UNCERTAINTY, INHIBITORS, ln_water_activity
+from meterd.gas.hydrate.inhibitors import CREDIT_UNCERTAINTY, INHIBITORS, ln_activity_terms
 from meterd.gas.hydrate.roots import first_crossing
 from meterd.gas.hydrate.water import deposition_temperature_k
 from meterd.inference.hydrate import HydrateModel
@@ -60,16 +60,7 @@ def limits(model: HydrateModel, cases: Cases) -> Limits:
     Water's activity is set by the inhibitor or by the vapour, whichever gives the lower, so the two
     credits never add.
     """
-    best_k, allowance_k = _over_liquid(model, cases)
-    if not (free := np.isnan(cases.water_fraction)).all():
-        dry = ~free
-        dry_k, dry_limit_k = _over_vapour(model, cases.take(dry))
-        limit_k = np.maximum(best_k[dry], MIN_TEMPERATURE_K) + allowance_k[dry]
-        best_k[dry] = np.fmin(best_k[dry], dry_k)
-        allowance_k[dry] = np.fmin(limit_k, dry_limit_k) - best_k[dry].clip(MIN_TEMPERATURE_K)
-    bounded = best_k < MIN_TEMPERATURE_K
-    best_k = np.maximum(best_k, MIN_TEMPERATURE_K)
-    return Limits(best_k, allowance_k, best_k + allowance_k, bounded)
+    return _limits(model, cases, model.temperature_k(cases.fractions, cases.pressure_pa))
 
 
 def limit_pressure_pa(model: HydrateModel, cases: Cases) -> Floats:
@@ -109,15 +100,17 @@ def inhibitor_needed(
     others = {name: shares for name, shares in cases.inhibitors.items() if name != inhibitor}
     coldest_k = cases.temperature_k - np.asarray(margin_k, dtype=float)
     target = replace(cases, temperature_k=coldest_k, inhibitors=others)
-    short = ~(limits(model, target).limit_k <= target.temperature_k)
+    fresh_k = model.temperature_k(cases.fractions, cases.pressure_pa)
+    short = ~(_limits(model, target, fresh_k).limit_k <= target.temperature_k)
     wet = replace(target, water_fraction=np.full(len(short), np.nan)).take(short)
     used = sum(share / INHIBITORS[name].max_mass_fraction for name, share in wet.inhibitors.items())
     strongest = INHIBITORS[inhibitor].max_mass_fraction * np.maximum(1 - used, 0)
 
     def spare_k(trials: Cases, strength: Floats) -> Floats:
-        dose = (strength.reshape(-1, len(wet.pressure_pa)) * strongest).ravel()
-        dosed = replace(trials, inhibitors={**trials.inhibitors, inhibitor: dose.clip(min=0)})
-        return np.nan_to_num(trials.temperature_k - limits(model, dosed).limit_k, nan=-1.0)
+        doses = strength.reshape(-1, len(wet.pressure_pa)) * strongest
+        dosed = replace(trials, inhibitors={**trials.inhibitors, inhibitor: doses.ravel()})
+        limit_k = _limits(model, dosed, np.full(doses.shape, fresh_k[short]).ravel()).limit_k
+        return _nan_as(-1.0, trials.temperature_k - limit_k)
 
     needed = np.zeros(len(short))
     found = _search(wet, spare_k, _STRENGTHS)
@@ -158,26 +151,32 @@ def preheat(
     return np.subtract(heated_k, inlet_k), heat_j_mol
 
 
-def _over_liquid(model: HydrateModel, cases: Cases) -> tuple[Floats, Floats]:
+def _limits(model: HydrateModel, cases: Cases, fresh_k: Floats) -> Limits:
+    """`limits`, given the hydrate temperature in fresh water, which no dose changes."""
+    best_k, allowance_k = _over_liquid(model, cases, fresh_k)
+    if not (free := np.isnan(cases.water_fraction)).all():
+        dry = ~free
+        dry_k, dry_limit_k = _over_vapour(model, cases.take(dry))
+        limit_k = np.maximum(best_k[dry], MIN_TEMPERATURE_K) + allowance_k[dry]
+        best_k[dry] = np.fmin(best_k[dry], dry_k)
+        allowance_k[dry] = np.fmin(limit_k, dry_limit_k) - best_k[dry].clip(MIN_TEMPERATURE_K)
+    bounded = best_k < MIN_TEMPERATURE_K
+    best_k = np.maximum(best_k, MIN_TEMPERATURE_K)
+    return Limits(best_k, allowance_k, best_k + allowance_k, bounded)
+
+
+def _over_liquid(model: HydrateModel, cases: Cases, fresh_k: Floats) -> tuple[Floats, Floats]:
     """The hydrate temperature with free water, and its allowance."""
-    uncertainty_k = np.hypot(model.uncertainty_k, cases.gas_uncertainty_k)
-    best_k = model.temperature_k(cases.fractions, cases.pressure_pa)
-    if (
-        cases.inhibitors
-        and (dosed := (ln_activity := ln_water_activity(cases.inhibitors)) < 0).any()
-    ):
-        some, ln_activity, fresh_k = cases.take(dosed), ln_activity[dosed], best_k[dosed]
-        best_k[dosed] = model.temperature_k(some.fractions, some.pressure_pa, ln_activity)
-        dosed_k = best_k[dosed].clip(MIN_TEMPERATURE_K)
+    best_k, uncertainty_k = fresh_k.copy(), np.hypot(model.uncertainty_k, cases.gas_uncertainty_k)
+    terms = ln_activity_terms(cases.inhibitors)
+    if terms and np.count_nonzero(dosed := (ln_activity := sum(terms.values(), np.zeros(()))) < 0):
+        ln_activity, fresh_k = ln_activity[dosed], fresh_k[dosed]
+        found_k = model.temperature_k(cases.fractions[dosed], cases.pressure_pa[dosed], ln_activity)
+        best_k[dosed], dosed_k = found_k, np.maximum(found_k, MIN_TEMPERATURE_K)
         # Without the inhibitor, the hydrate temperature may lie above the model's range.
-        fresh_k = np.where(
-            np.isnan(fresh_k), 1 / (1 / dosed_k + _BETA_PER_K * ln_activity), fresh_k
-        )
-        doubt = sum(
-            CREDIT_UNCERTAINTY[name] * ln_water_activity({name: shares})
-            for name, shares in some.inhibitors.items()
-        )
-        credit_k = (fresh_k - dosed_k).clip(min=0)
+        fresh_k = _nan_as(1 / (1 / dosed_k + _BETA_PER_K * ln_activity), fresh_k)
+        doubt = sum(CREDIT_UNCERTAINTY[name] * term[dosed] for name, term in terms.items())
+        credit_k = np.maximum(fresh_k - dosed_k, 0)
         uncertainty_k[dosed] = np.hypot(uncertainty_k[dosed], credit_k * doubt / ln_activity)
     return best_k, COVERAGE * uncertainty_k
 
@@ -198,7 +197,7 @@ def _pressure_pa(cases: Cases, curve_k: Callable[[Cases], Floats]) -> Floats:
     def excess_k(trials: Cases, ln_pressure: Floats) -> Floats:
         found_k = curve_k(replace(trials, pressure_pa=np.exp(ln_pressure)))
         # Where the curve leaves the model's range, the line is no longer proved safe.
-        return np.nan_to_num(found_k - trials.temperature_k, nan=1.0)
+        return _nan_as(1.0, found_k - trials.temperature_k)
 
     return np.exp(_search(cases, excess_k, _LN_PRESSURES))
 
@@ -208,12 +207,16 @@ def _search(cases: Cases, residual_k: Callable[[Cases, Floats], Floats], grid: F
     count = len(cases.pressure_pa)
 
     def residual(x: Floats) -> Floats:
-        trials = np.broadcast_to(x, (*x.shape[:-1], count))
-        # A row that is settled may stray off the grid.
-        flat = np.nan_to_num(trials.ravel(), nan=grid[0]).clip(grid[0], grid[-1])
-        found_k = residual_k(cases.take(np.arange(trials.size) % count), flat)
-        if x.ndim == 1:
-            found_k[np.abs(found_k) < _CLOSE_K] = 0
-        return found_k.reshape(trials.shape)
+        if x.ndim > 1:  # the whole grid
+            repeated = cases.take(np.arange(len(x) * count) % count)
+            return residual_k(repeated, x.repeat(count)).reshape(-1, count)
+        # A row that is settled may stray off the grid, or to NaN.
+        found_k = residual_k(cases, np.fmin(np.fmax(x, grid[0]), grid[-1]))
+        found_k[np.abs(found_k) < _CLOSE_K] = 0
+        return found_k
 
     return first_crossing(residual, grid) if count else np.empty(0)
+
+
+def _nan_as(stand_in: ArrayLike, values: Floats) -> Floats:
+    return np.where(np.isnan(values), stand_in, values)

@@ -43,7 +43,12 @@ Rounded up from the errors on studies left out of the fit. That of TEG is a judg
 
 def ln_water_activity(inhibitors: Inhibitors, refit: Refit = REFIT) -> Floats:
     """The logarithm of water's activity: zero if fresh, plus a negative term for each inhibitor."""
-    ln_activity = share_of_limits = np.zeros(())
+    return sum(ln_activity_terms(inhibitors, refit).values(), np.zeros(()))
+
+
+def ln_activity_terms(inhibitors: Inhibitors, refit: Refit = REFIT) -> dict[str, Floats]:
+    """Each inhibitor's term of `ln_water_activity`."""
+    terms, share_of_limits = {}, np.zeros(())
     for name, given in inhibitors.items():
         require_known("inhibitor", name, INHIBITORS)
         inhibitor, share = INHIBITORS[name], np.asarray(given, dtype=float)
@@ -57,9 +62,9 @@ def ln_water_activity(inhibitors: Inhibitors, refit: Refit = REFIT) -> Floats:
         particles_mol_kg = share * inhibitor.particles / inhibitor.molar_mass_kg_mol
         mole_fraction = particles_mol_kg / (particles_mol_kg + (1 - share) * WATER_MOL_KG)
         factor = np.exp(getattr(refit, inhibitor.refitted_as))
-        ln_activity = ln_activity + factor * polyval(mole_fraction, inhibitor.series)
+        terms[name] = factor * polyval(mole_fraction, inhibitor.series)
         share_of_limits = share_of_limits + share / limit
-    if np.any(share_of_limits > 1 + 1e-9):
+    if np.count_nonzero(share_of_limits > 1 + 1e-9):
         limits = " + ".join(f"{name}/{INHIBITORS[name].max_mass_fraction:g}" for name in inhibitors)
         raise InputError(f"the inhibitors are too strong together: {limits} must be at most 1")
-    return ln_activity
+    return terms
