@@ -35,7 +35,7 @@ class DeviceSettings(Setup):
         return frozenset(self.channels)
 
     def counter_modulus_m3(self, quantity: ReadingKey) -> float | None:
-        """The volume at which an integer counter wraps; None for anything else."""
+        """The volume at which a counter wraps; None for anything that never does."""
         channel = self.channels.get(quantity)
         return channel.codec.modulus if channel else None
 

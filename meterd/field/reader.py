@@ -17,6 +17,7 @@ IN_ERROR = "the meter is counting in error"
 UNSETTLED = "the result changes from one read to the next"
 _REREADS = 3  # one change may give the old result, a mixture, and then the new one twice
 _NEAR = 16  # a counter is near an end of its range within this fraction of it
+_MOST_NEAR = 2**16  # from further off, hardly a counter lands on the end by chance
 
 
 class _Replies(NamedTuple):
@@ -117,7 +118,7 @@ class Reader:
         """A counter's value in SI. An end of its range is a fault, unless it has run up to it."""
         if codec.span and raw in codec.ends:
             last = self._counts.get(name)
-            if last is None or (raw - last) % codec.span > codec.span // _NEAR:
+            if last is None or codec.counted(last, raw) > min(codec.span / _NEAR, _MOST_NEAR):
                 raise UnusableError(FAULT_VALUE)
         value = codec.to_si(raw)
         self._counts[name] = raw

@@ -26,6 +26,7 @@ from meterd.field.drivers.schema import (
     Statuses,
     ValueName,
     Word,
+    Wrap,
     check_unit,
 )
 from meterd.gas.units import split_gauge
@@ -61,6 +62,9 @@ class Setup(Settings):
     units: dict[ValueName, str] = setting('Units by value, such as `{ flow = "ft3/h" }`.', {})
     scales: dict[ValueName, Scale] = setting(
         "Scales by value; for a counter, one count's volume.", {}
+    )
+    wraps_at: dict[ValueName, Wrap] = setting(
+        "By counter, the number as sent at which it returns to zero.", {}
     )
     status: Statuses = setting(
         "More status words. One with the name of a driver's word replaces it.", {}
@@ -132,7 +136,7 @@ class _Alike:
 @lru_cache(maxsize=1024)
 def _map(alike: _Alike) -> RegisterMap:
     setup, file = alike.setup, alike.driver.file
-    for name in (*(setup.values or ()), *setup.units, *setup.scales):
+    for name in (*(setup.values or ()), *setup.units, *setup.scales, *setup.wraps_at):
         if name not in file.values:
             raise ValueError(f"{setup.driver.name}: {unknown('value', name, file.values)}")
     names = setup.values or [name for name, value in file.values.items() if not value.optional]
@@ -179,7 +183,12 @@ def _overridden(setup: Setup) -> DriverFile:
         return place.model_copy(update={k: v for k, v in keys.items() if v is not None})
 
     values = {
-        name: changed(value, unit=setup.units.get(name), scale=setup.scales.get(name))
+        name: changed(
+            value,
+            unit=setup.units.get(name),
+            scale=setup.scales.get(name),
+            wraps_at=setup.wraps_at.get(name),
+        )
         for name, value in file.values.items()
     }
     status = {name: changed(word) for name, word in file.status.items()} | setup.status

@@ -18,6 +18,7 @@ ReadFunction = Literal[3, 4]
 NumberType = Literal["int16", "int32", "int64", "uint16", "uint32", "uint64", "float32", "float64"]
 Order = Literal["ABCD", "CDAB", "BADC", "DCBA"]
 FAULT_VALUE = "the device reports a fault value"
+BEYOND_WRAP = "the counter is beyond its wraps_at"
 AS_SENT = Unit("", 1.0)
 
 # Each type's `struct` code, lowest value and highest value.
@@ -48,6 +49,7 @@ class Register(Settings):
     scale: float = 1.0
     offset: float = 0.0
     sentinels: tuple[int | float, ...] = ()
+    wraps_at: float | None = None  # the number, as sent, at which a counter shows zero again
 
     @property
     def count(self) -> int:
@@ -64,6 +66,17 @@ def can_hold(type: NumberType, number: float) -> bool:
     return lowest <= number <= highest and not ("int" in type and number % 1)
 
 
+def check_wrap(name: str, type: NumberType, wraps_at: float) -> None:
+    """Refuses a limit that a counter of this type cannot count up to."""
+    if not can_hold(type, wraps_at - 1 if wraps_at % 1 else int(wraps_at) - 1):
+        raise ValueError(f"{name} is a {type}, which cannot count up to a wrap at {wraps_at:.15g}")
+    if set(f"{wraps_at:.0f}") == {"9"}:
+        raise ValueError(
+            f"{name} would never show {wraps_at:.0f}: if that is its last value, "
+            f"it wraps at {wraps_at + 1:.0f}"
+        )
+
+
 class UnusableError(Exception):
     """The device sent something that is not a measurement."""
 
@@ -78,20 +91,25 @@ class Codec:
         self._integer = "int" in register.type
         self._scale = register.scale * unit.scale
         self._offset = unit.to_si(register.offset)
-        # How many counts an integer counter takes to come round; zero for anything else.
-        self.span = int(self._highest - self._lowest + 1) if counter and self._integer else 0
+        # How many counts a counter takes to come round, and from where; zero if it never does.
+        self.span = self._highest - self._lowest + 1 if counter and self._integer else 0
+        self._first = self._lowest
+        self._limit = register.wraps_at or math.inf
+        if register.wraps_at:
+            self.span, self._first = int(self._limit) if self._integer else self._limit, 0
         # Devices report a fault or an overload with the ends of the type's range. An integer
         # counter also passes through them in good health, which only its history can tell.
         self.ends = {self._highest, self._lowest} - {0}
+        passed = {e for e in self.ends if self._integer and 0 <= e - self._first < self.span}
         # A float32 sentinel such as -999.9 arrives rounded.
-        self._sentinels = (set() if self.span else self.ends) | {
+        self._sentinels = (self.ends - passed) | {
             sentinel if self._integer else self._struct.unpack(self._struct.pack(sentinel))[0]
             for sentinel in register.sentinels
         }
 
     @property
     def modulus(self) -> float | None:
-        """Where an integer counter wraps, in SI."""
+        """Where a counter wraps, in SI."""
         return self.span * abs(self._scale) if self.span else None
 
     def unpack(self, data: bytes, start: int = 0) -> float:
@@ -105,7 +123,13 @@ class Codec:
 
     def wrap(self, raw: float) -> float:
         """What a counter shows after so many counts."""
-        return (math.floor(raw) - self._lowest) % self.span + self._lowest if self.span else raw
+        if not self.span:
+            return raw
+        return ((math.floor(raw) if self._integer else raw) - self._first) % self.span + self._first
+
+    def counted(self, earlier: float, later: float) -> float:
+        """How many counts take a counter from one number to another, in its own direction."""
+        return (later - earlier if self._scale > 0 else earlier - later) % self.span
 
     def decode(self, data: bytes, start: int = 0) -> float:
         return self.to_si(self.unpack(data, start))
@@ -114,6 +138,11 @@ class Codec:
         """The finite value, or `UnusableError`. `plus` is a second counter's share."""
         if raw in self._sentinels:
             raise UnusableError(FAULT_VALUE)
+        # Rounding may take a float up to the limit itself.
+        if math.isfinite(raw) and (
+            abs(raw) > self._limit or (self._integer and raw == self._limit)
+        ):
+            raise UnusableError(BEYOND_WRAP)
         if plus:
             raw = self.wrap(raw + plus)
         value = raw * self._scale + self._offset
@@ -125,7 +154,7 @@ class Codec:
         """What a device would send: a counter wraps, and anything else saturates."""
         raw = (value - self._offset) / self._scale
         if not self._integer:
-            raw = raw * math.inf if abs(raw) > self._highest else raw
+            raw = raw * math.inf if abs(raw) > self._highest else self.wrap(raw)
         elif not math.isfinite(raw):
             raw = self._highest
         elif self.span:

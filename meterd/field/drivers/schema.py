@@ -15,6 +15,7 @@ from meterd.field.drivers.register import (
     ReadFunction,
     Register,
     can_hold,
+    check_wrap,
     size_of,
 )
 from meterd.gas.composition import COMPONENTS
@@ -34,7 +35,9 @@ VALUES: dict[str, tuple[ReadingKey, Dimension]] = {
 }
 COUNTERS = frozenset(quantity for quantity, dimension in VALUES.values() if dimension == "volume")
 IN_ERROR = "_in_error"  # ends the name of a counter's error counter
+_BY_VALUE = ("units", "scales", "wraps_at")
 _ASKABLE = ("function", "address_base", "order", "error_counters")
+_AS_WRITTEN = {"type", "unit", "scale", "offset", "sentinels", "wraps_at"}
 ANALYSER_KEYS = ("share_unit", "stream", "codes")
 # The names of an analyser's registers, other than those of its components.
 RESULT_COUNTER, STREAM, MODE = "the result counter", "the stream", "the mode"
@@ -69,6 +72,7 @@ def _case(change: Any) -> BeforeValidator:
 
 ValueName = Annotated[str, checked_by(lambda name: require_known("value", name, VALUES))]
 Scale = Annotated[float, AfterValidator(_not_zero)]
+Wrap = Annotated[float, Field(gt=1)]
 Address = Annotated[int, Field(ge=0, le=ADDRESSES)]
 AnyCaseOrder = Annotated[Order, _case(str.upper)]
 ReadLimit = Annotated[int, Field(ge=1, le=MAX_READ_REGISTERS)]
@@ -107,6 +111,7 @@ class ValueEntry(RegisterEntry):
     scale: Scale = 1.0
     offset: float = 0.0
     sentinels: tuple[int | float, ...] = ()
+    wraps_at: Wrap | None = None
     error_address: Address | None = None  # of the counter that runs while the meter is in error
     optional: bool = False  # read only if the device entry lists it
 
@@ -256,7 +261,7 @@ class DriverFile(Settings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        askable = [*_ASKABLE, *(f"{k}.{name}" for k in ("units", "scales") for name in self.values)]
+        askable = [*_ASKABLE, *(f"{k}.{name}" for k in _BY_VALUE for name in self.values)]
         if self.analysis:
             askable += ANALYSER_KEYS
             if self.analysis.share_unit is None and "share_unit" not in self.ask:
@@ -313,10 +318,12 @@ class DriverFile(Settings):
             raise ValueError(f"{name}, at {place.address}, runs past the last address")
         if count > self.max_registers:
             raise ValueError(f"max_registers must be at least {count} to read {name}")
+        if isinstance(place, ValueEntry) and place.wraps_at:
+            if VALUES[name.removesuffix(IN_ERROR)][0] not in COUNTERS:
+                raise ValueError(f"{name} is no counter, so it has no wraps_at")
+            check_wrap(name, place.type, place.wraps_at)
         return Register.model_validate(
-            place.model_dump(
-                include={"type", "unit", "scale", "offset", "sentinels"}, exclude_none=True
-            )
+            place.model_dump(include=_AS_WRITTEN, exclude_none=True)
             | {
                 "address": address,
                 "function": place.function or self.function,

@@ -277,14 +277,58 @@ def test_volume_counted_in_error_is_neither_good_nor_lost(kind, expected_m3):
     assert read(7) == ({"flow_m3_s": 1, "forward_volume_m3": expected_m3}, {})
 
 
-def counts(type, words):
-    meter = reader(own({"forward_volume": value(0, "m3", type)}))
+def counts(type, words, **keys):
+    meter = reader(own({"forward_volume": value(0, "m3", type, **keys)}))
     return [meter.read(Replies({0: word}))[0].get("forward_volume_m3") for word in words.split()]
 
 
 def test_counter_passes_through_the_ends_of_its_type():
     assert counts("uint16", "FFFE FFFF FFFF 0000") == [65534, 65535, 65535, 0]
     assert counts("int16", "7FFE 7FFF 8000 8001") == [32766, 32767, -32768, -32767]
+
+
+def test_a_counter_reaches_an_end_only_from_close_by_and_in_its_own_direction():
+    assert counts("uint16", "0001 0000 FFFF FFFE", scale=-1) == [-1, 0, -65535, -65534]
+    assert counts("uint16", "FFFE FFFF", scale=-1) == [-65534, None]
+    assert counts("uint32", "FF000000 FFFFFFFF") == [0xFF000000, None]
+
+
+@pytest.mark.parametrize("type", ["uint16", "int32", "uint64", "float32", "float64"])
+def test_a_counter_and_its_error_counter_wrap_at_a_decimal_limit(type):
+    error_address = size_of(type) // 2
+    counter = value(0, "m3", type, scale=0.1, wraps_at=100, error_address=error_address)
+    driver, keys = own({"forward_volume": counter}), {"wraps_at": {"forward_volume": 10_000}}
+    device = DeviceSettings(bus="b", unit=1, driver=driver, **keys)
+    assert device.counter_modulus_m3("forward_volume_m3") == pytest.approx(1000)
+    (station, clock), meter = simulate(driver, Run(flow_m3_h=3600), **keys), Reader(device)
+    clock.advance(0.05)
+    for elapsed_s in range(300, 3000, 300):
+        clock.advance(300)
+        station.set_status(1, "forward_volume_in_error", 7 * elapsed_s % 10_000)
+        meter.read(FakeBus(station))  # it sees the error counter move
+        shown_m3 = meter.read(FakeBus(station))[0]["forward_volume_m3"]
+        assert shown_m3 == pytest.approx(1.7 * elapsed_s % 1000, abs=0.1)
+
+
+def test_a_counter_beyond_its_limit_is_no_reading():
+    assert counts("uint16", "270F 2710 FFFF 0000", wraps_at=10_000) == [9999, None, None, 0]
+
+
+@pytest.mark.parametrize(
+    ("name", "limit", "message"),
+    [
+        ("flow", 1000, "no counter"),
+        ("forward_volume", 100_000, "cannot count up to"),
+        ("forward_volume", 99.5, "cannot count up to"),
+        ("forward_volume", 9999, "it wraps at 10000"),
+        ("forward_volume", 0, "greater than 1"),
+        ("reverse_volume", 1000, "unknown value"),
+    ],
+)
+def test_a_wrap_that_cannot_be_is_refused(name, limit, message):
+    driver = own({"flow": value(0, "m3/h"), "forward_volume": value(2, "m3", "uint16")})
+    with pytest.raises(ValueError, match=message):
+        reader(driver, wraps_at={name: limit})
 
 
 def test_fault_values_of_a_rebooting_device_are_no_readings():
