@@ -5,11 +5,12 @@ from collections.abc import Mapping
 
 from meterd.daemon.committer import Committer
 from meterd.field.poller import DeviceHealth
-from meterd.metering.alarms import AlarmCondition
+from meterd.metering.alarms import AlarmCondition, faults_in
 from meterd.outputs.payloads.site import Health
 from meterd.store import outbox
 
 _BROKER_AWAY_S = 300.0
+_FILLING = {"room": "running out"}  # one fault at two levels
 _DEVICE_SOUND = AlarmCondition("normal", "medium")
 
 
@@ -44,7 +45,10 @@ def site_conditions(site: Health, devices: Mapping[str, DeviceHealth]) -> dict[s
 
 
 def _device(device: DeviceHealth) -> AlarmCondition:
-    return AlarmCondition("warning" if device.online else "alarm", "medium", str(device.problem))
+    cause = str(device.problem)
+    if device.online:
+        return AlarmCondition("warning", "medium", cause, faults=faults_in(cause))
+    return AlarmCondition("alarm", "medium", cause, faults={"link": cause})
 
 
 def _disk(site: Health) -> AlarmCondition:
@@ -52,18 +56,21 @@ def _disk(site: Health) -> AlarmCondition:
         return AlarmCondition("alarm", "high", "the state cannot be saved", delay_s=0)
     if site.disk == "short":
         return AlarmCondition(
-            "alarm", "high", "the disk is nearly full; minute records are being dropped"
+            "alarm",
+            "high",
+            "the disk is nearly full; minute records are being dropped",
+            faults=_FILLING,
         )
     if site.disk == "low":
-        return AlarmCondition("warning", "high", f"{site.free_mb:.0f} MB left")
+        return AlarmCondition("warning", "high", f"{site.free_mb:.0f} MB left", faults=_FILLING)
     return AlarmCondition("normal", "high")
 
 
 def _outbox(site: Health) -> AlarmCondition:
     if site.outbox_refused:
-        return AlarmCondition(
-            "alarm", "medium", f"the broker refuses {site.outbox_refused} messages"
-        )
+        away = f"; broker: {site.broker_problem}" if site.broker_problem else ""
+        cause = f"the broker refuses {site.outbox_refused} messages{away}"
+        return AlarmCondition("alarm", "medium", cause)
     if site.broker_problem:
         return AlarmCondition("warning", "medium", f"broker: {site.broker_problem}", _BROKER_AWAY_S)
     return AlarmCondition("normal", "medium")

@@ -1,5 +1,6 @@
 """The one alarm mechanism: levels, deadband, delay and acknowledgement."""
 
+import re
 from collections.abc import Mapping
 from typing import Literal
 
@@ -13,17 +14,25 @@ Priority = Literal["high", "medium", "low"]
 
 DELAY_S = 10.0
 NOT_JUDGED = "not judged yet"
-_ENDED = "no longer configured"
+ENDED = "no longer configured"
 _UNKNOWN_DELAY_S = 3.0  # one lost poll is no news, but an old `normal` must not stand for long
+_RECURRENCE_S = 60.0  # a dead device on a noisy line fails in several ways by turns
+_NUMBER = re.compile(r"(?<![\w.])[-+]?\d[\d,]*(\.\d+)?(e[-+]\d+)?")
+_DECIMAL = re.compile(r"(?<![\w.])[-+]?\d+\.\d+")
 
 
 class AlarmCondition(Struct, frozen=True):
-    """What this cycle says of one alarm, before any delay."""
+    """What this cycle says of one alarm, before any delay.
+
+    `faults` tells one cause from the next: what is at fault, and in which way. By default they are
+    read from `cause`, whose numbers are taken for measurements, and so change nothing.
+    """
 
     level: Level
     priority: Priority
     cause: str = ""
     delay_s: float = DELAY_S
+    faults: Mapping[str, str] | None = None
 
 
 class Alarm(Struct, frozen=True):
@@ -35,9 +44,10 @@ class Alarm(Struct, frozen=True):
     cause: str = ""
     judged: Level = "unknown"  # the last state other than `unknown`
     acknowledged: bool = True
-    differs_s: float | None = (
-        None  # elapsed time since which conditions have disagreed with `state`
-    )
+    differs_s: float | None = None  # elapsed time since which conditions have not been `state`
+    # What `cause` names, each with the ways in which it has failed, the present one last.
+    faults: dict[str, tuple[str, ...]] = {}
+    changing_s: dict[str, float] = {}  # since when each has not been as `cause` says
 
 
 class AlarmChange(Struct, frozen=True):
@@ -59,6 +69,20 @@ def level_below(
     return "warning" if value < warning + (deadband if raised else 0) else "normal"
 
 
+def faults_in(cause: str) -> dict[str, str]:
+    """Splits "pressure: no reply; flow: path 2 has failed". Whole numbers are kept, as codes."""
+    faults: dict[str, str] = {}
+    for part in _DECIMAL.sub("#", cause).split("; "):
+        subject, way = part.split(": ", 1) if ": " in part else ("", part)
+        faults[subject] = faults.get(subject, "") + way
+    return faults
+
+
+def measured_faults_in(cause: str) -> dict[str, str]:
+    """Splits a cause in which every number is a measurement, as in "150 MB left"."""
+    return faults_in(_NUMBER.sub("#", cause))
+
+
 def update_alarms(
     alarms: Mapping[str, Alarm], conditions: Mapping[str, AlarmCondition], tick: Tick
 ) -> tuple[dict[str, Alarm], dict[str, Alarm]]:
@@ -66,15 +90,19 @@ def update_alarms(
     reviewed, changed = dict(alarms), {}
     for name, condition in conditions.items():
         before = alarms.get(name)
-        if before and before.state == condition.level and before.differs_s is None:
+        if before and before.state == condition.level == "normal" and before.differs_s is None:
             continue
         after = reviewed[name] = _next_state(before, condition, tick)
-        if before is None or after.state != before.state:
+        if before is None or _told(after) != _told(before):
             changed[name] = after
     if len(reviewed) > len(conditions):
         for name in reviewed.keys() - conditions.keys():
-            changed[name] = Alarm("unknown", reviewed.pop(name).priority, tick.timestamp_ms, _ENDED)
+            changed[name] = Alarm("unknown", reviewed.pop(name).priority, tick.timestamp_ms, ENDED)
     return reviewed, changed
+
+
+def _told(alarm: Alarm) -> tuple[Level, str, bool]:
+    return alarm.state, alarm.cause, alarm.acknowledged
 
 
 def _next_state(alarm: Alarm | None, condition: AlarmCondition, tick: Tick) -> Alarm:
@@ -86,8 +114,13 @@ def _next_state(alarm: Alarm | None, condition: AlarmCondition, tick: Tick) -> A
         alarm = Alarm(
             "unknown", condition.priority, tick.timestamp_ms, cause, "unknown", level != "unknown"
         )
+    faults = _faults(condition)
+    alarm = _timed(alarm, condition, faults, tick)
     if level == alarm.state:
-        return replace(alarm, differs_s=None)
+        alarm = replace(alarm, differs_s=None)
+        return (
+            _renamed(alarm, condition, faults) if _is_due(alarm, condition, faults, tick) else alarm
+        )
     # One timer serves every other level, so flicker between two of them cannot hold off both.
     differs_s = tick.elapsed_s if alarm.differs_s is None else alarm.differs_s
     delay_s = _delay_s(alarm, condition, tick)
@@ -95,9 +128,62 @@ def _next_state(alarm: Alarm | None, condition: AlarmCondition, tick: Tick) -> A
         return replace(alarm, differs_s=differs_s)
     eased = level == "normal" or (level, alarm.state) == ("warning", "alarm")
     judged = alarm.judged if level == "unknown" else level
-    acknowledged = alarm.acknowledged and eased
-    cause = condition.cause or "cleared"
-    return Alarm(level, condition.priority, tick.timestamp_ms, cause, judged, acknowledged)
+    changed = Alarm(
+        level,
+        condition.priority,
+        tick.timestamp_ms,
+        judged=judged,
+        acknowledged=alarm.acknowledged and eased,
+        faults=alarm.faults,
+    )
+    return _renamed(changed, condition, faults)
+
+
+def _faults(condition: AlarmCondition) -> Mapping[str, str]:
+    if condition.level == "normal":
+        return {}
+    return condition.faults or measured_faults_in(condition.cause)
+
+
+def _named(alarm: Alarm) -> dict[str, str]:
+    return {subject: ways[-1] for subject, ways in alarm.faults.items()}
+
+
+def _timed(alarm: Alarm, condition: AlarmCondition, faults: Mapping[str, str], tick: Tick) -> Alarm:
+    """Times each fault on its own, so that one that flickers neither hides nor hastens another."""
+    if not alarm.faults and alarm.state != "normal":  # new, or stored in format 1
+        stated = measured_faults_in(alarm.cause)
+        known = faults if stated == measured_faults_in(condition.cause) else stated
+        alarm = replace(alarm, faults={subject: (way,) for subject, way in known.items()})
+    differing = sorted(subject for subject, _ in _named(alarm).items() ^ faults.items())
+    return replace(
+        alarm, changing_s={s: alarm.changing_s.get(s, tick.elapsed_s) for s in differing}
+    )
+
+
+def _is_due(alarm: Alarm, condition: AlarmCondition, faults: Mapping[str, str], tick: Tick) -> bool:
+    """Says whether a fault has begun, ended or changed for long enough to be told."""
+    for subject, since_s in alarm.changing_s.items():
+        delay_s = condition.delay_s if subject in faults else DELAY_S
+        if faults.get(subject) in alarm.faults.get(subject, ()):
+            delay_s = max(delay_s, _RECURRENCE_S)
+        if tick.elapsed_s - since_s >= delay_s:
+            return True
+    return False
+
+
+def _renamed(alarm: Alarm, condition: AlarmCondition, faults: Mapping[str, str]) -> Alarm:
+    """Takes over the present cause. An acknowledgement covers only the faults that were named."""
+    return replace(
+        alarm,
+        cause=condition.cause or "cleared",
+        acknowledged=alarm.acknowledged and faults.items() <= _named(alarm).items(),
+        faults={
+            subject: (*(old for old in alarm.faults.get(subject, ()) if old != way), way)
+            for subject, way in faults.items()
+        },
+        changing_s={},
+    )
 
 
 def _delay_s(alarm: Alarm, condition: AlarmCondition, tick: Tick) -> float:

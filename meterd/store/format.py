@@ -108,6 +108,8 @@ class StoredAlarm(_Pinned, frozen=True):
     judged: Literal["normal", "warning", "alarm", "unknown"] = "unknown"
     acknowledged: bool = True
     differs_s: float | None = None
+    faults: dict[str, tuple[str, ...]] = {}  # none in format 1
+    changing_s: dict[str, float] = {}
 
 
 class StoredAnalysis(_Pinned, frozen=True):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from meterd.metering.alarms import AlarmCondition
+from meterd.metering.alarms import AlarmCondition, faults_in, measured_faults_in
 from meterd.metering.monitors.protocol import Findings, Monitor, Observation
 from meterd.metering.timeline import Tick
 
@@ -10,10 +10,13 @@ from meterd.metering.timeline import Tick
 def _chromatographs(observed: Sequence[Observation], _: Tick) -> Iterator[Findings]:
     for state in filter(None, (seen.chromatograph for seen in observed)):
         condition = AlarmCondition("normal", "medium")
+        faults = faults_in(f"result: {state.problem}") if state.problem else {}
         if state.disagreement:
-            condition = AlarmCondition("alarm", "medium", state.disagreement)
+            cause = "; ".join(filter(None, (state.disagreement, state.problem)))
+            faults |= measured_faults_in(state.disagreement)
+            condition = AlarmCondition("alarm", "medium", cause, faults=faults)
         elif state.problem:
-            condition = AlarmCondition("warning", "medium", state.problem)
+            condition = AlarmCondition("warning", "medium", state.problem, faults=faults)
         deviation_pct = state.deviation_pct
         figures = {} if deviation_pct is None else {"chromatograph_deviation_pct": deviation_pct}
         yield Findings({"chromatograph": condition}, figures)

@@ -1,6 +1,6 @@
 """The alarms `fallback`, `range` and `instruments`, which tell of a run's problems."""
 
-from meterd.metering.alarms import AlarmCondition, Level
+from meterd.metering.alarms import AlarmCondition, Level, faults_in
 from meterd.metering.gas_quality.chromatograph import DISAGREES
 from meterd.metering.gas_quality.tracking import OUTSIDE_MODEL, TOO_UNCERTAIN
 from meterd.metering.inputs.validation import FROZEN, OUT_OF_RANGE
@@ -29,7 +29,8 @@ def _judge(sample: Sample) -> Findings:
     problems = others.items()
     if lost := [f"{name}: {why}" for name, why in problems if why not in _NO_SUBSTITUTE]:
         level: Level = "alarm" if sample.quality == "bad" else "warning"
-        conditions["fallback"] = AlarmCondition(level, "high", "; ".join(lost))
+        cause = "; ".join(lost)
+        conditions["fallback"] = AlarmCondition(level, "high", cause, faults=faults_in(cause))
     if doubted := [f"{name}: {why}" for name, why in problems if why in _DOUBTS]:
         conditions["range"] = AlarmCondition("warning", "medium", "; ".join(doubted))
     return Findings(conditions)

@@ -168,10 +168,12 @@ def _conditions(seen: Observation, state: HydrateState) -> dict[str, AlarmCondit
         cause = "the margin cannot be judged" if level == "unknown" else ""
         if _state_is_contradicted(seen.sample):
             level, cause = "unknown", "the other readings contradict the pressure or temperature"
+        faults = None
         if margin and level in ("warning", "alarm"):
+            faults = {"margin": "low"} | ({"gas": "assumed"} if state.gas_assumed else {})
             cause = f"margin {margin.margin_k:.1f} K"
             cause += " with an assumed gas" if state.gas_assumed else ""
-        found[name] = AlarmCondition(level, "high", cause, rule.delay_s)
+        found[name] = AlarmCondition(level, "high", cause, rule.delay_s, faults)
     return found
 
 
