@@ -15,6 +15,13 @@ from tests.support import MOSQUITTO, Mosquitto, write_config  # noqa: E402
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# A long test that started last would keep one worker busy while the others stand idle.
+FIRST = ("tests/campaign/", "tests/test_scorers.py", "tests/web/test_page.py", "tests/training/")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: [not item.nodeid.startswith(start) for start in FIRST])
+
 
 @pytest.fixture(scope="session")
 def shared():
