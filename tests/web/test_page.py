@@ -1,10 +1,21 @@
 import os
 import signal
 import subprocess
+import sys
 from contextlib import suppress
 from pathlib import Path
 
-from tests.support import METERD
+# `meterd demo`, whose story skips 25 s, to the cold spell, on SIGUSR1.
+DEMO = """
+import signal
+from meterd.cli import main
+from meterd.simulator.station import Station
+
+usual, skips_s = Station.elapsed_s, []
+Station.elapsed_s = lambda station: usual(station) + sum(skips_s)
+signal.signal(signal.SIGUSR1, lambda *_: skips_s.append(25))
+main()
+"""
 
 
 def shown(page, selector, text, **options):
@@ -13,7 +24,7 @@ def shown(page, selector, text, **options):
 
 def test_the_demo_from_calm_through_an_alarm_to_a_lost_daemon(page):
     options = {"stdout": subprocess.PIPE, "text": True, "start_new_session": True}
-    with subprocess.Popen([*METERD, "demo"], **options) as demo:
+    with subprocess.Popen([sys.executable, "-c", DEMO, "demo"], **options) as demo:
         try:
             url = next(line for line in demo.stdout if "Status page" in line).split()[-1]
             next(line for line in demo.stdout if "Quality good" in line)
@@ -28,6 +39,7 @@ def test_the_demo_from_calm_through_an_alarm_to_a_lost_daemon(page):
             # A daemon that hangs, with its socket open.
             pid = int(Path(f"/proc/{demo.pid}/task/{demo.pid}/children").read_text())
             os.kill(pid, signal.SIGSTOP)
+            demo.send_signal(signal.SIGUSR1)
             shown(page, "#stale", "does not answer")
             os.kill(pid, signal.SIGCONT)
             page.wait_for_selector("#stale", state="hidden")
