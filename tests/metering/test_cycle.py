@@ -6,6 +6,7 @@ import pytest
 
 from meterd.simulator.scenario import Scenario
 from meterd.testing import Bench
+from tests.changing_gas import meter_changing_gas
 from tests.support import (
     DENSITY,
     FLOWMETER,
@@ -17,27 +18,9 @@ from tests.support import (
     write_config,
 )
 
-EXACT = {"temperature_k": 0, "pressure_pct": 0, "density_pct": 0, "sound_speed_pct": 0}
 
-
-@pytest.mark.timeout(300)  # it takes over a minute, mostly in advice on inhibitor
-def test_a_day_of_changing_gas(bench):
-    site = bench(
-        {"site.cycle_s": 10, "site.reference": "25/0", "runs.main.instruments": EXACT},
-        flow_m3_h=[(0, 800), (8 * HOUR_S, 3000), (24 * HOUR_S, 1000)],
-        pressure_pa=[(0, 5.5e6), (12 * HOUR_S, 3.8e6), (24 * HOUR_S, 5e6)],
-        temperature_k=[(0, 281), (14 * HOUR_S, 293), (24 * HOUR_S, 283)],
-        gas=[(0, LEAN), (9 * HOUR_S, RICH), (15 * HOUR_S, RICH), (24 * HOUR_S, LEAN)],
-    )
-    site.run(24 * HOUR_S)
-    totals, true = site.totals(), site.station.truth(reference="25/0").forward
-    assert totals["forward"]["energy_mj"] == pytest.approx(true.energy_mj, rel=0.005)
-    assert totals["forward"]["base_volume_m3"] == pytest.approx(true.base_volume_m3, rel=0.002)
-    assert totals["forward"]["mass_kg"] == pytest.approx(true.mass_kg, rel=1e-4)
-    assert totals["forward"]["line_volume_m3"] == pytest.approx(true.line_volume_m3, rel=1e-6)
-    assert totals["forward_disturbed"]["energy_mj"] == 0
-    counts = [len(site.broker.payloads(f"main/records/{s}")) for s in ("minute", "hour", "day")]
-    assert counts == [1440, 24, 1]
+def test_a_days_changes_of_gas_in_two_hours(bench):
+    meter_changing_gas(bench, hours=2)
 
 
 def test_runs_are_kept_apart(tmp_path):

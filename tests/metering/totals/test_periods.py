@@ -28,13 +28,20 @@ def volume(message):
         ("2019-03-30T05:00:00.000Z", "2019-03-31T04:00:00.000Z", 23),
     ],
 )
-def test_daylight_saving_days(bench, start, end, hours):
+def test_daylight_saving_days(bench, monkeypatch, start, end, hours):
+    # Cycles are usual around each full hour, and one long one, which is no gap, spans the rest.
+    monkeypatch.setattr("meterd.daemon.config.planner._MAX_AGE_CYCLES", HOUR_S / 10)
     site = bench(EUROPE, clock=at(start), **FLOW)
-    site.run(hours * HOUR_S + 60)
+    for _ in range(hours):
+        site.run(60)
+        site.clock.advance(HOUR_S - 120)
+        site.run(60)
+    site.run(60)
     (day,) = site.broker.payloads("main/records/day")
     hourly = site.broker.payloads("main/records/hour")
     assert (day["start"], day["end"], day["flow_time_s"]) == (start, end, hours * HOUR_S)
     assert len({hour["start"] for hour in hourly}) == hours
+    assert len(site.broker.payloads("main/records/minute")) == 60 * hours + 1
     assert volume(day) == pytest.approx(hours * HOUR_S, rel=1e-6)
     assert day["forward_disturbed"]["energy_mj"] == 0
     assert_totaliser_agrees(site)
