@@ -105,13 +105,18 @@ class Bench:
             load_config(self.config), self._buses, lambda _: self.broker, self.clock
         )
         self.daemon.database.execute("PRAGMA synchronous = OFF")  # no real power is cut here
-        self._cycle()
+        self.cycle()
 
     def run(self, seconds: float) -> None:
         cycle_s = self.daemon.config.site.cycle_s
         for _ in range(round(seconds / cycle_s)):
             self.clock.advance(cycle_s)
-            self._cycle()
+            self.cycle()
+
+    def cycle(self) -> None:
+        """Runs one cycle without moving the clock."""
+        self.daemon.cycle()
+        self._deliver()
 
     def command(self, name: str, *arguments: object) -> CompletedProcess[str]:
         """Runs a meterd command on this site and its clock, while the daemon answers requests.
@@ -169,10 +174,6 @@ class Bench:
             answer = self.daemon.grant(request)
         self._deliver()
         return answer
-
-    def _cycle(self) -> None:
-        self.daemon.cycle()
-        self._deliver()
 
     def _deliver(self) -> None:
         self.daemon.delivery.feed()
