@@ -25,6 +25,7 @@ def write(folder, content, score=lambda _: {}):
         write_set(scratch, trained, Provenance("test", 0, True, "none", {}))
 
 
+@pytest.mark.usefixtures("quarter_size")
 def test_a_quick_run_gives_a_usable_set(tmp_path):
     result = run("default", "--out", tmp_path / "set", "--seed", 7, "--quick")
     assert "line, field" in result.stdout

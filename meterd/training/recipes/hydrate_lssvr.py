@@ -56,7 +56,7 @@ def train(job: Job) -> Trained:
 
 def _fit_methods(job: Job, name: str, grid: Grid) -> dict[str, list[PressureModel]]:
     scaling = _SCALINGS[name]
-    runs, size, rounds = (1, 8, 4) if job.quick else (_RUNS, 20, 50)
+    runs, size, rounds = (1, 5, 2) if job.quick else (_RUNS, 20, 50)
     models = {}
     if not scaling.by_gas:  # which is about tuning, and these have none
         tasks = [(grid, scaling)] * runs

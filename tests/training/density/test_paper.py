@@ -68,6 +68,7 @@ def test_the_switch_is_at_the_first_of_five_errors_running():
     assert pressure[switch_row(pressure, four_running | (pressure >= 5), rng)] == 5
 
 
+@pytest.mark.usefixtures("quarter_size")
 def test_a_quick_run_writes_a_set_and_its_report(tmp_path):
     card = run_recipe("paper", tmp_path, quick=True)
     assert {switch.band for switch in card.switches} == {0}

@@ -1,0 +1,11 @@
+import pytest
+
+from meterd.training.density import fitting
+from meterd.training.gases import samples
+
+
+@pytest.fixture
+def quarter_size(monkeypatch):
+    """Shrinks a quick run. Only a site's gain over the default set needs all of one."""
+    monkeypatch.setattr(samples, "_QUICK_STATES", samples._QUICK_STATES // 4)
+    monkeypatch.setattr(fitting, "_QUICK_EFFORT", fitting._QUICK_EFFORT / 4)
