@@ -7,7 +7,9 @@ BIN = $(VENV)/bin
 demo: $(VENV)/.run
 	$(BIN)/meterd demo $(ARGS)
 
+# Where Python writes no bytecode, each process that a test starts would compile meterd again.
 test: $(VENV)/.dev
+	$(BIN)/python -m compileall -q meterd
 	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
 lint: $(VENV)/.dev
