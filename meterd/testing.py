@@ -53,6 +53,10 @@ class MemoryBroker:
         self._receipts.clear()
 
     @property
+    def clear(self) -> bool:
+        return not self.problem
+
+    @property
     def room(self) -> int:
         return 0 if self.problem else 100 - len(self._receipts)
 
@@ -64,7 +68,8 @@ class MemoryBroker:
         refusal = "Not authorized" if topic in self.refusing else None
         self._receipts.append(Receipt(seq, topic, refusal))
         if not refusal:
-            self.received.append(Published(topic, json.loads(payload)))
+            if not topic.startswith("/"):  # one under a name that the site has left
+                self.received.append(Published(topic, json.loads(payload)))
             if retain:
                 self._retained[topic] = payload
 

@@ -175,6 +175,9 @@ class Subscriber:
         self._client = client
         eventually(lambda: subscribed)
 
+    def publish(self, topic):
+        self._client.publish(topic, "{}", qos=1)
+
     def all(self, topic):
         return [payload for heard, payload in self.messages if heard == topic]
 
@@ -211,3 +214,9 @@ def flags(site, span="minute"):
 
 def events(site, kind):
     return [event for event in site.broker.payloads("events") if event["kind"] == kind]
+
+
+def alike_runs(count):
+    """The keys for so many runs, `main` first, on the minimal example's devices."""
+    wiring = tomllib.loads((ROOT / "config/minimal.toml").read_text())["runs"]["main"]
+    return {"runs": {name: dict(wiring) for name in ("main", *(f"r{n}" for n in range(1, count)))}}

@@ -8,9 +8,11 @@ def check(config: ConfigFile) -> None:
     from meterd.commissioning.review import review
     from meterd.daemon.config.file import load_config
     from meterd.errors import InputError
+    from meterd.field.capacity import reserve_files
     from meterd.simulator.scenario import load_scenario
 
     settings = load_config(config)
+    reserve_files(settings.buses.values())
     for bus in settings.buses.values():
         if bus.scenario_file:
             load_scenario(bus.scenario_file)

@@ -28,12 +28,19 @@ def run(config: ConfigFile) -> None:
     start_logging(to_journal="JOURNAL_STREAM" in os.environ)
     daemon = Daemon(
         settings,
-        lambda site: {name: open_any_bus(bus, clock) for name, bus in site.buses.items()},
+        lambda site: _open_buses(site.buses, clock),
         lambda site: MqttLink(site.mqtt, site.site.name),
         clock,
     )
     with closing(daemon), explained(settings.site.state_dir):
         Service(config, daemon, clock, signals).run()
+
+
+def _open_buses(buses: "dict[str, BusSettings]", clock: "Clock") -> "dict[str, Bus]":
+    from meterd.field.capacity import reserve_files
+
+    reserve_files(buses.values())
+    return {name: open_any_bus(bus, clock) for name, bus in buses.items()}
 
 
 def open_any_bus(settings: "BusSettings", clock: "Clock") -> "Bus":

@@ -52,6 +52,7 @@ def simulate(
     from contextlib import suppress
 
     from meterd.clock import SystemClock
+    from meterd.field.capacity import raise_file_limit
     from meterd.field.modbus.settings import parse_address
     from meterd.gas.reference import parse_reference
     from meterd.simulator.faults import Faults, parse_shares
@@ -65,6 +66,7 @@ def simulate(
     from meterd.simulator.server import serve_rtu, serve_tcp
     from meterd.simulator.station import Station
 
+    raise_file_limit()
     station = Station(settings, SystemClock())
     serving = (
         serve_rtu(station, faults=faults)

@@ -13,6 +13,7 @@ from meterd.commissioning.words import read_around, words_text
 from meterd.daemon.config.file import Config
 from meterd.daemon.control import is_running
 from meterd.errors import MeterdError, chosen
+from meterd.field.capacity import reserve_files
 from meterd.field.device_settings import DeviceSettings
 from meterd.field.modbus.bus import Bus
 from meterd.field.modbus.request import NO_REPLY, ReadError, RefusedError, Request
@@ -73,6 +74,7 @@ def probe_runs(config: Config, only: str | None, open_bus: Callable[[BusSettings
             f"the meterd daemon is polling bus {shared[0]}, and an RTU bus has one master: "
             "stop the daemon first, or see its readings with meterd status"
         )
+    reserve_files(config.buses[name] for name in used)
     plausible = True
     with ExitStack() as stack:
         lines = {

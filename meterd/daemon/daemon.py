@@ -4,10 +4,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from importlib.metadata import version
-from itertools import chain
 from pathlib import Path
-
-from msgspec.json import encode
 
 from meterd.clock import Clock
 from meterd.daemon import log
@@ -18,6 +15,7 @@ from meterd.daemon.config.planner import plan_site
 from meterd.daemon.control import Control
 from meterd.daemon.delivery import Delivery
 from meterd.daemon.health import site_conditions, site_health
+from meterd.daemon.leftovers import Leftovers
 from meterd.errors import InputError, MeterdError
 from meterd.field.modbus.bus import Bus
 from meterd.field.poller import DeviceHealth, Poller
@@ -28,7 +26,7 @@ from meterd.metering.instant import iso_time
 from meterd.metering.reconfigure import reconfigure
 from meterd.outputs.display import DisplayUnits
 from meterd.outputs.mqtt.client import BrokerLink
-from meterd.outputs.mqtt.topics import DeviceTopics, LiveTopics, committed_topics
+from meterd.outputs.mqtt.topics import RetainedTopics
 from meterd.outputs.snapshot import Snapshot
 from meterd.store import database, keyvalue
 
@@ -50,7 +48,7 @@ class Daemon:
         self._open_buses, self._open_link, self._clock = open_buses, open_link, clock
         self._commit_due_s = 0.0
         self._devices: Mapping[str, DeviceHealth] = {}
-        self._device_topics = DeviceTopics()
+        self._topics = RetainedTopics()
         state_dir = config.site.state_dir
         with ExitStack() as stack, database.explained(state_dir):
             stack.enter_context(database.lock(state_dir))
@@ -59,10 +57,13 @@ class Daemon:
             self.state = self._committer.saved
             self._in_force = keyvalue.get(self.database, "configuration", dict)
             self.note(Event("start", {"version": version("meterd")}))
+            self._leftovers = Leftovers(self.database)
             self._reconfigure(config, {})
             self._poller = Poller(open_buses(config), config.devices, clock)
             stack.callback(lambda: self._poller.close())
-            self.delivery = Delivery(open_link(config), self.database, clock)
+            self.delivery = Delivery(
+                open_link(config), config.mqtt, self._topics, self._leftovers, self.database, clock
+            )
             stack.callback(lambda: self.delivery.link.close())
             self.control = stack.enter_context(closing(Control(state_dir)))
             self._resources = stack.pop_all()
@@ -76,34 +77,35 @@ class Daemon:
         conditions = site_conditions(self.health, self._devices)
         self.state, notices = step(self.site, self.state, polls, now, conditions)
         self._update_snapshot()
-        self._offer(now.boot_s)
+        self._topics.cycled(self.snapshot, now.boot_s)
         if notices:
             log.log_notices(notices)
             self._committer.queue(notices, self._timestamp_ms)
+        else:  # `live` need not wait for the disk, but must not get ahead of an alarm
+            self.delivery.feed()
         if now.boot_s >= self._commit_due_s or (notices and not self._committer.failure):
             self.commit()
         elif notices:
             self.delivery.not_committed(self._committer.unsaved_alarms())
+            self.delivery.feed()
 
     def idle(self, wait_s: float, wake: Sequence[int]) -> None:
-        """Serves the broker between cycles. A new connection need not wait for the next one."""
-        session = self.delivery.link.session
+        """Serves the broker between cycles."""
         self.delivery.work(wait_s, wake)
-        if self.delivery.link.session != session:
-            self._offer(self._clock.boot_s())
 
     def commit(self) -> None:
         """Writes the state to disk, and only then publishes its totals."""
         site = self.config.site
         # Half a cycle early, so that jitter does not put it off by a whole one.
         self._commit_due_s = self._clock.boot_s() + site.commit_interval_s - site.cycle_s / 2
+        self._committer.unsaved_facts |= self._leftovers.unsaved_facts()
         added = self._committer.commit(self.state, self.delivery, self._timestamp_ms)
         self._update_health()
         if added is None:
             self.delivery.not_committed(self._committer.unsaved_alarms())
         else:
-            self.delivery.committed(committed_topics(self.snapshot), added)
-        self.delivery.link.offer([("health", encode(self.snapshot.health))])
+            self.delivery.committed(added)
+        self._topics.committed(self.snapshot, saved=added is not None)
         self.delivery.feed()
 
     def grant(self, request: commands.Command) -> str:
@@ -132,16 +134,16 @@ class Daemon:
         if config.site.state_dir != old.site.state_dir:
             raise InputError("site.state_dir cannot change without a restart")
         rewired = (config.buses, config.devices) != (old.buses, old.devices)
-        buses = self._open_buses(config) if rewired else None  # they connect only when first read
-        self._reconfigure(config, signature)
+        with ExitStack() as spare:
+            if rewired:  # buses connect only when first read
+                poller = Poller(self._open_buses(config), config.devices, self._clock)
+                spare.callback(lambda: poller.close())
+            self._reconfigure(config, signature)
+            if rewired:
+                poller, self._poller = self._poller, poller
         self._committer.retention = config.retention
-        if buses is not None:
-            self._poller.close()
-            self._poller = Poller(buses, config.devices, self._clock)
         if (config.mqtt, config.site.name) != (old.mqtt, old.site.name):
-            self.delivery.link.close()
-            self.delivery.relink(self._open_link(config))
-            self._device_topics = DeviceTopics()
+            self.delivery.relink(config.mqtt, lambda: self._open_link(config))
         self._commit_due_s = 0.0
         self.cycle()
 
@@ -156,7 +158,7 @@ class Daemon:
             deadline_s = time.monotonic() + _FLUSH_S
             while not self.delivery.link.settled and (left_s := deadline_s - time.monotonic()) > 0:
                 self.delivery.work(left_s)
-                self.delivery.feed()
+            self._committer.unsaved_facts |= self._leftovers.unsaved_facts()
             self._committer.commit(self.state, self.delivery, self._timestamp_ms)
 
     def close(self) -> None:
@@ -166,10 +168,6 @@ class Daemon:
     @property
     def _timestamp_ms(self) -> int:
         return self.state.tick.timestamp_ms if self.state.tick else self._clock.now().wall_ms
-
-    def _offer(self, now_s: float) -> None:
-        link, schedules = self.delivery.link, (self._live_topics, self._device_topics)
-        link.offer(chain(*(topics.due(self.snapshot, link.session, now_s) for topics in schedules)))
 
     def _update_health(self) -> None:
         problem, label = self.delivery.link.problem, iso_time(self._timestamp_ms)
@@ -196,7 +194,9 @@ class Daemon:
         changes = diff.since(self._in_force, in_force, config)
         self.note(*(Event("configuration", change | signature) for change in changes))
         self._committer.queue(notices, self._clock.now().wall_ms)
+        self._leftovers.follow(self._in_force, in_force)
         self._committer.unsaved_facts["configuration"] = self._in_force = in_force
         self.config, self.site = config, site
         self._units = DisplayUnits.named(config.site.display_units)
-        self._live_topics = LiveTopics(config.mqtt.live_period_s - config.site.cycle_s / 2)
+        live_period_s = config.mqtt.live_period_s - config.site.cycle_s / 2
+        self._topics.configure(live_period_s, self._leftovers.removed)

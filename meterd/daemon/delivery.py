@@ -1,13 +1,21 @@
-"""Feeds the broker from the outbox, a small window at a time, and notes what it accepts."""
+"""Shares the link to the broker among all that waits for it, and notes what the broker accepts."""
 
 import logging
 import math
 import sqlite3
-from collections import deque
-from collections.abc import Iterable, Sequence
+import time
+from collections import Counter, OrderedDict, deque
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+
+from msgspec.json import encode
 
 from meterd.clock import Clock
-from meterd.outputs.mqtt.client import BrokerLink
+from meterd.daemon.leftovers import Leftovers
+from meterd.outputs.mqtt.client import ONLINE, BrokerLink
+from meterd.outputs.mqtt.settings import MqttSettings
+from meterd.outputs.mqtt.topics import RetainedTopics
 from meterd.store import outbox
 from meterd.store.outbox import Lane, Message
 
@@ -16,78 +24,206 @@ log = logging.getLogger(__name__)
 _BATCH = 500
 # Not at each connection, since some brokers hang up whenever they refuse a message.
 _FIRST_RETRY_S, _LAST_RETRY_S = 1.0, 300.0
+_PARTING_S = 2.0  # metering waits meanwhile
+_BRIDGE_LAG_S = 60.0
+
+
+@dataclass(slots=True)
+class _Share:
+    """A kind of message. While several kinds wait, they get bytes in proportion to `weight`."""
+
+    send: Callable[[], int]  # publishes one, and returns its size; 0 if there is none to send
+    weight: int
+    turn: float = 0.0  # the lowest goes next: start-time fair queueing
 
 
 class Delivery:
-    """Sends the outbox. `accepted` and `refused` gather until a commit applies them to it."""
+    """Sends alarms first. `accepted` and `refused` gather until a commit applies them."""
 
-    def __init__(self, link: BrokerLink, database: sqlite3.Connection, clock: Clock) -> None:
+    def __init__(
+        self,
+        link: BrokerLink,
+        settings: MqttSettings,
+        topics: RetainedTopics,
+        leftovers: Leftovers,
+        database: sqlite3.Connection,
+        clock: Clock,
+    ) -> None:
         self.link = link
         self.accepted: set[int] = set()
         self.refused: set[int] = set()
+        self._settings, self._topics, self._leftovers = settings, topics, leftovers
         self._database, self._clock = database, clock
-        self._session = 0
-        self._newest: dict[str, bytes] = {}  # retained messages of which only the newest matters
-        self._totals: dict[str, bytes] = {}
+        self._session, self._restate_at_s = 0, math.inf
+        self._shares = [
+            _Share(self._send_outbox, 6),
+            _Share(self._offer, 2),
+            _Share(self._send_assured, 1),
+        ]
+        self._turn = 0.0
+        self._alarms: deque[Message] = deque()
+        self._raised: set[str] = set()  # the topics of alarms that changed during this connection
         self._early_alarms: dict[str, bytes] = {}
+        self._early_unsent: OrderedDict[str, bytes] = OrderedDict()
+        self._restated: OrderedDict[str, bytes] = OrderedDict()  # alarms that were sent before
+        self._abandoned: deque[tuple[str, str]] = deque()
         self._queues: dict[Lane, deque[Message]] = {lane: deque() for lane in Lane}
         self._cursors = dict.fromkeys(Lane, 0)
         self._drained: set[Lane] = set()
         self._retry_at_s, self._retry_s = 0.0, _FIRST_RETRY_S  # of what was refused
         self._refusals: set[str] = set()
 
-    def relink(self, link: BrokerLink) -> None:
-        self.link, self._session = link, 0
+    def relink(self, settings: MqttSettings, open_link: Callable[[], BrokerLink]) -> None:
+        if settings.address != self._settings.address:
+            self._part()
+            # The old broker may be bridged to the new one, and pass its last words on.
+            self._restate_at_s = self._clock.boot_s() + _BRIDGE_LAG_S
+        self.link.close()
+        self.link, self._settings, self._session = open_link(), settings, 0
 
-    def committed(self, totals: Iterable[tuple[str, bytes]], added: Sequence[Message]) -> None:
+    def committed(self, added: Sequence[Message]) -> None:
         if self.refused:
             self._retry_at_s = min(self._retry_at_s, self._clock.boot_s() + self._retry_s)
         self.accepted.clear()
         self.refused.clear()
         self._early_alarms.clear()
-        self._totals = dict(totals)
-        self._newest |= self._totals
+        self._early_unsent.clear()
         for message in added:
             self._drained.discard(Lane.ALARMS if message.retain else Lane.GENERAL)
             if message.retain:  # nothing older may follow it to the broker as retained
-                self._newest.pop(message.topic, None)
+                self._raised.add(message.topic)
+                self._restated.pop(message.topic, None)
                 self._queues[Lane.REFUSED].clear()
 
     def not_committed(self, alarms: Iterable[tuple[str, bytes]]) -> None:
         """Sends alarms that could not be saved, since an alarm must not wait for a disk."""
         early = dict(alarms)
-        self._newest |= dict(early.items() - self._early_alarms.items())
+        for topic, payload in early.items() - self._early_alarms.items():
+            self._early_unsent[topic] = payload
+            self._restated.pop(topic, None)
         self._early_alarms = early
 
     def work(self, wait_s: float, wake: Sequence[int] = ()) -> None:
         self.feed()
+        self._exchange(wait_s, wake)
+        self.feed()
+
+    def feed(self) -> None:
+        """Publishes as much as the link has room for."""
+        link = self.link
+        if link.session != self._session:
+            self._begin_session()
+        elif self._clock.boot_s() >= self._restate_at_s and link.clear and link.room > 0:
+            self._restate_at_s = math.inf
+            link.send("status", ONLINE, retain=True)
+            self._restate()
+        while link.clear and link.room > 0 and self._send_alarm():
+            pass
+        waiting = list(self._shares)
+        for share in waiting:  # time with nothing to send earns nothing
+            share.turn = max(share.turn, self._turn)
+        while waiting and link.clear:
+            share = min(waiting, key=attrgetter("turn"))
+            if size_bytes := share.send():
+                self._turn, share.turn = share.turn, share.turn + size_bytes / share.weight
+            else:
+                waiting.remove(share)
+
+    def _exchange(self, wait_s: float, wake: Sequence[int] = ()) -> None:
         for seq, topic, refusal in self.link.exchange(wait_s, wake):
             if seq is not None:
                 (self.refused if refusal else self.accepted).add(seq)
+            elif topic.startswith("/"):
+                self._leftovers.paid(self._settings, topic)
             if refusal and refusal not in self._refusals:
                 self._refusals.add(refusal)
                 log.error("the broker refuses %s, and perhaps other topics: %s", topic, refusal)
 
-    def feed(self) -> None:
-        if self.link.session != self._session:
-            self._begin_session()
-        while self.link.room > 0:
-            message = self._next(Lane.ALARMS)
-            if not message and self._newest:
-                topic = next(iter(self._newest))
-                self.link.send(topic, self._newest.pop(topic), retain=True)
-            elif message := message or self._next(Lane.GENERAL) or self._next_refused():
-                self.link.send(message.topic, message.payload, message.retain, message.seq)
-            else:
+    def _part(self) -> None:
+        """Overwrites the site's topics at a broker that it leaves, as far as there is time."""
+        link, deadline_s = self.link, time.monotonic() + _PARTING_S
+        self._abandoned = deque(self._leftovers.abandoned(self._settings))
+        while not link.problem and (left_s := deadline_s - time.monotonic()) > 0:
+            while link.clear and link.room > 0 and self._send_abandoned():
+                pass
+            if link.settled and not self._abandoned:
                 break
+            self._exchange(left_s)
+        if left := len(self._leftovers.abandoned(self._settings)):
+            log.warning(
+                "broker %s: %d retained topics may stay as they were", self._settings.url, left
+            )
 
     def _begin_session(self) -> None:
         """Queues again what was unanswered, and the retained topics, which a broker may lose."""
         self._session = self.link.session
-        self._newest = self._totals | {m.topic: m.payload for m in outbox.retained(self._database)}
-        self._newest |= self._early_alarms
+        self._abandoned = deque(self._leftovers.abandoned(self._settings))
+        self._alarms.clear()
+        self._raised.clear()
         self._rewind(Lane.ALARMS)
         self._rewind(Lane.GENERAL)
+        self._restate()
+
+    def _restate(self) -> None:
+        self._early_unsent = OrderedDict(self._early_alarms)
+        stored = (m for m in outbox.retained(self._database) if m.topic not in self._early_alarms)
+        self._restated = OrderedDict((message.topic, message.payload) for message in stored)
+        self._topics.restate()
+
+    def _send(self, topic: str, payload: bytes, retain: bool = True, seq: int | None = None) -> int:
+        self.link.send(topic, payload, retain, seq)
+        return len(topic) + len(payload)
+
+    def _send_stored(self, message: Message) -> int:
+        return self._send(message.topic, message.payload, message.retain, message.seq)
+
+    def _send_alarm(self) -> int:
+        if Lane.ALARMS not in self._drained:
+            self._fetch_alarms()
+        if self._alarms:
+            return self._send_stored(self._alarms.popleft())
+        return self._send(*self._early_unsent.popitem(last=False)) if self._early_unsent else 0
+
+    def _fetch_alarms(self) -> None:
+        """Lets a new alarm pass a backlog of other alarms. Each topic's messages stay in order."""
+        backlog = bool(self._alarms)
+        while message := self._next(Lane.ALARMS):
+            self._alarms.append(message)
+        if backlog:
+            lengths = Counter(message.topic for message in self._alarms)
+            self._alarms = deque(
+                sorted(self._alarms, key=lambda m: (m.topic not in self._raised, lengths[m.topic]))
+            )
+
+    def _send_outbox(self) -> int:
+        if self.link.room <= 0:
+            return 0
+        if self._restated:
+            return self._send(*self._restated.popitem(last=False))
+        message = self._next(Lane.GENERAL) or self._next_refused()
+        return self._send_stored(message) if message else 0
+
+    def _offer(self) -> int:
+        if not (message := self._topics.take(self._topics.offered)):
+            return 0
+        self.link.offer([message])
+        return len(message[0]) + len(message[1])
+
+    def _send_assured(self) -> int:
+        if self.link.room <= 0:
+            return 0
+        if size_bytes := self._send_abandoned():
+            return size_bytes
+        message = self._topics.take(self._topics.assured)
+        return self._send(*message) if message else 0
+
+    def _send_abandoned(self) -> int:
+        while self._abandoned:
+            root, topic = self._abandoned.popleft()
+            if payload := self._topics.ended(topic):
+                return self._send(root + topic, encode(payload))
+            self._leftovers.paid(self._settings, root + topic)
+        return 0
 
     def _rewind(self, lane: Lane) -> None:
         self._queues[lane].clear()

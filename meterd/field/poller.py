@@ -6,6 +6,7 @@ from threading import Event, Thread
 from time import monotonic
 
 from meterd.clock import Clock
+from meterd.errors import MeterdError
 from meterd.field.device import Device
 from meterd.field.device import DeviceHealth as DeviceHealth
 from meterd.field.device_settings import DeviceSettings
@@ -95,7 +96,16 @@ class Poller:
         for name, settings in devices.items():
             self._devices.append(Device(name, settings, buses[settings.bus], clock))
             on_bus[settings.bus].append(self._devices[-1])
-        self._workers = [_Worker(name, bus, on_bus[name], clock) for name, bus in buses.items()]
+        self._workers: list[_Worker] = []
+        try:
+            for name, bus in buses.items():
+                self._workers.append(_Worker(name, bus, on_bus[name], clock))
+        except RuntimeError:
+            self.close()
+            raise MeterdError(
+                f"each of {len(buses)} buses needs a thread, and only {len(self._workers)} would "
+                "start: raise the limit (ulimit -u, or TasksMax= in the systemd unit)"
+            ) from None
 
     def poll(self, wait_s: float) -> Mapping[str, Poll]:
         """The newest poll of each device that has one.
@@ -118,8 +128,9 @@ class Poller:
         return {device.name: device.health for device in self._devices}
 
     def close(self) -> None:
-        for worker, bus in zip(self._workers, self._buses.values(), strict=True):
+        for worker in self._workers:
             worker.stop()
+        for bus in self._buses.values():
             bus.close()
         give_up_s = monotonic() + _CLOSE_S
         for worker in self._workers:

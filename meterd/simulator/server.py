@@ -133,7 +133,7 @@ def serve_tcp(
     """Serves Modbus TCP, or RTU frames over TCP. Port 0 takes a free one."""
     family, shown = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
     try:
-        listener = socket.create_server((host, port), family=family)
+        listener = socket.create_server((host, port), family=family, backlog=socket.SOMAXCONN)
     except OSError as error:
         reason = str(error.strerror).partition(" (")[0]
         raise MeterdError(f"cannot listen on {shown}:{port}: {reason}") from None

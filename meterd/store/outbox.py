@@ -62,6 +62,10 @@ def retained(database: sqlite3.Connection) -> list[Message]:
     return [Message(seq, topic, payload, retain=True) for seq, topic, payload in rows]
 
 
+def retained_topics(database: sqlite3.Connection) -> list[str]:
+    return [topic for (topic,) in database.execute("SELECT topic FROM retained")]
+
+
 def settle(database: sqlite3.Connection, accepted: Iterable[int], refused: Iterable[int]) -> None:
     database.executemany("DELETE FROM outbox WHERE seq = ?", zip(accepted))
     database.executemany(f"UPDATE outbox SET lane = {Lane.REFUSED} WHERE seq = ?", zip(refused))

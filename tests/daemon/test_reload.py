@@ -75,7 +75,10 @@ def test_sighup(tmp_path, mosquitto):
     volume_m3 = end["forward"]["line_volume_m3"] - start["forward"]["line_volume_m3"]
     assert volume_m3 == pytest.approx((seconds(end) - seconds(start)) * 10_000 / 3600, rel=0.003)
     assert end["forward_disturbed"] == start["forward_disturbed"]
-    numbers = {m["seq"] for _, m in before.messages + after.messages if "seq" in m}
+    ended = before.wait("main/alarms/hydrate", lambda alarm: alarm["seq"] is None)
+    assert (ended["state"], before.all("main/live")[-1]["quality"]) == ("unknown", "bad")
+    heard = (m for _, m in before.messages + after.messages if m.get("cause") != ended["cause"])
+    numbers = {m["seq"] for m in heard if "seq" in m}
     assert numbers == set(range(1, len(numbers) + 1))
 
 

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, ValidationInfo
 
 from meterd.daemon.config.run import RunConfig
 from meterd.daemon.config.site import SiteConfig
+from meterd.field.capacity import MAX_BUSES
 from meterd.field.device_settings import DeviceSettings, check_barometer
 from meterd.field.modbus.settings import BusSettings
 from meterd.outputs.mqtt.settings import MqttSettings
@@ -38,7 +39,7 @@ class Config(Settings):
     http: HttpSettings | None = setting("With this table the status page is served.", None)
     retention: Retention = setting("How many records are kept, at about 2 kB each.", Retention())
     buses: dict[Name, BusSettings] = setting(
-        "A table for each bus, such as [buses.field], with a url."
+        "A table for each bus, such as [buses.field], with a url.", max_length=MAX_BUSES
     )
     devices: dict[Name, DeviceSettings] = setting(
         "A table for each device, with a bus, unit and driver."

@@ -16,6 +16,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from meterd.outputs.mqtt import tls
 from meterd.outputs.mqtt.connection import connect
+from meterd.outputs.mqtt.pacing import Pacer
 from meterd.outputs.mqtt.settings import MqttSettings
 from meterd.outputs.payloads.site import Status
 
@@ -24,6 +25,8 @@ log = logging.getLogger(__name__)
 ONLINE, OFFLINE = encode(Status("online")), encode(Status("offline"))
 
 _WINDOW = 100
+_HEADER_BYTES = 8
+_PROBE_AFTER_BYTES = 2_000
 _ACK_TIMEOUT_S = 30.0  # for any acknowledgement
 _STEADY_S, _FLAPS_LOGGED = 300.0, 3  # a link that keeps dropping is one state, not many
 _ONE_AT_A_TIME_S = 10.0
@@ -39,14 +42,18 @@ class Receipt(NamedTuple):
 
 
 class BrokerLink(Protocol):
-    """A connection to a broker, with topics relative to the site."""
+    """A connection to a broker, with topics relative to the site unless they start with `/`."""
 
     session: int  # rises with each connection
     problem: str | None  # None while connected
 
     @property
+    def clear(self) -> bool:
+        """Whether a message that is published now would reach the broker soon."""
+
+    @property
     def room(self) -> int:
-        """How many more messages `send` will take."""
+        """How many more messages may await the broker's answer."""
 
     @property
     def settled(self) -> bool:
@@ -56,7 +63,7 @@ class BrokerLink(Protocol):
         """Publishes at QoS 1. What is unanswered when the connection drops is forgotten."""
 
     def offer(self, messages: Iterable[tuple[str, bytes]]) -> None:
-        """Publishes retained messages at QoS 0, or drops them if the broker is away or behind."""
+        """Publishes retained messages at QoS 0, drawing them only while the link is `clear`."""
 
     def exchange(self, wait_s: float, wake: Sequence[int] = ()) -> list[Receipt]:
         """Does the network's work, waiting until there is some or a `wake` file is readable."""
@@ -72,7 +79,7 @@ class MqttLink:
         # With the prefix, or sites of one name under two prefixes would disconnect each other.
         self._client_id = f"{settings.topic_prefix.replace('/', '.')}-{site}"
         self._client: Client | None = None
-        self._window = 0
+        self._window, self._pacer = 0, Pacer()
         self._in_flight: dict[int, tuple[int | None, str]] = {}
         self._unanswered: list[tuple[int | None, str]] = []  # when the last connection dropped
         self._receipts: list[Receipt] = []
@@ -83,6 +90,11 @@ class MqttLink:
         self._connecting: Future[Client] | None = self._start_connecting()
 
     @property
+    def clear(self) -> bool:
+        client = self._client
+        return bool(client and not self.problem and self._pacer.clear and not client.want_write())
+
+    @property
     def room(self) -> int:
         # Some brokers hang up on a message instead of refusing it. One at a time shows which.
         one_at_a_time = self._flaps >= 2 and time.monotonic() - self._connected_s < _ONE_AT_A_TIME_S
@@ -90,43 +102,40 @@ class MqttLink:
 
     @property
     def settled(self) -> bool:
-        return not self._in_flight
+        return not (self._in_flight or self._pacer.waiting)
 
     def send(self, topic: str, payload: bytes, retain: bool, seq: int | None = None) -> None:
         if self._client:
-            if not self._in_flight:
-                self._heard_s = time.monotonic()
-            sent = self._client.publish(self._root + topic, payload, qos=1, retain=retain)
-            self._in_flight[sent.mid] = (seq, topic)
+            mid = self._publish(self._client, topic, payload, 1, retain)
+            self._expect_answer(mid)
+            self._in_flight[mid] = (seq, topic)
 
     def offer(self, messages: Iterable[tuple[str, bytes]]) -> None:
-        if self._client and self._window and not self._client.want_write():
+        if self.clear and (client := self._client):
             for topic, payload in messages:
-                self._client.publish(self._root + topic, payload, retain=True)
+                self._publish(client, topic, payload, 0, retain=True)
+                self._probe(client, self._pacer.window_bytes / 2)
+                if not self.clear:
+                    break
 
     def exchange(self, wait_s: float, wake: Sequence[int] = ()) -> list[Receipt]:
         client = self._client or self._reconnect()
         if client is None:
-            select.select(wake, [], [], min(wait_s, 0.02 if self._connecting else _FIRST_RETRY_S))
+            _ready(wake, min(wait_s, 0.02 if self._connecting else _FIRST_RETRY_S))
             return []
         if link := client.socket():
-            buffered = isinstance(link, ssl.SSLSocket) and link.pending()
-            descriptor, wait_s = link.fileno(), 0 if buffered else wait_s
-            sending = [descriptor] if client.want_write() else []
-            readable, writable, _ = select.select([descriptor, *wake], sending, [], wait_s)
             try:
-                if buffered or descriptor in readable:
-                    self._read(client)
+                self._listen(client, wait_s, wake)
             except Exception as error:  # paho raises all kinds on a packet that it cannot parse
                 self._drop(f"unreadable answer: {error!r}")
                 return []
-            if writable:
+            if client.want_write():
                 client.loop_write()
             client.loop_misc()
         if not client.socket():
             lost = tls.alert(link) or "connection lost"
             self._drop(f"refused: {self._refusal}" if self._refusal else lost)
-        elif self._in_flight and time.monotonic() - self._heard_s > _ACK_TIMEOUT_S:
+        elif not self.settled and time.monotonic() - self._heard_s > _ACK_TIMEOUT_S:
             self._drop(f"no acknowledgement for {_ACK_TIMEOUT_S:g} s")
         elif self.problem and client.is_connected():
             self._go_online(client.protocol)
@@ -142,7 +151,7 @@ class MqttLink:
         if self._client and not self.problem:
             self.send("status", OFFLINE, retain=True)
             deadline_s = time.monotonic() + 0.5
-            while self._in_flight and (left_s := deadline_s - time.monotonic()) > 0:
+            while not self.settled and (left_s := deadline_s - time.monotonic()) > 0:
                 self.exchange(left_s)
             if self._client and self.settled:
                 self._client.disconnect()
@@ -178,13 +187,44 @@ class MqttLink:
             else:
                 self._client, self._heard_s = attempt.result(), time.monotonic()
                 self._client.on_connect = self._on_connect
+                self._client.on_unsubscribe = lambda _c, _u, mid, *_: self._on_answer(mid)
         return self._client
 
-    def _read(self, client: Client) -> None:
+    def _publish(self, client: Client, topic: str, payload: bytes, qos: int, retain: bool) -> int:
+        whole = topic[1:] if topic.startswith("/") else self._root + topic
+        self._pacer.wrote(_HEADER_BYTES + len(whole) + len(payload))
+        return client.publish(whole, payload, qos, retain).mid
+
+    def _probe(self, client: Client, after_bytes: float) -> None:
+        """Asks how far QoS 0 has got. A broker must answer UNSUBSCRIBE, and no one else sees it."""
+        if self._pacer.unasked_bytes >= after_bytes:
+            _, mid = client.unsubscribe(self._root + "status")
+            if mid is not None:
+                self._expect_answer(mid)
+
+    def _expect_answer(self, mid: int) -> None:
+        now_s = time.monotonic()
+        if self.settled:
+            self._heard_s = now_s
+        self._pacer.asked(mid, now_s)
+
+    def _listen(self, client: Client, wait_s: float, wake: Sequence[int]) -> None:
+        """Waits for the broker or for `wake`, and reads all the answers that have come."""
+        self._probe(client, min(_PROBE_AFTER_BYTES, self._pacer.window_bytes / 2))
+        began_s = time.monotonic()
+        readable = _is_readable(client, wait_s, wake)
+        self._pacer.waited(time.monotonic() - began_s)
         # paho also reports each QoS 0 write here, slowly, as a success. Only reads are answers.
         client.on_publish = self._on_publish
-        client.loop_read()
+        while readable:
+            client.loop_read()
+            readable = not self.settled and _is_readable(client, 0, ())
         client.on_publish = None
+        self._pacer.listened(time.monotonic())
+
+    def _on_answer(self, mid: int) -> None:
+        self._heard_s = time.monotonic()
+        self._pacer.answered(mid, self._heard_s)
 
     def _on_connect(self, _c: Client, _u: Any, _f: Any, reason: ReasonCode, offered: Any) -> None:
         if reason.is_failure:
@@ -193,7 +233,8 @@ class MqttLink:
             self._window = min(_WINDOW, getattr(offered, "ReceiveMaximum", _WINDOW))
 
     def _on_publish(self, _c: Client, _u: Any, mid: int, reason: ReasonCode, _p: Any) -> None:
-        self._heard_s, self._retry_s = time.monotonic(), _FIRST_RETRY_S
+        self._retry_s = _FIRST_RETRY_S
+        self._on_answer(mid)
         if sent := self._in_flight.pop(mid, None):
             self._receipts.append(Receipt(*sent, str(reason) if reason.is_failure else None))
 
@@ -225,5 +266,26 @@ class MqttLink:
     def _close_socket(self) -> None:
         if self._client and (link := self._client.socket()):
             link.close()
-        self._client, self._window = None, 0
+        self._client, self._window, self._pacer = None, 0, Pacer()
         self._in_flight.clear()
+
+
+def _is_readable(client: Client, wait_s: float, wake: Sequence[int]) -> bool:
+    if not (link := client.socket()):
+        return False
+    if isinstance(link, ssl.SSLSocket) and link.pending():
+        return True
+    descriptor = link.fileno()
+    return descriptor in _ready(
+        [descriptor, *wake], wait_s, descriptor if client.want_write() else None
+    )
+
+
+def _ready(reading: Iterable[int], wait_s: float, writing: int | None = None) -> list[int]:
+    """Waits, and lists what can be read. Unlike `select`, `poll` takes descriptors above 1023."""
+    poll = select.poll()
+    for descriptor in reading:
+        poll.register(descriptor, select.POLLIN | (select.POLLOUT if descriptor == writing else 0))
+    return [
+        descriptor for descriptor, events in poll.poll(1e3 * wait_s) if events != select.POLLOUT
+    ]

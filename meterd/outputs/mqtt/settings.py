@@ -21,6 +21,11 @@ def _broker_url(url: str) -> str:
     return url
 
 
+def broker_address(url: str) -> tuple[str, int]:
+    parts = urlsplit(url)
+    return parts.hostname or "", parts.port or (8883 if parts.scheme == "mqtts" else 1883)
+
+
 def _topic_prefix(prefix: str) -> str:
     prefix = prefix.removesuffix("/")
     if len(prefix) > 200 or not all(
@@ -69,8 +74,7 @@ class MqttSettings(Settings):
 
     @property
     def address(self) -> tuple[str, int]:
-        parts = urlsplit(self.url)
-        return parts.hostname or "", parts.port or (8883 if self.tls else 1883)
+        return broker_address(self.url)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

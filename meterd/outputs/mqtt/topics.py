@@ -1,81 +1,156 @@
-"""The messages that a snapshot gives rise to, apart from those that go through the outbox.
+"""The retained topics of which only the newest message matters.
 
-Each schedule moves on only as its messages are drawn, so a link that declines them loses none.
+What waits for the link is a topic's name. Its payload is made when its turn comes, so a slow link
+gets fewer messages, and never an old one.
 """
 
-from collections.abc import Iterator
+import math
+from collections import OrderedDict
+from collections.abc import Iterable
 
+from msgspec import Struct
 from msgspec.json import encode
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
+from meterd.metering.alarms import ENDED, Alarm, AlarmChange
 from meterd.metering.instant import iso_time
 from meterd.metering.monitors.hydrate.monitor import hydrates_of
+from meterd.metering.sample import Sample
+from meterd.metering.settings.hydrate import HydrateSettings
+from meterd.metering.state import RunState
+from meterd.metering.totals.periods import new_totaliser
+from meterd.outputs.payloads.alarms import AlarmState
 from meterd.outputs.payloads.hydrates import Hydrates
 from meterd.outputs.payloads.live import Live
-from meterd.outputs.payloads.site import DeviceReport
+from meterd.outputs.payloads.site import DeviceReport, Status
 from meterd.outputs.payloads.totals import RunTotals, Storage
 from meterd.outputs.snapshot import Snapshot
-
-Messages = Iterator[tuple[str, bytes]]
 
 _REPORT_S = 60.0
 
 
-class LiveTopics:
-    """Schedules `live` and `hydrate`. A change of quality does not wait for the period."""
-
-    def __init__(self, period_s: float) -> None:
-        self._period_s, self._due_s, self._session = period_s, 0.0, 0
-        self._qualities: dict[str, str] = {}  # as last published
-        self._advised_s: dict[str, float | None] = {}
-
-    def due(self, snapshot: Snapshot, session: int, now_s: float) -> Messages:
-        time, runs, planned = (
-            iso_time(snapshot.timestamp_ms),
-            snapshot.state.runs,
-            snapshot.site.runs,
-        )
-        if session != self._session:
-            self._session, self._due_s, self._advised_s = session, 0.0, {}
-            for name in runs.keys() - planned.keys():  # or a removed run stays `good` for ever
-                yield f"{name}/live", encode(Live.of(runs[name], time))
-        if due := now_s >= self._due_s:
-            self._due_s = now_s + self._period_s
-        for name, plan in planned.items():
-            run = runs[name]
-            if due or run.sample.quality != self._qualities.get(name):
-                live = Live.of(run, time)
-                self._qualities[name] = live.quality
-                yield f"{name}/live", encode(live)
-                if (advised_s := hydrates_of(run).advised_s) != self._advised_s.get(name):
-                    self._advised_s[name] = advised_s
-                    yield f"{name}/hydrate", encode(Hydrates.of(run, plan.settings.hydrate, time))
-
-
-class DeviceTopics:
-    """Schedules a device's report: when its problem changes, at a connection, and each minute."""
+class RetainedTopics:
+    """Says which topics are due, in turn. One that is due again keeps its place."""
 
     def __init__(self) -> None:
+        self.offered: OrderedDict[str, None] = OrderedDict()  # at QoS 0
+        self.assured: OrderedDict[str, None] = OrderedDict()  # at QoS 1
+        self._period_s = self._due_s = 0.0
+        self._cycled_s: float | None = None
+        self._has_committed = False
+        self._removed: frozenset[str] = frozenset()
+        self._qualities: dict[str, str] = {}  # as last published
+        self._advised_s: dict[str, float | None] = {}
         self._reported: dict[str, tuple[str | None, float]] = {}  # problem, and when next due
-        self._session = 0
 
-    def due(self, snapshot: Snapshot, session: int, now_s: float) -> Messages:
-        if session != self._session:
-            self._session, self._reported = session, {}
+    def configure(self, live_period_s: float, removed: Iterable[str]) -> None:
+        """Begins under a new configuration, in which the `removed` topics have no subject."""
+        self._period_s, self._removed = live_period_s, frozenset(removed)
+        self._begin()
+
+    def restate(self) -> None:
+        """Makes everything due, since a broker may have lost it."""
+        self._begin()
+        if self._cycled_s is not None:
+            self.cycled(self._snapshot, self._cycled_s)
+        if self._has_committed:
+            self.committed(self._snapshot)
+
+    def cycled(self, snapshot: Snapshot, now_s: float) -> None:
+        self._see(snapshot)
+        self._cycled_s = now_s
+        self._schedule_runs(snapshot, now_s)
         for index, (name, device) in enumerate(snapshot.devices.items()):
             problem, due_s = self._reported.get(name, (None, None))
             if due_s is None or now_s >= due_s or problem != device.problem:
                 # The first wait differs by device, which spreads the rest over the minute.
                 share = 1 - index / len(snapshot.devices) if due_s is None else 1
                 self._reported[name] = device.problem, now_s + _REPORT_S * share
-                time = iso_time(snapshot.timestamp_ms)
-                yield f"devices/{name}", encode(DeviceReport(time, **asdict(device)))
+                self.offered[f"devices/{name}"] = None
 
+    def committed(self, snapshot: Snapshot, *, saved: bool = True) -> None:
+        """Follows an attempt to commit. Totals are said only of a state that is on disk."""
+        self._see(snapshot)
+        self.offered["health"] = None
+        if saved:
+            self._has_committed = True
+            for name in snapshot.committed_runs:
+                self.assured[f"{name}/totals"] = None
+                if snapshot.site.runs[name].storage:
+                    self.assured[f"{name}/storage"] = None
 
-def committed_topics(snapshot: Snapshot) -> Messages:
-    """Gives `totals` and `storage`, which are said only of a state that is on disk."""
-    time = iso_time(snapshot.committed.tick.timestamp_ms) if snapshot.committed.tick else ""
-    for name, run in snapshot.committed_runs.items():
-        yield f"{name}/totals", encode(RunTotals.of(run, time))
-        if snapshot.site.runs[name].storage:
-            yield f"{name}/storage", encode(Storage.of(run, time))
+    def take(self, due: OrderedDict[str, None]) -> tuple[str, bytes] | None:
+        """Gives the next message of `offered` or of `assured`."""
+        while due:
+            topic, _ = due.popitem(last=False)
+            payload = self.ended(topic) if topic in self._removed else self._current(topic)
+            if payload:
+                return topic, encode(payload)
+        return None
+
+    def ended(self, topic: str) -> Struct | None:
+        """Gives the last word on any retained topic. Subscribers expect JSON, so none is empty."""
+        snapshot, time, now_ms = self._snapshot, self._time, self._snapshot.timestamp_ms
+        match topic.split("/"):
+            case ["status"]:
+                return Status("offline")
+            case ["health"]:
+                return replace(snapshot.health, broker_problem=ENDED)
+            case ["devices", _]:
+                return DeviceReport(time, False, ENDED, None, 0, 0, 0, 0, 0, 0)
+            case [*_, "alarms", name]:
+                alarm = Alarm("unknown", "low", now_ms, ENDED)
+                return AlarmState.of(AlarmChange(None, name, alarm), None, now_ms)
+        name, _, kind = topic.partition("/")
+        stored = snapshot.committed.runs.get(name)
+        if kind == "totals":
+            return RunTotals.of(stored, self._committed_time) if stored else None
+        site = snapshot.site
+        stored = stored or RunState(site.reference, new_totaliser(site.calendar, now_ms))
+        run = RunState(stored.reference, stored.totaliser, sample=Sample(problems={"run": ENDED}))
+        if kind == "hydrate":
+            return Hydrates.of(run, HydrateSettings(), time)
+        return Live.of(run, time) if kind == "live" else Storage.of(run, self._committed_time)
+
+    def _begin(self) -> None:
+        self._due_s, self._advised_s, self._reported = -math.inf, {}, {}
+        self.offered.clear()
+        self.assured = OrderedDict.fromkeys(sorted(self._removed))
+
+    def _see(self, snapshot: Snapshot) -> None:
+        tick = snapshot.committed.tick
+        self._snapshot, self._time = snapshot, iso_time(snapshot.timestamp_ms)
+        self._committed_time = iso_time(tick.timestamp_ms) if tick else ""
+
+    def _schedule_runs(self, snapshot: Snapshot, now_s: float) -> None:
+        """Schedules `live` and `hydrate`. A change of quality does not wait for the period."""
+        if due := now_s >= self._due_s:
+            self._due_s = now_s + self._period_s
+        offered, runs = self.offered, snapshot.state.runs
+        for name in snapshot.site.runs:
+            run, told = runs[name], self._qualities.get(name)
+            changed = run.sample.quality != told
+            if due or changed:
+                offered[f"{name}/live"] = None
+                # To be `good` again it must wait its turn, so a run that flickers starves no other.
+                if changed and told == "good":
+                    offered.move_to_end(f"{name}/live", last=False)
+                if (advised_s := hydrates_of(run).advised_s) != self._advised_s.get(name):
+                    self._advised_s[name] = advised_s
+                    offered[f"{name}/hydrate"] = None
+
+    def _current(self, topic: str) -> Struct:
+        snapshot, (name, _, kind) = self._snapshot, topic.partition("/")
+        if name == "health":
+            return snapshot.health
+        if name == "devices":
+            return DeviceReport(self._time, **asdict(snapshot.devices[kind]))
+        if kind == "live":
+            live = Live.of(snapshot.state.runs[name], self._time)
+            self._qualities[name] = live.quality
+            return live
+        if kind == "hydrate":
+            settings = snapshot.site.runs[name].settings.hydrate
+            return Hydrates.of(snapshot.state.runs[name], settings, self._time)
+        run, time = snapshot.committed.runs[name], self._committed_time
+        return RunTotals.of(run, time) if kind == "totals" else Storage.of(run, time)

@@ -10,12 +10,13 @@ from meterd.outputs.payloads.keys import Seq, Time, about
 
 
 class AlarmState(Struct, frozen=True):
-    """An alarm, whenever it changes state or is acknowledged."""
+    """An alarm, whenever it changes state or cause, or is acknowledged."""
 
     seq: Annotated[
         int | None,
         about(
-            "As in any outbox message; null in an early copy, sent while the disk cannot be written"
+            "As in any outbox message; null in an early copy, sent while the disk cannot be "
+            "written, and where the site has left a name or a broker"
         ),
     ]
     time: Time
