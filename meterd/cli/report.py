@@ -64,3 +64,4 @@ def report(
 
             save_plot(plot, found, units)
         write(sys.stdout, found, units)
+    found.require_undamaged()

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from meterd.cli.options import ConfigFile
+from meterd.errors import InputError, MeterdError
 
 if TYPE_CHECKING:
     from meterd.clock import Clock
@@ -32,8 +33,11 @@ def run(config: ConfigFile) -> None:
         lambda site: MqttLink(site.mqtt, site.site.name),
         clock,
     )
-    with closing(daemon), explained(settings.site.state_dir):
-        Service(config, daemon, clock, signals).run()
+    try:
+        with closing(daemon), explained(settings.site.state_dir):
+            Service(config, daemon, clock, signals).run()
+    except InputError as error:  # damage met on the way, which a new start may well mend
+        raise MeterdError(str(error)) from None
 
 
 def _open_buses(buses: "dict[str, BusSettings]", clock: "Clock") -> "dict[str, Bus]":

@@ -2,24 +2,26 @@
 
 import logging
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path
 
 import msgspec
 
 from meterd.daemon.delivery import Delivery
 from meterd.metering.alarms import AlarmChange
+from meterd.metering.bridging import Horizon, RestoredRecord
 from meterd.metering.cycle import Notice
 from meterd.metering.events import Event
 from meterd.metering.state import SiteState
 from meterd.metering.totals.periods import PeriodRecord
 from meterd.outputs.payloads.alarms import AlarmState, AuditEvent
 from meterd.outputs.payloads.totals import RunRecord
-from meterd.store import audit, keyvalue, ledger, outbox, records, space
-from meterd.store.database import is_disk_trouble, transaction
+from meterd.store import audit, keyvalue, ledger, outbox, progress, records, space
+from meterd.store.database import is_damage, is_disk_trouble, transaction
+from meterd.store.folder import StateFolder
 from meterd.store.outbox import Message
 from meterd.store.settings import Retention
+from meterd.store.witness import Testimony
 
 log = logging.getLogger(__name__)
 
@@ -30,14 +32,17 @@ _SHEDDING_REPORT_MS = 3_600_000
 class Committer:
     """Commits the state. While the disk takes nothing, `failure` says why and notices wait."""
 
-    def __init__(self, database: sqlite3.Connection, state_dir: Path, retention: Retention) -> None:
-        self.saved = ledger.load(database)
-        self.retention = retention
+    def __init__(self, folder: StateFolder, retention: Retention) -> None:
+        self.folder, self.retention = folder, retention
+        self.saved = ledger.load(folder.database)
+        self.reached = progress.read(folder.database)
         self.unsaved_facts: dict[str, object] = {}
+        self.unsaved_repairs: dict[str, Callable[[sqlite3.Connection], None]] = {}
         self.failure: str | None = None
-        self.room = space.room(database, state_dir, retention.max_size_mb)
-        self._database, self._state_dir = database, state_dir
-        self._ballast = space.Ballast(state_dir)
+        self.damage: str | None = None  # that a commit met in the file
+        self.witness_failure: str | None = None
+        self.room = space.room(folder.database, folder.path, retention.max_size_mb)
+        self._checkpointed = False
         self._unsaved: list[tuple[int, Notice]] = []
         self._forgotten = 0
         self._shed = (0, 0)
@@ -48,19 +53,39 @@ class Committer:
 
     def commit(self, state: SiteState, delivery: Delivery, at_ms: int) -> list[Message] | None:
         """Writes everything, and returns the outbox's new messages; None if the disk refused."""
+        if obstacle := self.folder.no_room or self.damage:
+            self._failed(obstacle)
+            return None
         try:
             self._make_room(len(state.runs), at_ms)
             messages = self._write(state, delivery)
-        except sqlite3.Error as error:
-            if not is_disk_trouble(error):
+        except (sqlite3.DatabaseError, OSError) as error:
+            if is_damage(error):
+                self.damage = str(error)
+            elif not (isinstance(error, OSError) or is_disk_trouble(error)):
                 raise
             self._failed(str(error))
             return None
         if self.failure:
             log.info("the state is being saved again")
         self.saved, self.failure = state, None
-        self._unsaved, self.unsaved_facts, self._forgotten = [], {}, 0
+        self._unsaved, self.unsaved_facts, self.unsaved_repairs, self._forgotten = [], {}, {}, 0
+        self.testify()
+        if not self._checkpointed:
+            # Were log and witness lost together, the file must not look new or just upgraded.
+            self._checkpointed = self._checkpoint("TRUNCATE")
+        self.folder.note_writing()
         return messages
+
+    def testify(self) -> None:
+        """Tells the witness what is saved. It is as durable as the database is set to be."""
+        (durably,) = self._database.execute("PRAGMA synchronous").fetchone()
+        try:
+            self.folder.witness.write(Testimony.of(self.reached, self.saved), bool(durably))
+            self.witness_failure = None
+        except OSError as error:
+            self.witness_failure = error.strerror
+            self.folder.ballast.drop()
 
     def unsaved_alarms(self) -> Iterator[tuple[str, bytes]]:
         """Lists the alarms that the outbox cannot take yet, as messages with no `seq`."""
@@ -68,24 +93,34 @@ class Committer:
             if isinstance(item, AlarmChange):
                 yield _topic(item), msgspec.json.encode(AlarmState.of(item, None, at_ms))
 
+    @property
+    def _database(self) -> sqlite3.Connection:
+        return self.folder.database
+
     def _write(self, state: SiteState, delivery: Delivery) -> list[Message]:
         database = self._database
         with transaction(database):
+            for repair in self.unsaved_repairs.values():
+                repair(database)
+            horizon = progress.advance(database, state.tick)
             outbox.settle(database, delivery.accepted, delivery.refused)
             messages = []
             if self._unsaved:
                 numbered = enumerate(self._unsaved, outbox.last_seq(database) + 1)
-                messages = [self._file(item, seq, at_ms) for seq, (at_ms, item) in numbered]
+                messages = [self._file(item, seq, at, horizon) for seq, (at, item) in numbered]
                 outbox.add(database, messages)
                 outbox.count_lost(database, self._forgotten)
             ledger.save(database, state, self.saved)
             for name, value in self.unsaved_facts.items():
                 keyvalue.put(database, name, value)
+            reached = progress.read(database)
+        self.reached = reached
         return messages
 
-    def _file(self, item: Notice, seq: int, at_ms: int) -> Message:
+    def _file(self, item: Notice, seq: int, at_ms: int, horizon: Horizon | None) -> Message:
         payload: msgspec.Struct
         if isinstance(item, PeriodRecord):
+            item = horizon.marked(item) if horizon else item
             records.add(self._database, item, self.retention.records(item.period.span))
             payload = RunRecord.of(item, seq)
         elif isinstance(item, AlarmChange):
@@ -99,25 +134,32 @@ class Committer:
     def _make_room(self, runs: int, at_ms: int) -> None:
         if not self._unsaved and not self.failure:  # only notices make the database grow
             return
-        self.room = space.room(self._database, self._state_dir, self.retention.max_size_mb)
+        self.room = space.room(self._database, self.folder.path, self.retention.max_size_mb)
         if self.room.short:
             with transaction(self._database):
                 stored, unsent = space.shed(self._database, runs)
             self._shed = (self._shed[0] + stored, self._shed[1] + unsent)
         elif not self.failure:
-            self._ballast.take_on()
+            self.folder.ballast.take_on()
         if any(self._shed) and abs(at_ms - self._shed_reported_ms) >= _SHEDDING_REPORT_MS:
             detail = {"stored": self._shed[0], "unsent": self._shed[1]}
             self.queue([Event("minute_records_dropped", detail)], at_ms)
             self._shed, self._shed_reported_ms = (0, 0), at_ms
 
+    def _checkpoint(self, mode: str) -> bool:
+        with suppress(sqlite3.Error):
+            busy, *_ = self._database.execute(f"PRAGMA wal_checkpoint({mode})").fetchone()
+            return not busy
+        return False
+
     def _failed(self, cause: str) -> None:
         if not self.failure:
             log.error("cannot save the state: %s; metering goes on in memory", cause)
         self.failure = cause
-        self._ballast.drop()
-        with suppress(sqlite3.Error):  # lets the log be written again from its start
-            self._database.execute("PRAGMA wal_checkpoint")
+        self.folder.ballast.drop()
+        if not self.damage:
+            self._checkpoint("PASSIVE")  # lets the log be written again from its start
+            self.folder.note_writing()
         if len(self._unsaved) > _MOST_UNSAVED:
             kept = [(at, item) for at, item in self._unsaved if not _is_minute(item)]
             forgotten, self._unsaved = len(self._unsaved) - len(kept), kept
@@ -131,7 +173,8 @@ def _is_minute(item: Notice) -> bool:
 
 def _topic(item: Notice) -> str:
     if isinstance(item, PeriodRecord):
-        return f"{item.run}/records/{item.period.span}"
+        kind = "restored" if isinstance(item, RestoredRecord) else "records"
+        return f"{item.run}/{kind}/{item.period.span}"
     if isinstance(item, AlarmChange):
-        return f"{item.run}/alarms/{item.name}" if item.run else f"alarms/{item.name}"
+        return outbox.alarm_topic(item.run, item.name)
     return "events"

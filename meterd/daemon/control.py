@@ -3,6 +3,7 @@
 Whoever may write to that folder may ask.
 """
 
+import errno
 import getpass
 import os
 import socket
@@ -33,10 +34,28 @@ class Control:
     """The daemon's end. Open it only while holding the folder's lock."""
 
     def __init__(self, state_dir: Path) -> None:
-        (state_dir / _SOCKET).unlink(missing_ok=True)
+        self._path = state_dir / _SOCKET
         self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
-        with _address(state_dir) as address:
-            self._socket.bind(address)
+        self._inode: int | None = None
+        self.keep()
+
+    def keep(self) -> None:
+        """Binds the socket, unless its file is still there. A full disk only puts this off."""
+        with suppress(FileNotFoundError):
+            if self._path.stat().st_ino == self._inode:
+                return
+            self._path.unlink()
+        try:
+            with (
+                socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK) as fresh,
+                _address(self._path.parent) as address,
+            ):
+                fresh.bind(address)
+                os.dup2(fresh.fileno(), self.fileno(), inheritable=False)  # callers hold the number
+            self._inode = self._path.stat().st_ino
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.ENOENT):
+                raise
 
     def fileno(self) -> int:
         return self._socket.fileno()
@@ -60,9 +79,13 @@ class Control:
         self._socket.close()
 
 
+def operator() -> str:
+    return os.environ.get("SUDO_USER") or getpass.getuser()
+
+
 def ask(state_dir: Path, request: Command | Reload) -> str:
     """Sends a request, and returns the answer, which comes once the change is on disk."""
-    signed = msgspec.structs.replace(request, by=os.environ.get("SUDO_USER") or getpass.getuser())
+    signed = msgspec.structs.replace(request, by=operator())
     try:
         with _connected(state_dir) as link:
             link.send(msgspec.json.encode(signed))

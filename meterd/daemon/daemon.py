@@ -1,5 +1,6 @@
 """One site: polls its devices, steps its metering, commits and publishes."""
 
+import sqlite3
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
@@ -7,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from meterd.clock import Clock
-from meterd.daemon import log
+from meterd.daemon import keeper, log
 from meterd.daemon.committer import Committer
 from meterd.daemon.config import diff
 from meterd.daemon.config.file import Config, load_config
@@ -15,6 +16,7 @@ from meterd.daemon.config.planner import plan_site
 from meterd.daemon.control import Control
 from meterd.daemon.delivery import Delivery
 from meterd.daemon.health import site_conditions, site_health
+from meterd.daemon.keeper import Keeper
 from meterd.daemon.leftovers import Leftovers
 from meterd.errors import InputError, MeterdError
 from meterd.field.modbus.bus import Bus
@@ -29,6 +31,8 @@ from meterd.outputs.mqtt.client import BrokerLink
 from meterd.outputs.mqtt.topics import RetainedTopics
 from meterd.outputs.snapshot import Snapshot
 from meterd.store import database, keyvalue
+from meterd.store.folder import StateFolder
+from meterd.store.outbox import Message
 
 _POLL_SHARE = 0.8  # of a cycle; the rest is for metering and publishing
 # With the broker's and the buses' own closing times, these keep a stop within 5 s.
@@ -51,12 +55,12 @@ class Daemon:
         self._topics = RetainedTopics()
         state_dir = config.site.state_dir
         with ExitStack() as stack, database.explained(state_dir):
-            stack.enter_context(database.lock(state_dir))
-            self.database = stack.enter_context(closing(database.open_for_writing(state_dir)))
-            self._committer = Committer(self.database, state_dir, config.retention)
-            self.state = self._committer.saved
+            self._folder = stack.enter_context(closing(StateFolder(state_dir)))
+            self._committer = Committer(self._folder, config.retention)
             self._in_force = keyvalue.get(self.database, "configuration", dict)
             self.note(Event("start", {"version": version("meterd")}))
+            self._keeper = Keeper(self._committer)
+            self.state = self._keeper.resume(config.site.calendar, clock.now())
             self._leftovers = Leftovers(self.database)
             self._reconfigure(config, {})
             self._poller = Poller(open_buses(config), config.devices, clock)
@@ -69,12 +73,17 @@ class Daemon:
             self._resources = stack.pop_all()
         self._update_health()
 
+    @property
+    def database(self) -> sqlite3.Connection:
+        return self._folder.database
+
     def cycle(self) -> None:
         polls = self._poller.poll(min(_POLL_SHARE * self.config.site.cycle_s, _LONGEST_POLL_S))
         self._devices, now = self._poller.health(), self._clock.now()
         if self.delivery.link.problem != self.health.broker_problem:
             self._update_health()
         conditions = site_conditions(self.health, self._devices)
+        conditions[keeper.ALARM] = keeper.storage_condition(self.state.alarms)
         self.state, notices = step(self.site, self.state, polls, now, conditions)
         self._update_snapshot()
         self._topics.cycled(self.snapshot, now.boot_s)
@@ -98,8 +107,7 @@ class Daemon:
         site = self.config.site
         # Half a cycle early, so that jitter does not put it off by a whole one.
         self._commit_due_s = self._clock.boot_s() + site.commit_interval_s - site.cycle_s / 2
-        self._committer.unsaved_facts |= self._leftovers.unsaved_facts()
-        added = self._committer.commit(self.state, self.delivery, self._timestamp_ms)
+        added = self._save()
         self._update_health()
         if added is None:
             self.delivery.not_committed(self._committer.unsaved_alarms())
@@ -158,12 +166,22 @@ class Daemon:
             deadline_s = time.monotonic() + _FLUSH_S
             while not self.delivery.link.settled and (left_s := deadline_s - time.monotonic()) > 0:
                 self.delivery.work(left_s)
-            self._committer.unsaved_facts |= self._leftovers.unsaved_facts()
-            self._committer.commit(self.state, self.delivery, self._timestamp_ms)
+            self._save()
 
     def close(self) -> None:
         """Lets go of everything and saves nothing, as a crash would."""
         self._resources.close()
+
+    def _save(self) -> list[Message] | None:
+        self.state = self._keeper.inspect(self.state, self._timestamp_ms)
+        self.control.keep()
+        self._committer.unsaved_facts |= self._leftovers.unsaved_facts()
+        added = self._committer.commit(self.state, self.delivery, self._timestamp_ms)
+        if self._committer.damage:  # rebuild at once, since nothing else can read the file either
+            self.state = self._keeper.inspect(self.state, self._timestamp_ms)
+            added = self._committer.commit(self.state, self.delivery, self._timestamp_ms)
+        self.delivery.reopen(self.database, added is not None and self._keeper.take_mended())
+        return added
 
     @property
     def _timestamp_ms(self) -> int:

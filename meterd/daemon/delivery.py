@@ -73,6 +73,12 @@ class Delivery:
         self._retry_at_s, self._retry_s = 0.0, _FIRST_RETRY_S  # of what was refused
         self._refusals: set[str] = set()
 
+    def reopen(self, database: sqlite3.Connection, reread: bool) -> None:
+        """Follows the outbox to another file, or goes back for messages that have been mended."""
+        self._database = database
+        if reread:
+            self._session = 0
+
     def relink(self, settings: MqttSettings, open_link: Callable[[], BrokerLink]) -> None:
         if settings.address != self._settings.address:
             self._part()

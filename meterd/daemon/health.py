@@ -7,7 +7,7 @@ from meterd.daemon.committer import Committer
 from meterd.field.poller import DeviceHealth
 from meterd.metering.alarms import AlarmCondition, faults_in
 from meterd.outputs.payloads.site import Health
-from meterd.store import outbox
+from meterd.store import outbox, outbox_damage
 
 _BROKER_AWAY_S = 300.0
 _FILLING = {"room": "running out"}  # one fault at two levels
@@ -32,6 +32,7 @@ def site_health(
         outbox_depth=outbox.depth(database),
         outbox_refused=outbox.depth(database, outbox.Lane.REFUSED),
         minute_records_lost=outbox.lost(database),
+        messages_damaged=outbox_damage.given_up(database),
     )
 
 

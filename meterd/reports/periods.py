@@ -44,6 +44,7 @@ class PeriodReport:
         run: str | None = None,
     ) -> None:
         self.calendar = calendar
+        self.damaged: set[tuple[str, int]] = set()  # records that were met, and left out
         self._database = database
         self._state = ledger.load(database)
         self.runs = sorted(chosen("run", run, self._state.runs))
@@ -61,7 +62,8 @@ class PeriodReport:
         state = self._state.runs[run]
         # It looks further back, since a period that starts before the window may reach into it.
         since_ms = start_ms - _LONGEST_PERIOD_MS
-        for row in map(_row, records.periods(self._database, run, state, span, since_ms, end_ms)):
+        found = records.periods(self._database, run, state, span, since_ms, end_ms, self.damaged)
+        for row in map(_row, found):
             if row.start_ms > covered_ms:
                 yield ReportRow(run, "no_record", covered_ms, row.start_ms)
             if row.start_ms >= start_ms:
@@ -69,6 +71,16 @@ class PeriodReport:
             covered_ms = max(covered_ms, row.end_ms)
         if covered_ms < end_ms:
             yield ReportRow(run, "no_record", covered_ms, end_ms)
+
+    def require_undamaged(self) -> None:
+        """Raises if a row that has been read was damaged, since the sums then lack its gas."""
+        if self.damaged:
+            run, number = min(self.damaged, key=str)
+            more = f", like {len(self.damaged) - 1} more," if len(self.damaged) > 1 else ""
+            raise MeterdError(
+                f"{self.window[0]} record {number} of run {run!r}{more} is damaged and counts as "
+                "no record; run `meterd verify`"
+            )
 
 
 def _row(record: PeriodRecord) -> ReportRow:

@@ -7,8 +7,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from meterd.errors import InputError, MeterdError
-from meterd.store.database import FILE_NAME, is_disk_trouble
+from meterd.store.database import FILE_NAME, is_disk_trouble, mark_as_backup
 from meterd.store.files import sync, write_copy
+from meterd.store.format import VERSION
+from meterd.store.migrations import stored_version
 from meterd.store.verification import Verdict, verify
 
 
@@ -22,6 +24,8 @@ def back_up(database: sqlite3.Connection, out: Path) -> Verdict:
             draft = Path(folder, FILE_NAME)
             write_copy(database, draft)
             with closing(sqlite3.connect(draft, isolation_level=None)) as copy:
+                if stored_version(copy) == VERSION:  # an older release would never clear the mark
+                    mark_as_backup(copy)
                 verdict = verify(copy)
             out.touch(0o600, exist_ok=False)  # claims the name; a USB stick has no hard links
             draft.replace(out)

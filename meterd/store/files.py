@@ -1,9 +1,28 @@
-"""Copies of a database that outlast a power cut."""
+"""Files that outlast a power cut, and what it means when they cannot be written."""
 
+import errno
 import os
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
+
+from meterd.errors import MeterdError
+
+
+class NoRoomError(MeterdError):
+    """The disk takes nothing now, and may later."""
+
+
+def failure(error: Exception, folder: Path, message: str) -> MeterdError:
+    """Makes the error to raise for one that came of writing in a folder."""
+    name = getattr(error, "sqlite_errorname", "")
+    full = name.startswith(("SQLITE_FULL", "SQLITE_IOERR"))
+    full |= getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    if name == "SQLITE_CANTOPEN":  # which does not say why
+        with suppress(OSError):
+            disk = os.statvfs(folder)
+            full = not disk.f_bavail or bool(disk.f_files and not disk.f_favail)
+    return (NoRoomError if full else MeterdError)(message)
 
 
 def write_copy(database: sqlite3.Connection, draft: Path) -> None:

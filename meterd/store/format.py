@@ -237,3 +237,10 @@ class SiteLedger(_Pinned, frozen=True):
 
     tick: StoredTick | None = None
     alarms: dict[str, StoredAlarm] = {}
+
+
+class StoredHorizon(_Pinned, frozen=True):
+    """The row `horizon` of `facts`."""
+
+    until_ms: int
+    restart: StoredInstant | None = None

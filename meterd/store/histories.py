@@ -9,11 +9,12 @@ from msgspec.structs import replace
 
 from meterd.metering.gas_quality.history import NO_HISTORY, AnalysisRecord, History
 from meterd.store import keyvalue
+from meterd.store.checksums import checksum
 from meterd.store.format import StoredAnalysis, StoredHistory, mirror
 
 TABLE = """analyses (
     run TEXT NOT NULL, number INTEGER NOT NULL, sampled_ms INTEGER NOT NULL, body TEXT NOT NULL,
-    PRIMARY KEY (run, number, sampled_ms)
+    checksum INTEGER, PRIMARY KEY (run, number, sampled_ms)
 ) WITHOUT ROWID"""
 
 _Outlines = dict[str, StoredHistory]
@@ -21,9 +22,14 @@ _Outlines = dict[str, StoredHistory]
 
 def load(database: sqlite3.Connection) -> dict[str, History]:
     records = defaultdict(list)
-    for run, body in database.execute(
-        "SELECT run, CAST(body AS BLOB) FROM analyses ORDER BY run, number, sampled_ms"
+    if keyvalue.rows_lost(database, "analyses"):
+        raise sqlite3.DatabaseError("an analysis is missing")
+    for run, *key, body, stored in database.execute(
+        "SELECT run, number, sampled_ms, CAST(body AS BLOB), checksum FROM analyses"
+        " ORDER BY run, number, sampled_ms"
     ):
+        if not isinstance(run, str) or checksum(run, *key, body) != stored:
+            raise sqlite3.DatabaseError(f"an analysis of run {run!r} does not match its checksum")
         records[run].append(mirror(msgspec.json.decode(body, type=StoredAnalysis), AnalysisRecord))
     return {
         run: replace(
@@ -53,11 +59,12 @@ def _save_records(database: sqlite3.Connection, run: str, now: History, before: 
     database.executemany(
         "DELETE FROM analyses WHERE run = ? AND number = ? AND sampled_ms = ?", old.keys() - new
     )
-    database.executemany(
-        "INSERT OR REPLACE INTO analyses VALUES (?, ?, ?, ?)",
-        (
-            (*key, keyvalue.to_json(mirror(record, StoredAnalysis)))
-            for key, record in new.items()
-            if record != old.get(key)
-        ),
+    rows = (
+        (*key, keyvalue.to_json(mirror(record, StoredAnalysis)))
+        for key, record in new.items()
+        if record != old.get(key)
     )
+    database.executemany(
+        "REPLACE INTO analyses VALUES (?, ?, ?, ?, ?)", ((*row, checksum(*row)) for row in rows)
+    )
+    keyvalue.count_rows(database, "analyses")

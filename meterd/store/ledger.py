@@ -17,6 +17,7 @@ from meterd.metering.gas_quality.tracking import NOT_MEASURED, LastGoodGas
 from meterd.metering.sample import Sample
 from meterd.metering.state import RunState, SiteState
 from meterd.store import histories, keyvalue
+from meterd.store.checksums import structure_problem
 from meterd.store.format import RunLedger, SiteLedger, mirror
 
 _BLOCK_BYTES = 256
@@ -31,6 +32,10 @@ class RunCache(Struct, frozen=True):
 
 def load(database: sqlite3.Connection) -> SiteState:
     """Reads the whole state. Raises `DatabaseError` or `DecodeError` if the ledger is damaged."""
+    for table in "facts", "runs", "analyses":
+        if problem := structure_problem(database, table):
+            raise sqlite3.DatabaseError(problem)
+    keyvalue.check(database)
     rows = database.execute(
         "SELECT name, CAST(body AS BLOB), CAST(cache AS BLOB), cache_checksum FROM runs"
     ).fetchall()

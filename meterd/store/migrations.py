@@ -1,10 +1,11 @@
 """Brings a database of format 1 up to the present format. No other module knows format 1.
 
-Records, the audit log and the outbox are valid as they stand, so they are not touched.
+Records, the audit log and the outbox are valid as they stand, and only gain checksums.
 """
 
 import logging
 import re
+import shutil
 import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
@@ -13,19 +14,26 @@ from typing import Any
 import msgspec
 from msgspec.structs import asdict, replace
 
-from meterd.errors import MeterdError
 from meterd.gas.composition import COMPONENTS
 from meterd.metering.gas_quality.history import AnalysisRecord, History
 from meterd.metering.monitors.hydrate.monitor import PointMargin
 from meterd.metering.plan import ALL_READINGS
 from meterd.metering.state import RunState
 from meterd.store import histories, keyvalue, ledger
-from meterd.store.files import sync, write_copy
+from meterd.store.checksums import as_bytes, checksum
+from meterd.store.files import NoRoomError, failure, sync, write_copy
 from meterd.store.format import VERSION
 
 log = logging.getLogger(__name__)
 
+SET_ASIDE_TABLE = "set_aside (seq, topic, payload)"
+
 _CHANGED_TABLES = ("facts", "runs")
+_SUMMED = {
+    "records": "run, span, number, start_ms, body",
+    "outbox": "seq, lane, topic, payload",
+    "retained": "topic, seq, payload",
+}
 _STATE, _CONDUCTIVITY = ("temperature_k", "pressure_pa"), "thermal_conductivity_w_m_k"
 _DENSITY_ROW = (*_STATE, "density_kg_m3", "sound_speed_m_s", "hydrogen", "carbon_dioxide")
 _CELL_ROW = (*_STATE, "sound_speed_m_s", _CONDUCTIVITY, "carbon_dioxide", f"hot_{_CONDUCTIVITY}")
@@ -43,13 +51,26 @@ def upgrade(database: sqlite3.Connection, path: Path) -> None:
     if (version := stored_version(database)) == VERSION:
         return
     copy = path.with_name(f"{path.name}.format-{version}")
+    if shutil.disk_usage(path.parent).free < (needed := 2 * path.stat().st_size):
+        raise NoRoomError(f"upgrading {path} needs {needed / 1e6:.1f} MB")
     database.execute("BEGIN IMMEDIATE")
     with database:
-        database.execute(f"CREATE TABLE {histories.TABLE}")
-        _from_format_1(database)  # first, so that a damaged file replaces no earlier copy
-        database.execute(f"PRAGMA user_version = {VERSION}")
+        convert(database)  # first, so that a damaged file replaces no earlier copy
         _keep_copy(path, copy)
     log.info("upgraded %s to format %d; the old file is kept as %s", path, VERSION, copy.name)
+
+
+def convert(database: sqlite3.Connection) -> None:
+    """Changes a file to the present format, if it is older, within the caller's transaction."""
+    if stored_version(database) == VERSION:
+        return
+    for table in histories.TABLE, SET_ASIDE_TABLE:
+        database.execute(f"CREATE TABLE {table}")
+    _from_format_1(database)
+    for table, columns in _SUMMED.items():
+        database.execute(f"ALTER TABLE {table} ADD COLUMN checksum INTEGER")
+        database.execute(f"UPDATE {table} SET checksum = {_sum_of(columns)}")
+    database.execute(f"PRAGMA user_version = {VERSION}")
 
 
 def read_as_present(database: sqlite3.Connection) -> None:
@@ -63,7 +84,26 @@ def read_as_present(database: sqlite3.Connection) -> None:
         database.execute(f"CREATE TEMP TABLE {table} (name TEXT PRIMARY KEY, body TEXT)")
         database.execute(f"INSERT INTO temp.{table} SELECT * FROM main.{table}")
     database.execute(f"CREATE TEMP TABLE {histories.TABLE}")
+    for table, columns in _SUMMED.items():
+        database.execute(
+            f"CREATE TEMP VIEW {table} AS"
+            f" SELECT rowid AS rowid, *, {_sum_of(columns)} AS checksum FROM main.{table}"
+        )
     _from_format_1(database)
+
+
+def _sum_of(columns: str) -> str:
+    return f"checksum({as_bytes(*columns.split(', '))})"
+
+
+def _checksum(*values: bytes | None) -> int | None:
+    """Vouches for no row that is plainly damaged already: every column was text or a number."""
+    try:
+        for value in values:
+            bytes.decode(value)  # type: ignore[arg-type]
+    except (TypeError, UnicodeDecodeError):
+        return None
+    return checksum(*values)
 
 
 def _keep_copy(path: Path, copy: Path) -> None:
@@ -78,13 +118,18 @@ def _keep_copy(path: Path, copy: Path) -> None:
         sync(path.parent)
     except (OSError, sqlite3.OperationalError) as error:
         draft.unlink(missing_ok=True)
-        raise MeterdError(
+        raise failure(
+            error,
+            path.parent,
             f"cannot keep a copy of {path} before upgrading it: {error}. It has been left as it "
-            f"is; the copy needs {path.stat().st_size / 1e6:.1f} MB"
+            f"is; the copy needs {path.stat().st_size / 1e6:.1f} MB",
         ) from None
 
 
 def _from_format_1(database: sqlite3.Connection) -> None:
+    database.create_function("checksum", -1, _checksum, deterministic=True)
+    database.execute("ALTER TABLE facts ADD COLUMN checksum INTEGER")
+    database.execute(f"UPDATE facts SET checksum = {_sum_of('name, body')}")
     rows = database.execute("SELECT name, CAST(body AS BLOB) FROM runs").fetchall()
     ledger.check_runs(database, rows)
     database.execute("ALTER TABLE runs ADD COLUMN cache BLOB")
@@ -94,6 +139,11 @@ def _from_format_1(database: sqlite3.Connection) -> None:
     carried = {name: _history(given.get(name, []), body) for name, body in rows}
     histories.save(database, carried, {})
     database.execute("DELETE FROM facts WHERE name = 'calibrations'")
+    # Every copy of one site's file has the same first entry.
+    for (first_hash,) in database.execute("SELECT hash FROM audit WHERE number = 1").fetchall():
+        keyvalue.put(database, "origin", str(first_hash)[:16])
+    keyvalue.count_rows(database, "outbox")
+    keyvalue.count_rows(database, "facts")
 
 
 # The last gas had one uncertainty, which stands for that of energy until the first estimate.

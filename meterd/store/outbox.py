@@ -2,10 +2,13 @@
 
 import sqlite3
 from collections.abc import Iterable
+from contextlib import closing
 from enum import IntEnum
+from itertools import islice
 from typing import NamedTuple
 
 from meterd.store import keyvalue
+from meterd.store.checksums import as_bytes, checksum
 
 
 class Lane(IntEnum):
@@ -23,6 +26,13 @@ class Message(NamedTuple):
     retain: bool
 
 
+_MESSAGE = "o.seq, o.lane, CAST(o.topic AS BLOB), CAST(o.payload AS BLOB), o.checksum"
+
+
+def alarm_topic(run: str | None, name: str) -> str:
+    return f"{run}/alarms/{name}" if run else f"alarms/{name}"
+
+
 def last_seq(database: sqlite3.Connection) -> int:
     return keyvalue.get(database, "seq", int) or 0
 
@@ -31,44 +41,68 @@ def add(database: sqlite3.Connection, messages: list[Message]) -> None:
     """Queues messages that are numbered on from `last_seq`. The retained ones are alarms."""
     if not messages:
         return
-    database.executemany(
-        "INSERT INTO outbox VALUES (?, ?, ?, ?)",
-        ((m.seq, Lane.ALARMS if m.retain else Lane.GENERAL, m.topic, m.payload) for m in messages),
+    rows = (
+        (m.seq, Lane.ALARMS if m.retain else Lane.GENERAL, m.topic, m.payload) for m in messages
     )
-    database.executemany(
-        "REPLACE INTO retained VALUES (?, ?, ?)",
-        ((m.topic, m.seq, m.payload) for m in messages if m.retain),
-    )
+    database.executemany("INSERT INTO outbox VALUES (?, ?, ?, ?, ?)", map(_summed, rows))
+    newest = ((m.topic, m.seq, m.payload) for m in messages if m.retain)
+    database.executemany("REPLACE INTO retained VALUES (?, ?, ?, ?)", map(_summed, newest))
     keyvalue.put(database, "seq", messages[-1].seq)
+    keyvalue.add(database, "outbox_rows", len(messages))
 
 
 def waiting(database: sqlite3.Connection, lane: Lane, after_seq: int, most: int) -> list[Message]:
-    """Lists a lane's next messages. Only a topic's newest is retained, so none older buries it."""
+    """Lists a lane's next messages. Only a topic's newest is retained, so none older buries it.
+
+    A damaged message is passed over, and left to `outbox_damage`.
+    """
     rows = database.execute(
-        "SELECT o.seq, o.topic, o.payload, o.seq IS r.seq"
-        " FROM outbox o LEFT JOIN retained r USING (topic)"
-        " WHERE o.lane = ? AND o.seq > ? ORDER BY o.seq LIMIT ?",
-        (lane, after_seq, most),
+        f"SELECT {_MESSAGE}, o.seq IS r.seq"
+        " FROM outbox o LEFT JOIN retained r ON r.topic = CAST(o.topic AS TEXT)"
+        " WHERE o.lane = ? AND o.seq > ? ORDER BY o.seq",
+        (lane, after_seq),
     )
-    return [Message(seq, topic, payload, bool(retain)) for seq, topic, payload, retain in rows]
+    with closing(rows):
+        sound = (
+            Message(seq, topic.decode(), payload, bool(retain))
+            for seq, in_lane, topic, payload, stored, retain in rows
+            if checksum(seq, in_lane, topic, payload) == stored
+        )
+        return list(islice(sound, most))
 
 
-def retained(database: sqlite3.Connection) -> list[Message]:
+def retained(database: sqlite3.Connection, waiting_too: bool = False) -> list[Message]:
     """Lists the newest message of each retained topic, unless it still waits to be sent."""
     rows = database.execute(
-        "SELECT seq, topic, payload FROM retained"
-        " WHERE NOT EXISTS (SELECT 1 FROM outbox WHERE seq = retained.seq) ORDER BY seq"
+        f"SELECT seq, {as_bytes('topic', 'payload')}, checksum FROM retained"
+        " WHERE ? OR NOT EXISTS (SELECT 1 FROM outbox WHERE seq = retained.seq) ORDER BY seq",
+        (waiting_too,),
     )
-    return [Message(seq, topic, payload, retain=True) for seq, topic, payload in rows]
+    return [
+        Message(seq, topic.decode(), payload, retain=True)
+        for seq, topic, payload, stored in rows
+        if checksum(topic, seq, payload) == stored
+    ]
 
 
 def retained_topics(database: sqlite3.Connection) -> list[str]:
-    return [topic for (topic,) in database.execute("SELECT topic FROM retained")]
+    return [message.topic for message in retained(database, waiting_too=True)]
 
 
 def settle(database: sqlite3.Connection, accepted: Iterable[int], refused: Iterable[int]) -> None:
-    database.executemany("DELETE FROM outbox WHERE seq = ?", zip(accepted))
-    database.executemany(f"UPDATE outbox SET lane = {Lane.REFUSED} WHERE seq = ?", zip(refused))
+    sent = database.executemany("DELETE FROM outbox WHERE seq = ?", zip(accepted)).rowcount
+    keyvalue.add(database, "outbox_rows", -sent)
+    for seq in refused:
+        row = database.execute(f"SELECT {_MESSAGE} FROM outbox o WHERE seq = ?", (seq,)).fetchone()
+        if row and checksum(*row[:4]) == row[4]:
+            database.execute(
+                "UPDATE outbox SET lane = ?, checksum = ? WHERE seq = ?",
+                (Lane.REFUSED, checksum(seq, Lane.REFUSED, *row[2:4]), seq),
+            )
+
+
+def _summed(row: tuple[object, ...]) -> tuple[object, ...]:
+    return *row, checksum(*row)
 
 
 def depth(database: sqlite3.Connection, lane: Lane | None = None) -> int:
@@ -79,16 +113,17 @@ def depth(database: sqlite3.Connection, lane: Lane | None = None) -> int:
 def drop_minutes(database: sqlite3.Connection, most: int) -> int:
     dropped = database.execute(
         "DELETE FROM outbox WHERE seq IN"
-        " (SELECT seq FROM outbox WHERE topic GLOB '*/records/minute' ORDER BY seq LIMIT ?)",
+        " (SELECT seq FROM outbox WHERE topic GLOB '*/records/minute'"
+        " OR topic GLOB '*/restored/minute' ORDER BY seq LIMIT ?)",
         (most,),
     ).rowcount
     count_lost(database, dropped)
+    keyvalue.add(database, "outbox_rows", -dropped)
     return dropped
 
 
 def count_lost(database: sqlite3.Connection, more: int) -> None:
-    if more:
-        keyvalue.put(database, "lost", lost(database) + more)
+    keyvalue.add(database, "lost", more)
 
 
 def lost(database: sqlite3.Connection) -> int:

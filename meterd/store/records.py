@@ -9,6 +9,7 @@ import msgspec
 from meterd.metering.state import RunState
 from meterd.metering.totals.calendar import Span
 from meterd.metering.totals.periods import PeriodRecord
+from meterd.store.checksums import checksum
 from meterd.store.format import StoredRecord, mirror
 from meterd.store.keyvalue import to_json
 
@@ -22,7 +23,7 @@ def add(database: sqlite3.Connection, record: PeriodRecord, keep: int) -> None:
     period = record.period
     body = to_json(mirror(record, StoredRecord))
     row = (record.run, period.span, period.number, period.start_ms, body)
-    database.execute("INSERT INTO records VALUES (?, ?, ?, ?, ?)", row)
+    database.execute("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?)", (*row, checksum(*row)))
     if period.number > keep:
         database.execute(
             "DELETE FROM records WHERE rowid IN (SELECT rowid FROM records"
@@ -38,21 +39,31 @@ def periods(
     span: Span,
     start_ms: int = -_END_OF_TIME_MS,
     end_ms: int = _END_OF_TIME_MS,
+    damaged: set[tuple[str, int]] | None = None,
 ) -> Iterator[PeriodRecord]:
     """Lists a run's periods that start in a window, in order of time, the open one included.
 
     The database may be ahead of `run`. What has closed since is left out, so no gas comes twice.
+    So is a damaged record, whose run and number are added to `damaged`.
     """
     (current,) = (period for period in run.totaliser.open_periods if period.span == span)
     rows = database.execute(
-        "SELECT body FROM records WHERE span = ? AND run = ? AND number < ?"
+        "SELECT number, start_ms, CAST(body AS BLOB), checksum FROM records"
+        " WHERE span = ? AND run = ? AND number < ?"
         " AND start_ms >= ? AND start_ms < ? ORDER BY start_ms, number",
         (span, name, current.number, start_ms, end_ms),
     )
     metered = run.sampled_s is not None and start_ms <= current.start_ms < end_ms
     last = [PeriodRecord(name, current, run.reference, "", "", closed=False)] if metered else []
-    closed = (decode(body) for (body,) in rows)
-    return heapq.merge(closed, last, key=lambda record: record.period.start_ms)
+
+    def closed() -> Iterator[PeriodRecord]:
+        for number, filed_ms, body, stored in rows:
+            if checksum(name, span, number, filed_ms, body) == stored:
+                yield decode(body)
+            elif damaged is not None:
+                damaged.add((name, number))
+
+    return heapq.merge(closed(), last, key=lambda record: record.period.start_ms)
 
 
 def decode(body: str | bytes) -> PeriodRecord:

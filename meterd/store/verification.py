@@ -1,4 +1,4 @@
-"""Checks a site's database: the file, the audit chain and the sums. It only reads."""
+"""Checks a site's database: the file, the audit chain, the sums and the outbox. It only reads."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -8,14 +8,18 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from meterd.metering.bridging import RESTORED
 from meterd.metering.instant import iso_time
-from meterd.metering.state import RunState
+from meterd.metering.state import RunState, SiteState
 from meterd.metering.totals.amounts import Totals
 from meterd.metering.totals.calendar import Span
 from meterd.metering.totals.periods import Period
-from meterd.store import audit, keyvalue, ledger, records
-from meterd.store.database import is_disk_trouble
+from meterd.store import audit, keyvalue, ledger, outbox, outbox_damage, records
+from meterd.store.checksums import checksum
+from meterd.store.continuity import OUT_OF_DATE, find_break
+from meterd.store.database import is_backup, is_disk_trouble
 from meterd.store.migrations import read_as_present
+from meterd.store.witness import Hearing
 
 MAX_FINDINGS = 10  # of each check
 
@@ -31,17 +35,23 @@ class Verdict(Struct, frozen=True):
     findings: list[str]  # the first of each check comes first
     head: audit.Head
     records: int
+    note: str = ""
 
     def __str__(self) -> str:
         return "\n".join(self.findings) or (
             f"The file is sound, and {self.records:,} records add up to the totals.\n"
             f"The audit log is unbroken up to entry {self.head.number}, with hash {self.head.hash}"
+            f"{self.note}"
         )
 
 
-def verify(database: sqlite3.Connection) -> Verdict:
+def verify(database: sqlite3.Connection, heard: Hearing | None = None) -> Verdict:
+    """Checks a database. One that is in a state folder is also compared with the witness there."""
     findings: list[str] = []
-    for subject, check in ("file", _file), ("audit log", _chain), ("state", _totalisers):
+    checks = {"file": _file, "audit log": _chain, "state": _totalisers, "outbox": _outbox}
+    if heard:
+        checks["witness"] = lambda database: _witness(database, heard)
+    for subject, check in checks.items():
         try:
             findings.extend(islice(check(database), MAX_FINDINGS))
         except (sqlite3.DatabaseError, *_UNREADABLE) as error:
@@ -51,13 +61,35 @@ def verify(database: sqlite3.Connection) -> Verdict:
     if findings:
         return Verdict(findings, audit.Head(), 0)
     (count,) = database.execute("SELECT count(*) FROM records").fetchone()
-    return Verdict([], audit.head(database), count)
+    note = "\nIt is a backup: the daemon will start on it as on a restored one."
+    return Verdict([], audit.head(database), count, note if heard and is_backup(database) else "")
 
 
 def _file(database: sqlite3.Connection) -> Iterator[str]:
     for (problem,) in database.execute("PRAGMA integrity_check"):
         if problem != "ok":
             yield f"file: {' '.join(problem.splitlines()[:2])}"
+    read_as_present(database)
+
+
+def _outbox(database: sqlite3.Connection) -> Iterator[str]:
+    try:
+        state = ledger.load(database)
+    except (sqlite3.DatabaseError, *_UNREADABLE):  # which has been reported
+        state = SiteState()
+    damage = outbox_damage.examine(database, state)
+    yield from (f"outbox: message {seq} does not match its checksum" for seq in damage.seqs)
+    if damage.missing:
+        depth = outbox.depth(database)
+        yield f"outbox: it should hold {depth + damage.missing} messages, but has {depth}"
+    yield from (f"outbox: the last message of {topic} is damaged" for topic in damage.retained)
+
+
+def _witness(database: sqlite3.Connection, heard: Hearing) -> Iterator[str]:
+    found = find_break(database, heard)
+    # A running daemon leaves any reading of its witness out of date.
+    if found and found.cause != "backup" and found.doubt != OUT_OF_DATE:
+        yield f"witness: {found}"
 
 
 def _chain(database: sqlite3.Connection) -> Iterator[str]:
@@ -91,7 +123,6 @@ def _entry_problem(number: int, body: bytes, digest: str, previous_hash: str) ->
 
 
 def _totalisers(database: sqlite3.Connection) -> Iterator[str]:
-    read_as_present(database)
     runs: dict[str, RunState | None] = {}
     for name, body in database.execute("SELECT name, CAST(body AS BLOB) FROM runs").fetchall():
         try:
@@ -116,9 +147,10 @@ def _records(
     In it an hour follows its last minute, and a day its last hour.
     """
     rows = database.execute(
-        "SELECT run, span, number, start_ms, CAST(body AS BLOB) FROM records ORDER BY rowid"
+        "SELECT run, span, number, start_ms, CAST(body AS BLOB), checksum FROM records"
+        " ORDER BY rowid"
     )
-    for name, span, number, start_ms, body in rows:
+    for name, span, number, start_ms, body, stored in rows:
         try:
             record = records.decode(body)
         except _UNREADABLE as error:
@@ -145,6 +177,8 @@ def _records(
         part = latest.get((record.run, _PARTS[period.span])) if period.span in _PARTS else None
         if part and part.closing != period.closing and not _cuts_an_hour(period, part):
             problems.append(f"its {part.span}s do not add up to it")
+        if checksum(name, span, number, start_ms, body) != stored:
+            problems.append("it does not match its checksum")
         latest[record.run, period.span] = period
         for problem in problems:
             where = f"{period.span} record {period.number} ({_when(period.start_ms)})"
@@ -188,7 +222,7 @@ def _quantity_problems(period: Period) -> Iterator[str]:
         parts = astuple(totals.forward_disturbed) + astuple(totals.reverse_disturbed)
         if min(wholes + parts) < 0:
             yield "a quantity is negative"
-        elif any(map(int.__gt__, parts, wholes)):
+        elif any(map(int.__gt__, parts, wholes)) and RESTORED not in period.accumulation.flags:
             yield "a disturbed part exceeds the whole"
 
 

@@ -92,4 +92,5 @@ def records_csv(
         )
     out = io.StringIO()
     write_csv(out, report, snapshot.units)
+    report.require_undamaged()
     return out.getvalue().encode()

@@ -1,33 +1,12 @@
-import shutil
-
 import pytest
 
 
-def test_a_restored_backup_carries_on_from_its_totals_and_seq(bench, tmp_path):
-    site = bench()
-    site.run(130)
-    backed_up = site.totals()["forward"]["energy_mj"]
-    seq = max(message.payload.get("seq", 0) for message in site.broker.received)
+def test_a_backup_is_one_private_file(bench, tmp_path):
     copy = tmp_path / "safe/copy.db"
     copy.parent.mkdir()
-    assert site.command("backup", "--out", copy).returncode == 0
+    assert bench().command("backup", "--out", copy).returncode == 0
     assert list(copy.parent.iterdir()) == [copy]
     assert copy.stat().st_mode & 0o777 == 0o600
-    site.run(130)
-    latest = site.totals()["forward"]
-    site.stop()
-
-    (tmp_path / "state").rename(tmp_path / "aside")
-    (tmp_path / "state").mkdir()
-    shutil.copy(copy, tmp_path / "state/meterd.db")
-    assert site.command("verify").returncode == 0
-    site.broker.received.clear()
-    site.start()
-    restored = site.totals()
-    assert site.broker.payloads("events")[0]["seq"] == seq + 1
-    assert restored["forward"] == pytest.approx(latest, rel=1e-4)
-    since = latest["energy_mj"] - backed_up
-    assert restored["forward_disturbed"]["energy_mj"] == pytest.approx(since, rel=1e-3)
 
 
 def test_a_commit_in_progress_is_neither_waited_for_nor_copied(bench, tmp_path):

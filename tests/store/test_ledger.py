@@ -12,6 +12,7 @@ from meterd.errors import InputError
 from meterd.metering.gas_quality.history import AnalysisRecord, History
 from meterd.metering.state import RunState, SiteState
 from meterd.metering.totals.periods import PeriodRecord
+from meterd.store import keyvalue
 from meterd.store.format import RunLedger, SiteLedger, StoredAnalysis, StoredHistory, StoredRecord
 
 # Each is in the cache, in a table of its own, or is gathered again after a start.
@@ -84,7 +85,7 @@ def test_a_name_that_it_does_not_know_is_refused(bench, name):
         body = body.replace(f'"{name}"', '"renamed"')
         checksum = zlib.crc32(f"main{body}".encode())
         database.execute("UPDATE runs SET body = ?", (body,))
-        database.execute("UPDATE facts SET body = ? WHERE name = 'runs_checksum'", (checksum,))
+        keyvalue.put(database, "runs_checksum", checksum)
     with pytest.raises(InputError, match="unknown field `renamed`"):
         site.start()
 

@@ -8,9 +8,12 @@ import pytest
 
 from meterd.simulator.scenario import Scenario
 from meterd.store import database
+from meterd.store.checksums import checksum
 from meterd.store.verification import verify
 from meterd.testing import Bench
 from tests.support import DAY_S, HOUR_S, write_config
+
+NO_SOCKET = shutil.ignore_patterns("*.sock", "ballast")
 
 
 def pass_hours(site, hours):
@@ -39,20 +42,24 @@ def site(sound, tmp_path):
     with Bench(write_config(tmp_path), Scenario()) as site:
         site.stop()
     site.file = tmp_path / "state/meterd.db"
-    shutil.copy(sound.folder / "state/meterd.db", site.file)
+    shutil.copytree(sound.folder / "state", site.file.parent, ignore=NO_SOCKET, dirs_exist_ok=True)
     return site
 
 
 def altered(site, script):
     with closing(sqlite3.connect(site.file)) as connection:
         connection.create_function("added", 3, added)
+        connection.create_function("checksum", -1, checksum)
         connection.executescript(script)
         assert connection.total_changes
     return site.command("verify")
 
 
 def change(span, number, assignment):
-    return f"UPDATE records SET {assignment} WHERE span = '{span}' AND number = {number};"
+    """Alters a record and its checksum, as only a fault of meterd's own would."""
+    summed = "checksum = checksum(run, span, number, start_ms, body)"
+    where = f"WHERE span = '{span}' AND number = {number};"
+    return f"UPDATE records SET {assignment} {where} UPDATE records SET {summed} {where}"
 
 
 def plus(path, amount):
@@ -127,6 +134,14 @@ def test_sound_books_pass_and_the_head_is_the_one_published(site, sound):
             "checksum",
         ),
         ("UPDATE runs SET body = '3'", "run 'main'", "cannot be read"),
+        (
+            "UPDATE records SET body = replace(body, 'flow_s\":6', 'flow_s\":5')",
+            "record 1 ",
+            "checksum",
+        ),
+        ("UPDATE facts SET name = 'sep' WHERE name = 'seq'", "state", "checksum"),
+        ("DELETE FROM facts WHERE name = 'seq'", "state", "missing"),
+        ("DELETE FROM retained WHERE topic = 'alarms/disk'", "alarms/disk", "damaged"),
         ("DELETE FROM runs", "run 'main'", "totals are missing"),
     ],
 )

@@ -26,6 +26,7 @@ class Health(Struct, frozen=True):
     outbox_depth: Annotated[int, about("Messages waiting on the disk")]
     outbox_refused: Annotated[int, about("Messages that the broker has refused")]
     minute_records_lost: Annotated[int, about("Dropped unsent; each leaves a gap in seq")]
+    messages_damaged: Annotated[int, about("Damaged on the disk, and so never sent")]
 
 
 class DeviceReport(Struct, frozen=True):

@@ -57,6 +57,6 @@ def test_only_what_changed_is_written(tmp_path):
     full = with_results(MOST_RESULTS).with_analysis(replace(RECORD, note="a; 'b'"))
     first = {"main": full.with_changes(["pressure_pa"], 5), "other": History()}
     with closing(database.open_for_writing(tmp_path)) as stored:
-        assert rows_written(stored, first, {}) == MOST_RESULTS + 2
+        assert rows_written(stored, first, {}) == MOST_RESULTS + 2 + 4  # and counts of rows
         assert rows_written(stored, dict(first), first) == 0
         assert rows_written(stored, first | {"main": with_results(1, first["main"])}, first) == 2
