@@ -61,12 +61,12 @@ class Daemon:
             self.note(Event("start", {"version": version("meterd")}))
             self._keeper = Keeper(self._committer)
             self.state = self._keeper.resume(config.site.calendar, clock.now())
-            self._leftovers = Leftovers(self.database)
+            self._leftovers = Leftovers(self._folder)
             self._reconfigure(config, {})
             self._poller = Poller(open_buses(config), config.devices, clock)
             stack.callback(lambda: self._poller.close())
             self.delivery = Delivery(
-                open_link(config), config.mqtt, self._topics, self._leftovers, self.database, clock
+                open_link(config), config.mqtt, self._topics, self._leftovers, self._folder, clock
             )
             stack.callback(lambda: self.delivery.link.close())
             self.control = stack.enter_context(closing(Control(state_dir)))
@@ -180,7 +180,8 @@ class Daemon:
         if self._committer.damage:  # rebuild at once, since nothing else can read the file either
             self.state = self._keeper.inspect(self.state, self._timestamp_ms)
             added = self._committer.commit(self.state, self.delivery, self._timestamp_ms)
-        self.delivery.reopen(self.database, added is not None and self._keeper.take_mended())
+        if added is not None and self._keeper.take_mended():
+            self.delivery.reread()
         return added
 
     @property

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import sqlite3
 import time
 from collections import Counter, OrderedDict, deque
 from collections.abc import Callable, Iterable, Sequence
@@ -17,6 +16,7 @@ from meterd.outputs.mqtt.client import ONLINE, BrokerLink
 from meterd.outputs.mqtt.settings import MqttSettings
 from meterd.outputs.mqtt.topics import RetainedTopics
 from meterd.store import outbox
+from meterd.store.folder import StateFolder
 from meterd.store.outbox import Lane, Message
 
 log = logging.getLogger(__name__)
@@ -46,14 +46,14 @@ class Delivery:
         settings: MqttSettings,
         topics: RetainedTopics,
         leftovers: Leftovers,
-        database: sqlite3.Connection,
+        folder: StateFolder,
         clock: Clock,
     ) -> None:
         self.link = link
         self.accepted: set[int] = set()
         self.refused: set[int] = set()
         self._settings, self._topics, self._leftovers = settings, topics, leftovers
-        self._database, self._clock = database, clock
+        self._folder, self._clock = folder, clock
         self._session, self._restate_at_s = 0, math.inf
         self._shares = [
             _Share(self._send_outbox, 6),
@@ -73,11 +73,9 @@ class Delivery:
         self._retry_at_s, self._retry_s = 0.0, _FIRST_RETRY_S  # of what was refused
         self._refusals: set[str] = set()
 
-    def reopen(self, database: sqlite3.Connection, reread: bool) -> None:
-        """Follows the outbox to another file, or goes back for messages that have been mended."""
-        self._database = database
-        if reread:
-            self._session = 0
+    def reread(self) -> None:
+        """Goes back for messages that were passed over as damaged, and have been mended."""
+        self._session = 0
 
     def relink(self, settings: MqttSettings, open_link: Callable[[], BrokerLink]) -> None:
         if settings.address != self._settings.address:
@@ -172,7 +170,9 @@ class Delivery:
 
     def _restate(self) -> None:
         self._early_unsent = OrderedDict(self._early_alarms)
-        stored = (m for m in outbox.retained(self._database) if m.topic not in self._early_alarms)
+        stored = (
+            m for m in outbox.retained(self._folder.database) if m.topic not in self._early_alarms
+        )
         self._restated = OrderedDict((message.topic, message.payload) for message in stored)
         self._topics.restate()
 
@@ -238,7 +238,7 @@ class Delivery:
 
     def _next_refused(self) -> Message | None:
         if Lane.REFUSED in self._drained and self._clock.boot_s() >= self._retry_at_s:
-            if outbox.depth(self._database, Lane.REFUSED):
+            if outbox.depth(self._folder.database, Lane.REFUSED):
                 self._retry_s = min(2 * self._retry_s, _LAST_RETRY_S)
                 self._retry_at_s = self._clock.boot_s() + self._retry_s
                 self._rewind(Lane.REFUSED)
@@ -250,7 +250,7 @@ class Delivery:
     def _next(self, lane: Lane) -> Message | None:
         queue = self._queues[lane]
         while not queue and lane not in self._drained:
-            batch = outbox.waiting(self._database, lane, self._cursors[lane], _BATCH)
+            batch = outbox.waiting(self._folder.database, lane, self._cursors[lane], _BATCH)
             queue.extend(
                 m
                 for m in batch

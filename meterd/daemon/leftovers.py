@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from meterd.outputs.mqtt.settings import MqttSettings, broker_address
 from meterd.store import keyvalue, outbox
+from meterd.store.folder import StateFolder
 
 Tables = Mapping[str, Any]  # a configuration, as it is stored
 
@@ -28,8 +29,8 @@ class Leftovers:
     broker of the original.
     """
 
-    def __init__(self, database: sqlite3.Connection) -> None:
-        self._database = database
+    def __init__(self, folder: StateFolder) -> None:
+        self._folder, database = folder, folder.database
         self._stored = keyvalue.get(database, _FACT, _Stored) or _Stored(_from_alarms(database))
         self._unsaved = False
 
@@ -43,7 +44,7 @@ class Leftovers:
         stored.removed = had - _topics(new)
         if old:
             broker, root = _place(old)
-            own = {"status", "health", *outbox.retained_topics(self._database)}
+            own = {"status", "health", *outbox.retained_topics(self._folder.database)}
             stored.abandoned.setdefault(broker, {})[root] = had | own
         broker, root = _place(new)
         stored.abandoned.get(broker, {}).pop(root, None)

@@ -48,11 +48,11 @@ def load(database: sqlite3.Connection) -> SiteState:
 
 def save(database: sqlite3.Connection, state: SiteState, saved: SiteState) -> None:
     """Writes the state. Of the site's own parts, only those that differ from what was `saved`."""
+    save_runs(database, state.runs)  # first, so that what every commit changes shares one page
     for part in fields(SiteLedger):
         if (value := getattr(state, part.name)) != getattr(saved, part.name):
             keyvalue.put(database, part.name, mirror(value, part.type))
     histories.save(database, state.histories, saved.histories)
-    save_runs(database, state.runs)
 
 
 def save_runs(database: sqlite3.Connection, runs: Mapping[str, RunState]) -> None:

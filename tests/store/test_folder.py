@@ -51,6 +51,7 @@ def test_the_database_is_rebuilt_at_the_next_commit(bench, harm):
     site.run(130)
     harm(state_dir(site), backup)
     site.run(10)
+    site.reload()
     assert site.command("maintain", "--run", "main", "--input", "pressure").returncode == 0
     with pytest.raises(MeterdError, match="already running"):
         site.start()
