@@ -10,6 +10,7 @@ from msgspec import Struct
 from meterd.metering.events import Event
 from meterd.metering.instant import iso_time
 from meterd.store import keyvalue
+from meterd.store.checksums import as_bytes
 
 
 class AuditEntry(Struct, frozen=True):
@@ -47,8 +48,21 @@ def append(database: sqlite3.Connection, event: Event, at_ms: int) -> tuple[Audi
 
 
 def latest(database: sqlite3.Connection, count: int, before: int) -> list[AuditEntry]:
-    """Lists the last entries with a number below `before`, newest first."""
+    """Lists the last entries with a number below `before`, newest first.
+
+    One whose hash does not follow is listed as `damaged`, since none of its words can be trusted.
+    """
     rows = database.execute(
-        "SELECT body FROM audit WHERE number < ? ORDER BY number DESC LIMIT ?", (before, count)
+        f"SELECT a.number, {as_bytes('a.body', 'a.hash', 'b.hash')}"
+        " FROM audit a LEFT JOIN audit b ON b.number = a.number - 1"
+        " WHERE a.number < ? ORDER BY a.number DESC LIMIT ?",
+        (before, count),
     )
-    return [msgspec.json.decode(body, type=AuditEntry) for (body,) in rows]
+    entries = []
+    for number, *texts in rows:
+        body, digest, previous = (text.decode(errors="replace") for text in texts)
+        if chained(previous, body) == digest:
+            entries.append(msgspec.json.decode(body, type=AuditEntry))
+        else:
+            entries.append(AuditEntry(number, "", "damaged", None, {}))
+    return entries

@@ -12,7 +12,7 @@ def checksum(*values: object) -> int:
 
 def as_bytes(*columns: str) -> str:
     """Selects columns as bytes, which can be fetched whatever has become of them."""
-    return ", ".join(f"CAST({column} AS BLOB)" for column in columns)
+    return ", ".join(f"ifnull(CAST({column} AS BLOB), x'')" for column in columns)
 
 
 def one_bit_away(value: bytes) -> Iterator[bytes]:

@@ -222,7 +222,7 @@ def is_damage(error: Exception) -> bool:
 def damaged(path: Path, cause: str) -> InputError:
     return InputError(
         f"{path} is damaged ({cause}). It has been left as it is: run `meterd restore`, "
-        "or move the folder aside to start again from zero"
+        f"or move {path.name}* aside to go on from the published totals without the history"
     )
 
 

@@ -17,7 +17,7 @@ from meterd.metering.gas_quality.tracking import NOT_MEASURED, LastGoodGas
 from meterd.metering.sample import Sample
 from meterd.metering.state import RunState, SiteState
 from meterd.store import histories, keyvalue
-from meterd.store.checksums import structure_problem
+from meterd.store.checksums import as_bytes, structure_problem
 from meterd.store.format import RunLedger, SiteLedger, mirror
 
 _BLOCK_BYTES = 256
@@ -37,7 +37,7 @@ def load(database: sqlite3.Connection) -> SiteState:
             raise sqlite3.DatabaseError(problem)
     keyvalue.check(database)
     rows = database.execute(
-        "SELECT name, CAST(body AS BLOB), CAST(cache AS BLOB), cache_checksum FROM runs"
+        f"SELECT name, {as_bytes('body', 'cache', 'cache_checksum')} FROM runs"
     ).fetchall()
     check_runs(database, [(name, body) for name, body, *_ in rows])
     runs = {name: _with_cache(decode_run(body), *cached) for name, body, *cached in rows}

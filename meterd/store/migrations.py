@@ -96,14 +96,12 @@ def _sum_of(columns: str) -> str:
     return f"checksum({as_bytes(*columns.split(', '))})"
 
 
-def _checksum(*values: bytes | None) -> int | None:
+def _checksum(*values: bytes) -> int | None:
     """Vouches for no row that is plainly damaged already: every column was text or a number."""
-    try:
-        for value in values:
-            bytes.decode(value)  # type: ignore[arg-type]
-    except (TypeError, UnicodeDecodeError):
-        return None
-    return checksum(*values)
+    with suppress(UnicodeDecodeError):
+        if all(value.decode() for value in values):
+            return checksum(*values)
+    return None
 
 
 def _keep_copy(path: Path, copy: Path) -> None:

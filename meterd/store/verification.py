@@ -15,7 +15,7 @@ from meterd.metering.totals.amounts import Totals
 from meterd.metering.totals.calendar import Span
 from meterd.metering.totals.periods import Period
 from meterd.store import audit, keyvalue, ledger, outbox, outbox_damage, records
-from meterd.store.checksums import checksum
+from meterd.store.checksums import as_bytes, checksum
 from meterd.store.continuity import OUT_OF_DATE, find_break
 from meterd.store.database import is_backup, is_disk_trouble
 from meterd.store.migrations import read_as_present
@@ -94,7 +94,7 @@ def _witness(database: sqlite3.Connection, heard: Hearing) -> Iterator[str]:
 
 def _chain(database: sqlite3.Connection) -> Iterator[str]:
     last = audit.Head()
-    rows = database.execute("SELECT number, CAST(body AS BLOB), hash FROM audit ORDER BY number")
+    rows = database.execute(f"SELECT number, {as_bytes('body')}, hash FROM audit ORDER BY number")
     for number, body, digest in rows:
         if number != last.number + 1:
             yield f"audit entry {last.number + 1}: missing; the next is {number}"
@@ -124,7 +124,7 @@ def _entry_problem(number: int, body: bytes, digest: str, previous_hash: str) ->
 
 def _totalisers(database: sqlite3.Connection) -> Iterator[str]:
     runs: dict[str, RunState | None] = {}
-    for name, body in database.execute("SELECT name, CAST(body AS BLOB) FROM runs").fetchall():
+    for name, body in database.execute(f"SELECT name, {as_bytes('body')} FROM runs").fetchall():
         try:
             runs[name] = ledger.decode_run(body)
         except _UNREADABLE as error:
@@ -147,7 +147,7 @@ def _records(
     In it an hour follows its last minute, and a day its last hour.
     """
     rows = database.execute(
-        "SELECT run, span, number, start_ms, CAST(body AS BLOB), checksum FROM records"
+        f"SELECT run, span, number, start_ms, {as_bytes('body')}, checksum FROM records"
         " ORDER BY rowid"
     )
     for name, span, number, start_ms, body, stored in rows:

@@ -74,7 +74,7 @@ def _audit_row(snapshot: Snapshot, entry: audit.AuditEntry) -> PageRow:
     )
     if len(detail) > _DETAIL_LENGTH:
         detail = detail[:_DETAIL_LENGTH] + "…"
-    time = site_time(snapshot, to_wall_ms(datetime.fromisoformat(entry.time)))
+    time = entry.time and site_time(snapshot, to_wall_ms(datetime.fromisoformat(entry.time)))
     return PageRow([str(entry.number), time, entry.kind, entry.run or "", detail])
 
 

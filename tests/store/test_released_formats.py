@@ -16,6 +16,7 @@ from meterd.errors import InputError, MeterdError
 from meterd.simulator.scenario import load_scenario
 from meterd.testing import Bench
 from tests.sources import with_device
+from tests.store.support import assert_no_seq_is_reused, assert_noticed
 from tests.support import assert_totaliser_agrees, instruments, meterd
 
 FORMAT_1 = Path(__file__).parent / "format_1"
@@ -108,7 +109,7 @@ def test_it_opens_whole_and_meters_on(config, file):
         assert waiting
         assert all(message in received for message in waiting)
         kinds = {event["kind"] for event in site.broker.payloads("events")}
-        assert kinds.isdisjoint({"configuration", "instrument_changed"})
+        assert kinds.isdisjoint({"configuration", "instrument_changed", "restored"})
         for run, reading in ("main", "density_kg_m3"), ("cell", "thermal_conductivity_w_m_k"):
             (record,) = site.daemon.state.history(run).laboratory
             assert (record.number, record.composition["methane"]) == (1, 0.96)
@@ -116,6 +117,26 @@ def test_it_opens_whole_and_meters_on(config, file):
         assert site.command("verify").returncode == 0
     assert contents(file)[0] == 2
     assert contents(file.with_name("meterd.db.format-1")) == released
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_a_backup_made_by_the_release_is_known_for_one(config, file, tmp_path, by_hand):
+    with Bench(config, STATION, clock=clock_after(STORED_S)) as site:
+        site.run(70)
+        site.stop()
+        published = site.broker.retained("main/totals")
+        backup = shutil.move(file.with_name("meterd.db.format-1"), tmp_path / "old.db")
+        if by_hand:
+            shutil.rmtree(file.parent)
+            file.parent.mkdir()
+            shutil.copy(backup, file)
+        else:
+            assert site.command("restore", backup).returncode == 0
+        site.start()
+        assert assert_noticed(site, "restored")["cause"] == "backup"
+        assert by_hand or site.totals()["forward"] == published["forward"]
+        assert_no_seq_is_reused(site)
+        assert site.command("verify").returncode == 0
 
 
 def test_an_instrument_that_changes_with_the_upgrade_is_noticed(config):
