@@ -50,7 +50,7 @@ class Horizon(Struct, frozen=True):
         if restart and now.synchronised:
             since_s = now.boot_s - (restart.boot_s if now.boot_id == restart.boot_id else 0)
             return Horizon(now.wall_ms - round(since_s * 1e3))
-        return replace(self, until_ms=min(self.until_ms, max(now.wall_ms, tick.timestamp_ms)))
+        return replace(self, until_ms=min(self.until_ms, max(now.wall_ms, tick.record_ms)))
 
     def marked(self, record: PeriodRecord) -> PeriodRecord:
         if record.period.start_ms > self.until_ms:
@@ -90,7 +90,7 @@ def _reopened(run: RunState) -> RunState:
 def _begun(seen: RunState, tick: Tick, calendar: Calendar) -> Totaliser:
     """Starts a run that the copy lacks, where its last open day began."""
     *_, day = seen.totaliser.open_periods
-    at_ms = tick.timestamp_ms - round(day.accumulation.duration_s * 1e3)
+    at_ms = tick.record_ms - round(day.accumulation.duration_s * 1e3)
     at_ms = min(max(at_ms, day.start_ms), seen.totaliser.minute.start_ms)
     periods = astuple(new_totaliser(calendar, at_ms))
     return Totaliser(*(replace(one, number=day.number, opening=day.opening) for one in periods))

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from meterd.metering import quantities as kinds
 from meterd.metering.conversion import Conversion
-from meterd.metering.monitors import analyses, density, inputs, sound_speed, storage_loss
+from meterd.metering.monitors import analyses, density, flowmeter, inputs, sound_speed, storage_loss
 from meterd.metering.monitors.hydrate import monitor as hydrate
 from meterd.metering.quantities import Amount, Kind, Quantity
 from meterd.metering.sample import Sample
@@ -20,6 +20,7 @@ from meterd.settings.measures import AIR_LIMITS_PA
 MONITORS = (
     hydrate.MONITOR,
     inputs.MONITOR,
+    flowmeter.MONITOR,
     sound_speed.MONITOR,
     density.MONITOR,
     analyses.CHROMATOGRAPH,

@@ -9,6 +9,8 @@ from meterd.metering import timeline
 from meterd.metering.alarms import AlarmChange, AlarmCondition, update_alarms
 from meterd.metering.catalogue import MONITORS
 from meterd.metering.events import Event
+from meterd.metering.flow.flowmeter import measure
+from meterd.metering.flow.state import Flow
 from meterd.metering.gas_quality import chromatograph, tracking
 from meterd.metering.gas_quality.chromatograph import DISAGREES, ChromatographState
 from meterd.metering.gas_quality.estimation import Asked, estimate_all
@@ -23,7 +25,6 @@ from meterd.metering.plan import MeterRun, Site
 from meterd.metering.sample import build_sample
 from meterd.metering.state import RunState, SiteState
 from meterd.metering.timeline import Tick
-from meterd.metering.totals.counter import COUNTER_DISAGREES
 from meterd.metering.totals.integration import integrate
 from meterd.metering.totals.periods import PeriodRecord, accumulate, new_totaliser
 from meterd.metering.watch import verdict
@@ -42,6 +43,7 @@ class _Validated(NamedTuple):
     inputs: validation.Inputs
     chromatograph: ChromatographState | None
     history: History
+    flow: Flow
     watch: Watch | None = None
 
 
@@ -53,16 +55,21 @@ def step(
     site_conditions: Mapping[str, AlarmCondition],
 ) -> tuple[SiteState, list[Notice]]:
     """Meters every run for one cycle. Each stage takes all runs, so that its models run once."""
-    tick, events = timeline.advance(state.tick, now, site.max_age_s)
+    gaps = (run.flowmeter.gap for run in state.runs.values())
+    corroborated = bool(state.tick and state.tick.untimed) and any(
+        g and g.corroborates for g in gaps
+    )
+    tick, events = timeline.advance(state.tick, now, site.max_age_s, corroborated)
     notices: list[Notice] = [*events]
     fresh = FreshPolls(polls, now.boot_s - site.max_age_s)
     validated = [_validate(site, state, run, fresh, tick) for run in site.runs.values()]
     validated = _cross_check(validated, tick)
-    estimates = estimate_all([_ask(read, tick) for read in validated], tick.timestamp_ms)
+    estimates = estimate_all([_ask(read, tick) for read in validated], tick.record_ms)
     observed = [_observe(*pair, tick) for pair in zip(validated, estimates, strict=True)]
     runs = dict(state.runs)
-    for seen, found in zip(observed, run_monitors(MONITORS, observed, tick), strict=True):
-        runs[seen.run.name] = _advance(site, seen, found, fresh, tick, notices)
+    findings = run_monitors(MONITORS, observed, tick)
+    for read, seen, found in zip(validated, observed, findings, strict=True):
+        runs[seen.run.name] = _advance(site, seen, found, read.flow, tick, notices)
     alarms, changed = update_alarms(state.alarms, site_conditions, tick)
     notices += (AlarmChange(None, *item) for item in changed.items())
     histories = state.histories | {read.run.name: read.history for read in validated}
@@ -74,43 +81,46 @@ def _validate(
 ) -> _Validated:
     previous = state.runs.get(run.name)
     if previous is None:
-        previous = RunState(site.reference, new_totaliser(site.calendar, tick.timestamp_ms))
+        previous = RunState(site.reference, new_totaliser(site.calendar, tick.record_ms))
     inputs = validation.resolve(run, previous.sample.inputs, previous.maintenance, polls, tick)
     inputs = density_meter.corrected(run, inputs, previous.sample.gas)
+    inputs, flow = measure(run, previous, inputs, polls, tick)
     history = state.history(run.name)
     if not (analyser := run.chromatograph):
-        return _Validated(run, previous, inputs, None, history)
+        return _Validated(run, previous, inputs, None, history, flow)
     results, shown = previous.chromatograph or ChromatographState(), polls.analysis(analyser.device)
     results, history = chromatograph.update_chromatograph(run, results, shown, history, tick)
     inputs = chromatograph.with_analysis(analyser, inputs, results)
-    return _Validated(run, previous, inputs, results, history)
+    return _Validated(run, previous, inputs, results, history, flow)
 
 
 def _cross_check(validated: list[_Validated], tick: Tick) -> list[_Validated]:
     """Lets each run's instruments watch each other, and puts right the reading of a suspect."""
     watched, histories = [], []
-    for run, previous, inputs, _, history, _ in validated:
+    for run, previous, inputs, _, history, *_ in validated:
         watch, history = verdict.settled(previous.watch, history, tick)
         watched.append(
             Watched(run, watch, inputs, previous.sample.gas, verdict.is_plausible(previous.sample))
         )
         histories.append(history)
     return [
-        _Validated(run, previous, verdict.with_implied(inputs, watch), results, history, watch)
-        for (run, previous, inputs, results, *_), history, watch in zip(
+        _Validated(
+            run, previous, verdict.with_implied(inputs, watch), results, history, flow, watch
+        )
+        for (run, previous, inputs, results, _, flow, _), history, watch in zip(
             validated, histories, update_watches(watched, tick), strict=True
         )
     ]
 
 
 def _ask(read: _Validated, tick: Tick) -> Asked:
-    run, previous, inputs, _, history, watch = read
+    run, previous, inputs, _, history, _, watch = read
     due = not watch or watch.looked_s == tick.elapsed_s or verdict.SETUP in previous.sample.problems
     return Asked(run, inputs, history.site(run.source), due)
 
 
 def _observe(read: _Validated, estimate: GasAtLine | None, tick: Tick) -> Observation:
-    run, previous, inputs, results, history, watch = read
+    run, previous, inputs, results, history, flow, watch = read
     held = verdict.holds_gas(run, watch, estimate)
     gas = tracking.track(run, previous.last_good_gas, estimate, inputs, tick, lagging=held)
     # Where two instruments that each seem sound contradict one another.
@@ -118,37 +128,35 @@ def _observe(read: _Validated, estimate: GasAtLine | None, tick: Tick) -> Observ
     disagreements |= verdict.contradictions(watch, None if held else estimate)
     if problem := density_problem(previous):
         disagreements[verdict.INSTRUMENTS] = problem
-    for counter in previous.counters.values():
-        if counter.disagrees:
-            disagreements["counter"] = COUNTER_DISAGREES
+    if flow.problem:
+        disagreements["counter"] = flow.problem
     sample = build_sample(
         run, previous.sample, inputs, verdict.widened(gas, watch, history, held=held), disagreements
     )
     newest = history.newest if history.site(run.source) else None
-    return Observation(run, previous, sample, gas.last_good, results, newest, watch)
+    return Observation(run, previous, sample, gas.last_good, results, newest, watch, flow.meter)
 
 
 def _advance(
     site: Site,
     seen: Observation,
     found: Findings,
-    polls: FreshPolls,
+    flow: Flow,
     tick: Tick,
     told: list[Notice],
 ) -> RunState:
     """Counts a run's gas and updates its alarms. What is to be told is added to `told`."""
     run, previous, results = seen.run, seen.previous, seen.chromatograph
     sample = replace(seen.sample, figures=found.figures)
-    passed = integrate(run, previous, sample, polls, tick, _analysis(seen))
-    totaliser, closed = accumulate(
-        previous.totaliser, passed.parts, tick.timestamp_ms, site.calendar
-    )
+    parts = integrate(run, previous, sample, flow, tick, _analysis(seen))
+    end_ms = tick.record_ms - flow.meter.unbooked_ms
+    totaliser, closed = accumulate(previous.totaliser, parts, end_ms, site.calendar)
     if results and run.gas_inputs:
-        results = chromatograph.remember(run, results, passed.parts[-1], tick.elapsed_s)
+        results = chromatograph.remember(run, results, parts[0], tick.elapsed_s)
     alarms, changed = update_alarms(previous.alarms, found.conditions, tick)
     held = previous.maintenance
-    if passed.events or closed or changed or held:
-        told += passed.events
+    if flow.events or closed or changed or held:
+        told += flow.events
         told += (site.record(run.name, period) for period in closed)
         told += (AlarmChange(run.name, *item) for item in changed.items())
         held = {name: until_s for name, until_s in held.items() if tick.elapsed_s < until_s}
@@ -161,7 +169,7 @@ def _advance(
         sample=sample,
         last_good_gas=seen.last_good_gas,
         watch=seen.watch,
-        counters=passed.counters,
+        flowmeter=flow.meter,
         chromatograph=results,
         monitors=found.state,
         alarms=alarms,

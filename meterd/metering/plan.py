@@ -41,7 +41,6 @@ class CounterInput(Struct, frozen=True):
     quantity: ReadingKey
     device: str
     modulus_m3: float | None
-    identity: str  # changes when the counter is read from somewhere else
 
 
 class ChromatographInput(Struct, frozen=True):
@@ -69,8 +68,7 @@ class MeterRun(Struct, frozen=True, kw_only=True):
     chromatograph: ChromatographInput | None
     checks_sound_speed: bool
     fallback_source: GasSource | None
-    forward_counter: CounterInput | None
-    reverse_counter: CounterInput | None
+    counters: tuple[CounterInput | None, CounterInput | None]  # forward and reverse
     storage: tuple[StorageWell, SolubilityModel] | None
 
     def source_readings(

@@ -20,7 +20,7 @@ def reconfigure(site: Site, state: SiteState, changed: bool) -> tuple[SiteState,
     """Fits the state to a site. A run that has gone keeps its totals, and closes its periods."""
     notices: list[Notice] = []
     # Whatever is read after the last cycle is read by the new instruments.
-    now_ms = state.tick.timestamp_ms if state.tick else 0
+    now_ms = state.tick.record_ms if state.tick else 0
     histories = state.histories | {
         name: _refitted(plan, state.history(name), now_ms, notices)
         for name, plan in site.runs.items()
@@ -42,7 +42,8 @@ def reconfigure(site: Site, state: SiteState, changed: bool) -> tuple[SiteState,
         elif run.sampled_s is None:
             runs[name] = run
         else:
-            totaliser, closed = close_early(run.totaliser, state.tick.timestamp_ms, site.calendar)
+            end_ms = state.tick.record_ms - run.flowmeter.unbooked_ms
+            totaliser, closed = close_early(run.totaliser, end_ms, site.calendar)
             notices += (replace(site.record(name, p), reference=run.reference) for p in closed)
             _, ended = update_alarms(run.alarms, {}, state.tick)
             notices += (AlarmChange(name, *item) for item in ended.items())

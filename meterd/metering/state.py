@@ -6,12 +6,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from meterd.metering.alarms import Alarm
+from meterd.metering.flow.state import Flowmeter
 from meterd.metering.gas_quality.chromatograph import ChromatographState
 from meterd.metering.gas_quality.history import NO_HISTORY, History
 from meterd.metering.gas_quality.tracking import LastGoodGas
 from meterd.metering.sample import Sample
 from meterd.metering.timeline import Tick
-from meterd.metering.totals.counter import Counter
 from meterd.metering.totals.periods import Totaliser
 from meterd.metering.watch.state import Watch
 
@@ -25,7 +25,7 @@ class RunState(Struct, frozen=True):
     sample: Sample = Sample()
     last_good_gas: LastGoodGas | None = None
     watch: Watch | None = None
-    counters: dict[str, Counter] = {}
+    flowmeter: Flowmeter = Flowmeter()
     chromatograph: ChromatographState | None = None
     monitors: dict[str, Any] = {}  # each monitor's own state, which is not stored
     alarms: dict[str, Alarm] = {}

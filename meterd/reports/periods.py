@@ -50,7 +50,7 @@ class PeriodReport:
         self.runs = sorted(chosen("run", run, self._state.runs))
         if self._state.tick is None:
             raise MeterdError("nothing has been metered yet")
-        self.stored_ms = self._state.tick.timestamp_ms
+        self.stored_ms = self._state.tick.record_ms
         # After a clock is set back, the open periods lie ahead of it.
         opened_ms = (self._state.runs[name].totaliser.minute.start_ms for name in self.runs)
         self.window = choose_window(calendar, span, first, last, max([self.stored_ms, *opened_ms]))

@@ -86,18 +86,71 @@ class StoredTotaliser(_Pinned, frozen=True):
     minute: StoredPeriod
 
 
-class StoredCounter(_Pinned, frozen=True):
-    identity: str
+class StoredConversion(_Pinned, frozen=True, array_like=True):
+    energy_j_m3: float
+    base_volume_m3_m3: float
+    mass_kg_m3: float
+
+
+class StoredRate(_Pinned, frozen=True, array_like=True):
+    shown_m3_s: float | None
+    steady_m3_s: float | None
+    changed_s: float
+    changed_readings: int
+    withheld_m3: float
+    rising: bool
+    turns: int
+    unchanged_s: float
+
+
+class StoredMark(_Pinned, frozen=True):
     value_m3: float
-    moved_s: float
-    tick_m3: float = 100.0
-    by_rate_m3: float = 0.0
-    unmeasured_s: float = field(default=0.0, name="blind_s")
-    advanced_m3: float = 0.0
-    interrupted: bool = False
-    doubted: tuple[float, float] | None = None
-    compared: tuple[float, float, float] = (0.0, 0.0, 0.0)
-    disagrees: bool = False
+    flow_m3_s: float | None = None
+    booked_m3: float = 0.0
+    measured_m3: float = 0.0
+    measured_s: float = 0.0
+    estimated_m3: float = 0.0
+    unmeasured_s: float = 0.0
+    untimed: bool = False
+    overruled: bool = False
+
+
+class StoredCounter(_Pinned, frozen=True):
+    mark: StoredMark
+    last_m3: float
+    state: Literal["agreed", "awaited", "doubted", "overruled", "alone"] = "agreed"
+    borne_m3: tuple[float, float] = (0.0, 0.0)
+    tick_m3: float | None = None
+    step_m3: float = 0.0
+    differs: bool = False
+    pace_m3_s: float = 0.0
+    former: StoredMark | None = None
+    misfit: Literal["stalled", "reset", "replaced", "unexplained"] | None = None
+    misfit_s: float = 0.0
+
+
+class StoredAllowance(_Pinned, frozen=True):
+    flow_m3_s: float
+    left_s: float
+
+
+class StoredGap(_Pinned, frozen=True):
+    flow_m3_s: float
+    conversion: StoredConversion | None
+    duration_s: float
+    estimated_s: float
+    volumes_m3: tuple[float, float]
+    waited_s: float
+    misfit: bool
+    corroborates: bool
+
+
+class StoredFlowmeter(_Pinned, frozen=True):
+    rate: StoredRate
+    counters: tuple[StoredCounter | None, StoredCounter | None] = (None, None)
+    debts_m3: tuple[float, float] = (0.0, 0.0)
+    gap: StoredGap | None = None
+    untimed: StoredAllowance | None = None
 
 
 class StoredAlarm(_Pinned, frozen=True):
@@ -187,12 +240,6 @@ class StoredInputs(_Pinned, frozen=True):
     last_good: dict[str, StoredLastGood]
 
 
-class StoredConversion(_Pinned, frozen=True, array_like=True):
-    energy_j_m3: float
-    base_volume_m3_m3: float
-    mass_kg_m3: float
-
-
 class StoredSample(_Pinned, frozen=True):
     """As much of the last sample as it takes to hold an input and to estimate an outage."""
 
@@ -210,7 +257,7 @@ class RunLedger(_Pinned, frozen=True):
     maintenance: dict[str, float]
     chromatograph: StoredChromatograph | None
     totaliser: StoredTotaliser = field(name="books")
-    counters: dict[str, StoredCounter]
+    flowmeter: StoredFlowmeter
     sampled_s: float | None
     sample: StoredSample
     watch: StoredWatch | None = None
@@ -230,6 +277,10 @@ class StoredTick(_Pinned, frozen=True):
     interval_s: float = field(name="elapsed_s")
     gap: bool
     flags: frozenset[str]
+    unproven_ms: int = 0
+    stepped_s: float = 0.0
+    vouched: bool = False
+    untimed: bool = False
 
 
 class SiteLedger(_Pinned, frozen=True):

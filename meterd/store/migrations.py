@@ -15,6 +15,10 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from meterd.gas.composition import COMPONENTS
+from meterd.metering.flow.counter import Counter
+from meterd.metering.flow.mark import Mark
+from meterd.metering.flow.rate import Rate
+from meterd.metering.flow.state import Flowmeter
 from meterd.metering.gas_quality.history import AnalysisRecord, History
 from meterd.metering.monitors.hydrate.monitor import PointMargin
 from meterd.metering.plan import ALL_READINGS
@@ -22,7 +26,7 @@ from meterd.metering.state import RunState
 from meterd.store import histories, keyvalue, ledger
 from meterd.store.checksums import as_bytes, checksum
 from meterd.store.files import NoRoomError, failure, sync, write_copy
-from meterd.store.format import VERSION
+from meterd.store.format import VERSION, StoredFlowmeter, mirror
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +38,7 @@ _SUMMED = {
     "outbox": "seq, lane, topic, payload",
     "retained": "topic, seq, payload",
 }
+_UNKNOWN_GAP_S = 31 * 86400  # what a reboot of unknown length added to the time unseen
 _STATE, _CONDUCTIVITY = ("temperature_k", "pressure_pa"), "thermal_conductivity_w_m_k"
 _DENSITY_ROW = (*_STATE, "density_kg_m3", "sound_speed_m_s", "hydrogen", "carbon_dioxide")
 _CELL_ROW = (*_STATE, "sound_speed_m_s", _CONDUCTIVITY, "carbon_dioxide", f"hot_{_CONDUCTIVITY}")
@@ -156,12 +161,33 @@ def _run(body: bytes) -> RunState:
     cached = {"sample": sample, "last_good_gas": old.pop("gas_memory", None)}
     kept = {key: sample.get(key) for key in ("flow_m3_s", "conversion", "earlier_conversion")}
     kept["inputs"] = {"last_good": sample.get("inputs", {}).get("last_good", {})}
-    absent: dict[str, Any] = {"alarms": {}, "maintenance": {}, "counters": {}}
+    absent: dict[str, Any] = {"alarms": {}, "maintenance": {}}
     absent |= {"chromatograph": None, "sampled_s": None}
+    old["flowmeter"] = mirror(
+        _flowmeter(old.pop("counters", {}), kept["flow_m3_s"]), StoredFlowmeter
+    )
     run = ledger.decode_run(msgspec.json.encode(absent | old | {"sample": kept}))
     with suppress(msgspec.ValidationError):
         return replace(run, **asdict(msgspec.convert(cached, ledger.RunCache)))
     return ledger.without_cache(run)
+
+
+def _flowmeter(counters: dict[str, Any], flow_m3_s: float | None) -> Flowmeter:
+    forward, reverse = (counters.get(f"{way}_volume_m3") for way in ("forward", "reverse"))
+    both = (
+        forward and _counter(forward, flow_m3_s and max(flow_m3_s, 0.0)),
+        reverse and _counter(reverse, flow_m3_s and max(-flow_m3_s, 0.0)),
+    )
+    return Flowmeter(Rate(steady_m3_s=flow_m3_s), both)
+
+
+def _counter(old: dict[str, Any], flow_m3_s: float | None) -> Counter:
+    unmeasured_s = old.get("blind_s", 0.0) % _UNKNOWN_GAP_S
+    mark = Mark(old["value_m3"], flow_m3_s).plus(
+        old.get("by_rate_m3", 0.0), unmeasured_s, not unmeasured_s, old.get("advanced_m3", 0.0)
+    )
+    differs = old.get("disagrees", False)
+    return Counter(mark, mark.value_m3, "awaited", tick_m3=old.get("tick_m3"), differs=differs)
 
 
 def _figures(old: dict[str, Any]) -> dict[str, float]:

@@ -18,7 +18,7 @@ from msgspec import Struct
 from meterd.errors import MeterdError
 from meterd.metering.state import SiteState
 from meterd.store.files import sync
-from meterd.store.format import StoredCounter, StoredSample, StoredTick, StoredTotals, mirror
+from meterd.store.format import StoredFlowmeter, StoredSample, StoredTick, StoredTotals, mirror
 from meterd.store.progress import Progress
 
 FILE_NAME = "witness"
@@ -56,7 +56,7 @@ class WitnessedRun(Struct, frozen=True, forbid_unknown_fields=True):
     reference: str
     maintenance: dict[str, float]
     totaliser: _Totaliser
-    counters: dict[str, StoredCounter]
+    flowmeter: StoredFlowmeter
     sampled_s: float | None
     sample: StoredSample
 

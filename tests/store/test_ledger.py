@@ -21,6 +21,8 @@ NOT_IN_THE_LEDGER = {
     "History": {"laboratory", "chromatograph"},
     "RunState": {"last_good_gas", "monitors"},
     "ChromatographState": {"recent", "odd"},
+    "Counter": {"trial"},
+    "Tick": {"learned_s"},
     "PeriodRecord": {"closed"},
     "Sample": {"problems", "corrected_m3_s", "gas", "z", "figures"},
     "Inputs": {"values", "problems", "raw", "analysis", "implied"},
@@ -42,7 +44,8 @@ NOT_IN_THE_LEDGER = {
 def structs(kind):
     if isinstance(kind, inspect.StructType):
         return [kind]
-    parts = getattr(kind, "types", [getattr(kind, n, None) for n in ("item_type", "value_type")])
+    parts = getattr(kind, "types", None) or getattr(kind, "item_types", None)
+    parts = parts or [getattr(kind, name, None) for name in ("item_type", "value_type")]
     return [struct for part in parts if part for struct in structs(part)]
 
 

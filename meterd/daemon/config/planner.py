@@ -104,8 +104,10 @@ class Planner:
             fallback_source=(
                 self._analysed(FALLBACK_U95_PCT, uncertainties) if run.fallback.gas.value else None
             ),
-            forward_counter=self._counter(run, "forward_volume_m3"),
-            reverse_counter=self._counter(run, "reverse_volume_m3"),
+            counters=(
+                self._counter(run, "forward_volume_m3"),
+                self._counter(run, "reverse_volume_m3"),
+            ),
             storage=(well, self._solubility_model(well.models)) if (well := run.storage) else None,
         )
 
@@ -174,8 +176,7 @@ class Planner:
         meter = self._config.devices[run.flow]
         if quantity not in meter.quantities:
             return None
-        identity = self._identity(run.flow, quantity)
-        return CounterInput(quantity, run.flow, meter.counter_modulus_m3(quantity), identity)
+        return CounterInput(quantity, run.flow, meter.counter_modulus_m3(quantity))
 
     def _instruments_id(self, run: RunConfig, inputs: Sequence[Input]) -> str:
         """Hashes how the readings are taken, as release 0.1.0 did for its calibrations."""

@@ -90,7 +90,7 @@ def _compare(
 ) -> tuple[ChromatographState, History]:
     """Compares a new result with the readings at its sampling, and keeps it if they agree."""
     delay_s, fractions = run.settings.chromatograph_delay_s or 0.0, np.array(state.fractions)
-    sampled_s, sampled_ms = tick.elapsed_s - delay_s, tick.timestamp_ms - round(delay_s * 1e3)
+    sampled_s, sampled_ms = tick.elapsed_s - delay_s, tick.record_ms - round(delay_s * 1e3)
     if history.changed_between(sampled_ms - SAMPLING_MS, sampled_ms + SAMPLING_MS):
         return state, history
     around = [

@@ -1,16 +1,17 @@
 """The alarms `fallback`, `range` and `instruments`, which tell of a run's problems."""
 
 from meterd.metering.alarms import AlarmCondition, Level, faults_in
+from meterd.metering.flow.flowmeter import COUNTER_DISAGREES, DEBT
+from meterd.metering.flow.rate import UNCONFIRMED
 from meterd.metering.gas_quality.chromatograph import DISAGREES
 from meterd.metering.gas_quality.tracking import OUTSIDE_MODEL, TOO_UNCERTAIN
 from meterd.metering.inputs.validation import FROZEN, OUT_OF_RANGE
 from meterd.metering.monitors.protocol import Findings, Monitor
 from meterd.metering.sample import Sample
-from meterd.metering.totals.counter import COUNTER_DISAGREES
 from meterd.metering.watch.verdict import INSTRUMENTS, SETUP
 
 _DOUBTS = (OUT_OF_RANGE, FROZEN, OUTSIDE_MODEL, TOO_UNCERTAIN, COUNTER_DISAGREES)
-_NO_SUBSTITUTE = (TOO_UNCERTAIN, DISAGREES, COUNTER_DISAGREES)
+_NO_SUBSTITUTE = (TOO_UNCERTAIN, DISAGREES, COUNTER_DISAGREES, DEBT, UNCONFIRMED)
 _SOUND = Findings(
     {
         "fallback": AlarmCondition("normal", "high"),

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from meterd.metering.alarms import AlarmCondition
+from meterd.metering.flow.state import Flowmeter
 from meterd.metering.gas_quality.chromatograph import ChromatographState
 from meterd.metering.gas_quality.history import AnalysisRecord
 from meterd.metering.gas_quality.tracking import LastGoodGas
@@ -26,6 +27,7 @@ class Observation(Struct, frozen=True):
     chromatograph: ChromatographState | None
     calibration: AnalysisRecord | None  # the newest of the analyses that its gas rests on
     watch: Watch | None
+    flowmeter: Flowmeter
 
 
 class Findings(Struct, frozen=True):

@@ -1,13 +1,10 @@
 """What passed through a run between two samples."""
 
-from msgspec import Struct
-
 from meterd.gas.composition import COMPONENTS
 from meterd.metering.catalogue import AVERAGED
 from meterd.metering.conversion import Conversion
-from meterd.metering.events import Event
-from meterd.metering.inputs.readings import FreshPolls
-from meterd.metering.inputs.validation import MAINTENANCE, Inputs
+from meterd.metering.flow.state import Flow, Passage
+from meterd.metering.inputs.validation import Inputs
 from meterd.metering.plan import MeterRun
 from meterd.metering.sample import Sample
 from meterd.metering.state import RunState
@@ -22,7 +19,6 @@ from meterd.metering.totals.amounts import (
     Sums,
     Totals,
 )
-from meterd.metering.totals.counter import CountedVolume, Counter, Evidence, count
 
 # Averages are weighted by line volume. This trace of time makes them plain time averages in a
 # period with no flow, and changes nothing in any other.
@@ -32,116 +28,56 @@ _SHARES = [f"chromatograph.{component}" for component in COMPONENTS]
 _DERIVED = [quantity for quantity in AVERAGED if quantity.origin != "input"]
 
 
-class Interval(Struct, frozen=True):
-    parts: list[Accumulation]  # one after another, ending now
-    counters: dict[str, Counter]
-    events: list[Event]
-
-
-class _Volumes(Struct):
-    m3: list[float]  # forward and reverse, as indicated
-    counter_covers_interval: bool = False
-    flags: list[str] = []
-    counters: dict[str, Counter] = {}
-    events: list[Event] = []
-
-
 def integrate(
-    run: MeterRun, old: RunState, now: Sample, polls: FreshPolls, tick: Tick, analysis: str
-) -> Interval:
-    """Works out the gas since the last sample, and the time for which it could not be counted."""
-    before = old.sample
-    duration_s = 0.0 if old.sampled_s is None else tick.interval_s
-    flow_m3_s, covered_s = _flow(run, before, now, tick, duration_s)
-    by_rate_m3 = flow_m3_s * covered_s
-    volumes = _Volumes([max(by_rate_m3, 0.0), max(-by_rate_m3, 0.0)])
-    if (run.forward_counter or run.reverse_counter) and now.problems.get("flow") != MAINTENANCE:
-        volumes = _by_counters(run, old, now, volumes.m3, polls, tick)
-    if volumes.counter_covers_interval:
-        covered_s = duration_s
-
+    run: MeterRun, old: RunState, now: Sample, flow: Flow, tick: Tick, analysis: str
+) -> list[Accumulation]:
+    """Converts this cycle's volume, and then that of a gap which has been settled."""
+    before, passage = old.sample, flow.passage
     flags = tick.flags
-    if disturbed := tick.gap or before.problems or now.problems or volumes.flags:
+    if disturbed := bool(tick.gap or before.problems or now.problems or passage.flags):
         causes = {"gap": tick.gap, "maintenance": old.maintenance}
         inputs = (f"{name}_disturbed" for name in before.problems | now.problems)
-        flags = flags.union(volumes.flags, inputs, filter(causes.get, causes))
-    first, last = before.conversion or now.conversion, now.conversion or before.conversion
-    if not first and "volume_recovered" in volumes.flags:
-        # The flowmeter may be the first to return from an outage. Its gas passed before now.
-        first = last = now.earlier_conversion
-    factor = run.settings.meter_factor(flow_m3_s)
-    forward = _counts(factor * volumes.m3[0], first, last)
-    reverse = _counts(factor * volumes.m3[1], first, last)
-    totals = Totals(forward, reverse, forward, reverse) if disturbed else Totals(forward, reverse)
+        flags = flags.union(inputs, filter(causes.get, causes))
 
-    volume_m3 = sum(volumes.m3)
-    flow_s = covered_s if flow_m3_s or volume_m3 else 0.0
-    if lost_s := 0.0 if first else flow_s:
-        flags |= _UNCOUNTED
-    segments: tuple[Segment, ...] = ()
-    if weight := volume_m3 + _TRACE_M3_S * covered_s:
-        raw = {} if tick.gap else _raw_sums(now.inputs, weight)  # nothing was read in a gap
-        segments = (Segment(run.instruments, analysis, totals, covered_s, weight, raw),)
-    parts = [
-        Accumulation(totals, covered_s, flow_s, lost_s, _weighted(now, weight), flags, segments)
-    ]
-    if rest_s := duration_s - covered_s:
-        parts.append(Accumulation(duration_s=rest_s, uncounted_s=rest_s, flags=flags | _UNCOUNTED))
-    return Interval(parts, volumes.counters, volumes.events)
+    def part(passage: Passage, first: Conversion[float] | None, is_gap: bool) -> Accumulation:
+        first, last = first or now.conversion, now.conversion or first
+        if not first and "volume_recovered" in passage.flags:
+            # The flowmeter may be the first to return from an outage. Its gas passed before now.
+            first = last = now.earlier_conversion
+        factor, (forward_m3, reverse_m3) = (
+            run.settings.meter_factor(passage.flow_m3_s),
+            passage.volumes_m3,
+        )
+        counts = (
+            _counts(factor * forward_m3, first, last),
+            _counts(factor * reverse_m3, first, last),
+        )
+        totals = Totals(*counts, *counts) if disturbed or is_gap else Totals(*counts)
+        covered_s, volume_m3 = passage.covered_s, forward_m3 + reverse_m3
+        flow_s = covered_s if passage.flow_m3_s or volume_m3 else 0.0
+        segments: tuple[Segment, ...] = ()
+        if weight := volume_m3 + _TRACE_M3_S * covered_s:
+            raw = {} if is_gap else _raw_sums(now.inputs, weight)  # nothing was read in a gap
+            segments = (Segment(run.instruments, analysis, totals, covered_s, weight, raw),)
+        lost_s = 0.0 if first else flow_s
+        own = flags | passage.flags | _UNCOUNTED if lost_s else flags | passage.flags
+        return Accumulation(
+            totals, covered_s, flow_s, lost_s, _weighted(now, weight), own, segments
+        )
 
-
-def _by_counters(
-    run: MeterRun,
-    old: RunState,
-    now: Sample,
-    by_rate_m3: list[float],
-    polls: FreshPolls,
-    tick: Tick,
-) -> _Volumes:
-    before, volumes = old.sample, _Volumes(by_rate_m3.copy())
-    flows_m3_s = before.flow_m3_s or 0.0, now.flow_m3_s or 0.0
-    no_flow_reading = tick.gap or "flow" in before.problems or "flow" in now.problems
-    # Elapsed time, unlike the tick's interval, allows for a gap of unknown length.
-    since_s = 0.0 if old.sampled_s is None else tick.elapsed_s - old.sampled_s
-    unmeasured_s = since_s if no_flow_reading else 0.0
-    cut_off = run.settings.low_flow_m3_h and not no_flow_reading and not any(flows_m3_s)
-    for reverse, input in enumerate((run.forward_counter, run.reverse_counter)):
-        if input is None:
-            continue
-        peak_m3_s = max(-min(flows_m3_s) if reverse else max(flows_m3_s), 0.0)
-        max_m3_s = run.settings.max_flow_m3_h / 3600
-        seen = Evidence(tick.elapsed_s, by_rate_m3[reverse], peak_m3_s, unmeasured_s, max_m3_s)
-        reading = polls.read(input.device, input.quantity)
-        counter = old.counters.get(input.quantity)
-        counted = count(input, counter, None if isinstance(reading, str) else reading, seen)
-        volumes.m3[reverse] = 0.0 if cut_off else counted.volume_m3
-        if counted.counter:
-            volumes.counters[input.quantity] = counted.counter
-        if counted.basis != "counted":
-            volumes.flags.append(f"volume_{counted.basis}")
-        if counter and counted.basis != "estimated" and (counted.volume_m3 or not reverse):
-            volumes.counter_covers_interval = True
-        if counter and counted.change:
-            volumes.events.append(_counter_event(run, input.quantity, counter, counted))
-    return volumes
+    parts = _with_rest(part(passage, before.conversion, False), passage)
+    if flow.closed_gap:
+        gap, passage = flow.closed_gap
+        parts += _with_rest(part(passage, gap.conversion, True), passage)
+    return parts
 
 
-def _flow(
-    run: MeterRun, before: Sample, now: Sample, tick: Tick, duration_s: float
-) -> tuple[float, float]:
-    """Gives the mean flow rate, and for how much of the interval it holds."""
-    first, last = before.flow_m3_s, now.flow_m3_s
-    if first is None or (last is None and not tick.gap):
-        return (0.0, 0.0) if last is None or tick.gap else (last, duration_s)
-    mean = first if last is None else (first + last) / 2
-    if not tick.gap:
-        return mean, duration_s
-    fallback = run.settings.fallback.flow
-    limit_s = 0.0 if fallback.mode == "stop" else fallback.limit_s
-    if fallback.mode == "last_good":  # the limit runs from the last measured flow
-        measured = before.inputs.last_good.get("flow")
-        limit_s -= tick.elapsed_s - duration_s - measured.elapsed_s if measured else limit_s
-    return (mean, duration_s) if duration_s <= limit_s else (first, max(limit_s, 0.0))
+def _with_rest(covered: Accumulation, passage: Passage) -> list[Accumulation]:
+    """Follows the time whose volume is known with that whose volume is not."""
+    if not (rest_s := passage.duration_s - passage.covered_s):
+        return [covered]
+    rest = Accumulation(duration_s=rest_s, uncounted_s=rest_s, flags=covered.flags | _UNCOUNTED)
+    return [covered, rest] if passage.covered_s else [covered + rest]
 
 
 def _counts(
@@ -179,13 +115,3 @@ def _raw_sums(inputs: Inputs, weight: float) -> dict[str, float]:
         shares = zip(_SHARES, inputs.analysis, strict=True)
         sums |= {key: share * weight for key, share in shares if share}
     return sums
-
-
-def _counter_event(run: MeterRun, quantity: str, old: Counter, counted: CountedVolume) -> Event:
-    detail = {
-        "counter": quantity,
-        "old_m3": old.value_m3,
-        "new_m3": counted.counter.value_m3 if counted.counter else None,
-        "booked_m3": counted.volume_m3,
-    }
-    return Event(f"counter_{counted.change}", detail, run.name)

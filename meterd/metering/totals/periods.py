@@ -13,7 +13,8 @@ from meterd.metering.totals.amounts import Accumulation, Totals
 from meterd.metering.totals.calendar import HOUR_MS, Calendar, Span
 
 _LONG_GAP_MS = 2 * HOUR_MS  # a longer outage gets one minute record an hour
-_LONGEST_WAIT_MS = 25 * HOUR_MS  # for a clock that was set back to reach the open period again
+_LONGEST_WAIT_MS = HOUR_MS  # for a clock that was set back to reach the open minute again
+_PARTIAL = Accumulation(flags=frozenset({"partial"}))
 
 
 class Period(Struct, frozen=True):
@@ -79,7 +80,7 @@ def accumulate(
 ) -> tuple[Totaliser, list[Period]]:
     """Adds gas that passed, part after part, up to `end_ms`. Also returns the periods that closed.
 
-    After a clock is set back, the open periods wait for it: none is closed twice.
+    After a clock is set back a little, the open periods wait for it, so that none closes twice.
     """
     records: list[Period] = []
     to_come_s = sum([part.duration_s for part in parts])
@@ -98,8 +99,7 @@ def _apportion(
 ) -> Totaliser:
     start_ms = end_ms - round(part.duration_s * 1e3)
     if end_ms < totaliser.minute.start_ms - _LONGEST_WAIT_MS:
-        totaliser, closed = close_early(totaliser, start_ms, calendar)
-        records += closed
+        totaliser = _set_back(totaliser, start_ms, calendar, records)
     while end_ms >= (boundary_ms := totaliser.minute.end_ms):
         share = max(boundary_ms - start_ms, 0) / max(end_ms - start_ms, 1)
         head, part = part.split(share)
@@ -114,6 +114,26 @@ def _apportion(
             minute = replace(minute, end_ms=min(hour.end_ms, day.end_ms))
         totaliser = Totaliser(minute, hour, day)
     return Totaliser(totaliser.minute.plus(part), totaliser.hour, totaliser.day)
+
+
+def _set_back(
+    totaliser: Totaliser, at_ms: int, calendar: Calendar, records: list[Period]
+) -> Totaliser:
+    """Closes the periods that lie ahead of a clock that was set far back, and begins anew.
+
+    Each is cut to the time that it covers, so that none passes for the whole one of that date.
+    """
+    reached_ms = totaliser.minute.start_ms + round(totaliser.minute.accumulation.duration_s * 1e3)
+
+    def reopened(period: Period) -> Period:
+        if period.start_ms <= at_ms:
+            return period
+        end_ms = min(reached_ms, period.end_ms)
+        start_ms = max(end_ms - round(period.accumulation.duration_s * 1e3), period.start_ms)
+        cut = replace(period, start_ms=start_ms, end_ms=end_ms).plus(_PARTIAL)
+        return replace(_close_period(cut, at_ms, calendar, records), start_ms=at_ms)
+
+    return Totaliser(*map(reopened, totaliser.open_periods))
 
 
 def close_early(
@@ -133,7 +153,7 @@ def _close_period(period: Period, at_ms: int, calendar: Calendar, records: list[
     number = period.number
     if period.accumulation.duration_s or period.closing != period.opening:
         if period.accumulation.duration_s < (period.end_ms - period.start_ms) / 1e3 * 0.999 - 1:
-            period = period.plus(Accumulation(flags=frozenset({"partial"})))
+            period = period.plus(_PARTIAL)
         records.append(period)
         number += 1
     start_ms, end_ms = calendar.bounds_ms(period.span, at_ms)

@@ -46,7 +46,7 @@ def judge(watch: Watch, seen: Seen, plausible: bool, tick: Tick) -> Watch:
     """Takes a watch that has no suspect. Only `plausible` readings can become its anchor."""
     agreed = watch.agreed
     if agreed is None or seen.strain < _QUIET:
-        agreed = tick.timestamp_ms, seen.readings
+        agreed = tick.record_ms, seen.readings
     which = seen.chances.index(max(seen.chances))
     error, stated = seen.errors[which], seen.stated[which]
     each = zip(seen.chances, seen.errors, seen.stated, strict=True)
@@ -54,7 +54,7 @@ def judge(watch: Watch, seen: Seen, plausible: bool, tick: Tick) -> Watch:
     owed = _LAG_MINUTES[which] * max(seen.unsettled)
     faulty = chance > _SURE and abs(error) > max(_FAULT_AT * stated, owed)
     if (waited_s := faulty * (watch.waited_s + seen.interval_s)) > _CONFIRM_S:
-        since_ms = max(agreed[0], tick.timestamp_ms - round(1e3 * _RESTLESS_S))
+        since_ms = max(agreed[0], tick.record_ms - round(1e3 * _RESTLESS_S))
         second, name = sorted(zip(seen.chances, NAMES, strict=True))[-2]
         return _suspecting(watch, which, since_ms, error, name if second > 1 - _SURE else "")
 
@@ -117,7 +117,7 @@ def follow(watch: Watch, suspect: Suspect, seen: Seen, tick: Tick) -> Watch:
         watch.anchor,
         watch.first_heat_j_kg,
         suspect,
-        agreed=watch.agreed if moved_s else (tick.timestamp_ms, seen.readings),
+        agreed=watch.agreed if moved_s else (tick.record_ms, seen.readings),
         doubt_pct=_U95_PCT * spread * AMPLIFICATION[which],
         waited_s=waited_s,
         gas_moved_s=moved_s,
@@ -141,7 +141,7 @@ def _gas_moved_s(watch: Watch, seen: Seen) -> float:
 def _has_stood(step: Step, seen: Seen, tick: Tick) -> bool:
     """Says whether the other readings have had time to follow a step, and any new gas to arrive."""
     settled = max(seen.unsettled) < _SETTLED * max(abs(step.size), abs(seen.molar_mass) / 2)
-    return tick.timestamp_ms - step.at_ms > 1e3 * (_STEP_WAIT_S if settled else _RESTLESS_S)
+    return tick.record_ms - step.at_ms > 1e3 * (_STEP_WAIT_S if settled else _RESTLESS_S)
 
 
 def _is_behind(anchor: Anchor, seen: Seen, gas_moved_s: float, tick: Tick) -> bool:

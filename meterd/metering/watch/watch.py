@@ -125,7 +125,7 @@ def _with_jump(watch: Watch, jumps: list[float], tick: Tick) -> Watch:
         step = replace(step, size=step.size + size)
     else:
         before_s = tick.elapsed_s - watch.looked_s + tick.interval_s
-        step = Step(jumps.index(size), size, tick.timestamp_ms - round(1e3 * before_s))
+        step = Step(jumps.index(size), size, tick.record_ms - round(1e3 * before_s))
     return replace(watch, step=step)
 
 
@@ -151,12 +151,12 @@ def _look(
     # An instrument's error may change in proportion to the pressure.
     shares = _NOISE_SHARE**2 + (now - then)[:, 1:2] ** 2
     agreed_ms, agreed = zip(
-        *(w.agreed or (tick.timestamp_ms, w.anchor.readings) for w in watches), strict=True
+        *(w.agreed or (tick.record_ms, w.anchor.readings) for w in watches), strict=True
     )
     known = Circumstances(
         noise=np.sqrt(shares * stated**2 + slack**2 + 2 * weather**2),
         agreed=np.array(agreed),
-        since_s=np.maximum(tick.timestamp_ms - np.array(agreed_ms), 0) / 1e3,
+        since_s=np.maximum(tick.record_ms - np.array(agreed_ms), 0) / 1e3,
         stuck=movement.stuck,
         flowing=np.array(
             [is_flowing(o.run, o.inputs.values.get("flow_m3_s", math.inf)) for o in runs]

@@ -1,0 +1,1 @@
+"""Line volume, from a flowmeter's rate, its counters and the clock."""

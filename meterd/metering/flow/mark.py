@@ -1,0 +1,105 @@
+"""A counter reading that was believed, and what may be booked when the counter is next believed."""
+
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from meterd.metering.flow.evidence import Evidence
+
+_RATE_ERROR = 0.02
+# Unmeasured flow fits if it is within this factor of the flow before and after.
+_SPREAD = 2.0
+_SPREAD_UNTIMED = 1.25  # where the counter must bear out the clock as well
+_SPREAD_OVERRULED = 1.05  # for a counter that has been seen to err since
+_SHORTEST_REBOOT_S = 10.0
+
+Misfit = Literal["stalled", "reset", "replaced"]
+
+
+class Mark(Struct, frozen=True):
+    """A reading, and all that is known of the time since."""
+
+    value_m3: float
+    flow_m3_s: float | None = None  # the last on which counter and rate agreed
+    booked_m3: float = 0.0
+    measured_m3: float = 0.0
+    measured_s: float = 0.0
+    estimated_m3: float = 0.0
+    unmeasured_s: float = 0.0
+    untimed: bool = False  # a reboot of unknown length lies in that time
+    overruled: bool = False
+
+    @property
+    def likely_m3(self) -> float:
+        return self.measured_m3 + self.estimated_m3
+
+    def plus(self, volume_m3: float, duration_s: float, measured: bool, booked_m3: float) -> "Mark":
+        mark = replace(self, booked_m3=self.booked_m3 + booked_m3)
+        if measured:
+            return replace(
+                mark,
+                measured_m3=self.measured_m3 + volume_m3,
+                measured_s=self.measured_s + duration_s,
+            )
+        return replace(
+            mark,
+            estimated_m3=self.estimated_m3 + volume_m3,
+            unmeasured_s=self.unmeasured_s + duration_s,
+        )
+
+    def without_rate(self) -> "Mark":
+        """Forgets that the flow rate had measured anything, as it has been found wrong."""
+        return replace(
+            self,
+            measured_m3=0.0,
+            measured_s=0.0,
+            estimated_m3=self.likely_m3,
+            unmeasured_s=self.unmeasured_s + self.measured_s,
+        )
+
+
+class Return(Struct, frozen=True):
+    """A counter's reading when it has shown that it runs soundly again."""
+
+    reading_m3: float
+    flow_m3_s: float
+    slack_m3: float
+    seen: Evidence
+
+    def passed_m3(self, mark: Mark) -> float:
+        return self.seen.passed_m3(mark.value_m3, self.reading_m3, self.slack_m3)
+
+    def misfit_m3(self, mark: Mark) -> float | None:
+        """Says how far the counter is from the likeliest volume; None if it does not fit at all."""
+        least_m3, most_m3 = self._unmeasured_m3(mark, mark.unmeasured_s)
+        spread = _SPREAD_OVERRULED if mark.overruled else _SPREAD
+        if mark.untimed:
+            least_m3, most_m3 = self._unmeasured_m3(mark, mark.unmeasured_s + self.seen.supposed_s)
+            least_m3, spread = max(least_m3, most_m3 / _SPREAD), min(spread, _SPREAD_UNTIMED)
+            if most_m3 and self.seen.supposed_s < _SHORTEST_REBOOT_S:
+                return None  # the clock stood, and the counter may have stood too
+        found_m3, slack_m3 = self.passed_m3(mark) - mark.measured_m3, self._slack_m3(mark)
+        if least_m3 / spread - slack_m3 <= found_m3 <= most_m3 * spread + slack_m3:
+            return abs(found_m3 - (least_m3 + most_m3) / 2)
+        return None
+
+    def salvage(self, mark: Mark) -> tuple[Misfit, float]:
+        """Says why a counter does not fit, and how much can be booked all the same."""
+        _, most_m3 = self._unmeasured_m3(mark, mark.unmeasured_s)
+        most_m3 += mark.measured_m3 + self._slack_m3(mark)
+        kept_m3 = max(mark.likely_m3, mark.booked_m3)
+        # What a counter shows after a stall or a reset is the least that can have passed.
+        if 0 <= (passed_m3 := self.reading_m3 - mark.value_m3) <= most_m3:
+            return "stalled", max(passed_m3, kept_m3)
+        if 0 <= self.reading_m3 <= most_m3:
+            return "reset", max(self.reading_m3, kept_m3)
+        return "replaced", kept_m3
+
+    def _unmeasured_m3(self, mark: Mark, duration_s: float) -> tuple[float, float]:
+        before_m3_s = self.flow_m3_s if mark.flow_m3_s is None else mark.flow_m3_s
+        least_m3_s, most_m3_s = sorted((before_m3_s, self.flow_m3_s))
+        return least_m3_s * duration_s, (most_m3_s + self.seen.cut_off_m3_s) * duration_s
+
+    def _slack_m3(self, mark: Mark) -> float:
+        return self.slack_m3 + _RATE_ERROR * mark.measured_m3
