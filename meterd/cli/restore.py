@@ -26,10 +26,13 @@ def restore(
         raise InputError("name one backup, as in `meterd restore --config meterd.toml north.db`")
     site = load_site(config)
     new_folder = not site.state_dir.exists()
-    made, old_files, found = restoring.restore(site.state_dir, site.name, backup, operator())
+    done = restoring.restore(site.state_dir, site.name, backup, operator())
+    made, old_files, found, waiting = done
     print(f"Restored {backup}, which holds the state of {made}.")
     if old_files:
         print(f"The database that it replaces is kept in {old_files}.")
+    if waiting:
+        print(f"Messages that were waiting in it, and will still be sent: {waiting:,}.")
     if new_folder:
         print(f"{site.state_dir} is new: make sure that it belongs to the daemon's user.")
     if found and found.testimony and found.testimony.tick:

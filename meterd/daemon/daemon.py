@@ -174,7 +174,8 @@ class Daemon:
 
     def _save(self) -> list[Message] | None:
         self.state = self._keeper.inspect(self.state, self._timestamp_ms)
-        self.control.keep()
+        if not self._committer.damage:
+            self.control.keep()
         self._committer.unsaved_facts |= self._leftovers.unsaved_facts()
         added = self._committer.commit(self.state, self.delivery, self._timestamp_ms)
         if self._committer.damage:  # rebuild at once, since nothing else can read the file either

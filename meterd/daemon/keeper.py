@@ -8,13 +8,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from meterd.daemon.committer import Committer
+from meterd.errors import InputError
 from meterd.metering.alarms import Alarm, AlarmChange, AlarmCondition
 from meterd.metering.bridging import bridge
 from meterd.metering.events import Event
 from meterd.metering.instant import Instant, iso_time
 from meterd.metering.state import SiteState
 from meterd.metering.totals.calendar import Calendar
-from meterd.store import continuity, ledger, outbox, outbox_damage, progress, witness
+from meterd.store import continuity, outbox, outbox_damage, progress, witness
 from meterd.store.checksums import structure_problem
 from meterd.store.continuity import Break
 from meterd.store.database import is_damage, is_disk_trouble
@@ -38,6 +39,7 @@ class Keeper:
         self._patrolled_seq: int | None = None
         self._witness_failed = False
         self._mended = False
+        self._rebuilt_for: tuple[str, Progress] | None = None
 
     def take_mended(self) -> bool:
         """Says, once, that messages which were passed over can now be sent."""
@@ -56,6 +58,8 @@ class Keeper:
             lower = "" if found.testimony else "; totals may be lower than were published"
             state = self._tell(state, event, f"{found}{lower}", now.wall_ms)
             committer.queue(records, now.wall_ms)
+            if found.cause == "behind":  # part of a log may lie over newer pages of the file
+                committer.damage = structure_problem(self._folder.database)
         elif heard == witness.MISSING and not self._folder.no_room:
             committer.testify()  # so that a crash in the first commit is not taken for a loss
         return self.inspect(state, now.wall_ms)
@@ -63,15 +67,22 @@ class Keeper:
     def inspect(self, state: SiteState, at_ms: int) -> SiteState:
         """Makes sure that the next commit will reach the files, and that the outbox is sound."""
         committer, folder = self._committer, self._folder
-        folder.keep_lock()
+        try:
+            folder.keep_lock()
+        except InputError as error:  # to stop would throw away the only copy of the state
+            committer.damage = str(error)
+            return state
         if folder.no_room:
             folder.reopen()
-        if folder.no_room:
-            return state
+            if folder.no_room:
+                return state
+            if progress.read(folder.database) != committer.reached:
+                committer.damage = "the files changed while the disk was full"
         committer.damage = committer.damage or folder.disturbance(committer.reached)
         if not committer.damage:
             state = self._check_outbox(state, at_ms)
-        if committer.damage:
+        # Damage that outlasts a rebuild must not fill the disk with old files.
+        if committer.damage and (committer.damage, committer.reached) != self._rebuilt_for:
             state = self._rebuild(state, committer.damage, at_ms)
         if (cause := committer.witness_failure) and not self._witness_failed:
             event = Event("witness_failed", {"cause": cause})
@@ -82,17 +93,14 @@ class Keeper:
     def _rebuild(self, state: SiteState, cause: str, at_ms: int) -> SiteState:
         committer = self._committer
 
-        def write_ledger(database: sqlite3.Connection) -> None:
-            progress.write(database, committer.reached)
-            ledger.save(database, committer.saved, SiteState())
-
         try:
-            kept = self._folder.rebuild(write_ledger)
+            kept = self._folder.rebuild(committer.saved, committer.reached)
         except (sqlite3.OperationalError, OSError) as error:
             if not committer.failure:
                 log.error("cannot rebuild the database: %s", error)
             return state
         committer.damage, self._examined = None, False
+        self._rebuilt_for = cause, committer.reached
         event = Event("database_rebuilt", {"cause": cause, "old_files": kept and kept.name})
         state = self._tell(state, event, f"the database was rebuilt: {cause}", at_ms)
         return self._check_outbox(state, at_ms)

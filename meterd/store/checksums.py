@@ -21,7 +21,12 @@ def one_bit_away(value: bytes) -> Iterator[bytes]:
             yield value[:index] + bytes([byte ^ 1 << bit]) + value[index + 1 :]
 
 
-def structure_problem(database: sqlite3.Connection, table: str) -> str | None:
-    """Checks what a row's checksum cannot: that the table's pages and indexes lead to each row."""
-    (problem,) = database.execute(f"PRAGMA integrity_check({table})").fetchone()
+def structure_problem(database: sqlite3.Connection, table: str | None = None) -> str | None:
+    """Checks that the pages and indexes of a table, or of all, lead to each row."""
+    try:
+        (problem,) = database.execute(f"PRAGMA integrity_check({table or 1})").fetchone()
+    except sqlite3.OperationalError:
+        raise
+    except sqlite3.DatabaseError as error:  # too damaged even to be checked
+        return str(error)
     return None if problem == "ok" else " ".join(problem.splitlines()[:2])

@@ -5,14 +5,13 @@ A file that is open goes on working after it has been deleted, and takes every c
 
 import os
 import sqlite3
-from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-import msgspec
-
 from meterd.errors import MeterdError
-from meterd.store import database, progress, salvage
+from meterd.metering.state import SiteState
+from meterd.store import database, ledger, progress, salvage
+from meterd.store.checksums import structure_problem
 from meterd.store.files import NoRoomError, failure
 from meterd.store.progress import Progress
 from meterd.store.space import Ballast
@@ -57,8 +56,8 @@ class StateFolder:
         """Takes the files' present state for the daemon's own doing."""
         self._written = self._stamps()
 
-    def rebuild(self, write_ledger: Callable[[sqlite3.Connection], None]) -> Path | None:
-        """Makes a new file from the open one. Returns where the files that it found were put."""
+    def rebuild(self, saved: SiteState, reached: Progress) -> Path | None:
+        """Makes a new file of a ledger and the open history. Says where the old files went."""
         self.witness.renew()  # first, as it takes no time and keeps the totals
         with (
             database.replacement(self.path) as draft,
@@ -66,8 +65,9 @@ class StateFolder:
         ):
             new.execute("PRAGMA journal_mode = OFF")  # a draft that fails is thrown away
             with database.transaction(new):
-                salvage.copy_history(self.database, new)
-                write_ledger(new)
+                salvage.copy_history(self.database, new, reached)
+                progress.write(new, reached)
+                ledger.save(new, saved, SiteState())
             new.execute("PRAGMA journal_mode = WAL")
         self.database.close()
         try:
@@ -107,9 +107,9 @@ class StateFolder:
         """Asks the files themselves, and not this connection's memory. A checkpoint is no harm."""
         try:
             with database.reading_as_stored(self.path) as fresh:
-                sound = fresh.execute("PRAGMA quick_check(1)").fetchone() == ("ok",)
-                return sound and not database.is_backup(fresh) and progress.read(fresh) == reached
-        except (MeterdError, msgspec.DecodeError):
+                same = not database.is_backup(fresh) and progress.read(fresh) == reached
+                return same and not structure_problem(fresh)
+        except MeterdError:
             return False
 
 

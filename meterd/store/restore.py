@@ -2,13 +2,13 @@
 
 import os
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from meterd.errors import InputError, MeterdError
 from meterd.metering.instant import iso_time
-from meterd.store import database, keyvalue, ledger, migrations, progress, witness
+from meterd.store import database, keyvalue, ledger, migrations, progress, salvage, witness
 from meterd.store.continuity import Break, Restorer, find_break
 from meterd.store.files import write_copy
 from meterd.store.format import VERSION
@@ -19,6 +19,7 @@ class Restoration(NamedTuple):
     made: str  # when the backup's last commit was
     old_files: Path | None
     found: Break | None
+    waiting: int  # messages that were taken over from the old database
 
 
 def restore(state_dir: Path, site: str, backup: Path, by: str) -> Restoration:
@@ -41,13 +42,14 @@ def restore(state_dir: Path, site: str, backup: Path, by: str) -> Restoration:
                     keyvalue.put(copy, "restorer", Restorer(by, str(backup.absolute())))
                     database.mark_as_backup(copy)
                     found = find_break(copy, heard)
+                    waiting = _take_over_waiting(state_dir, copy, found)
                 _hand_over(draft, owner)
             if old_files := database.finish_replacing(state_dir):
                 _hand_over(old_files, owner)
     except (OSError, sqlite3.OperationalError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise MeterdError(f"cannot restore into {state_dir}: {cause}") from None
-    return Restoration(made, old_files, found)
+    return Restoration(made, old_files, found, waiting)
 
 
 def _copy(backup: Path, draft: Path) -> None:
@@ -89,6 +91,17 @@ def _admit(copy: sqlite3.Connection, backup: Path, site: str, heard: witness.Hea
     if (name := settings["site"]["name"]) != site and not renamed:
         raise InputError(f"{backup} is a backup of site {name!r}, and this is site {site!r}")
     return iso_time(tick.timestamp_ms)
+
+
+def _take_over_waiting(state_dir: Path, copy: sqlite3.Connection, found: Break | None) -> int:
+    """Keeps what the broker has not had yet, as far as the old database can still be read."""
+    if found and found.testimony:
+        seen = found.testimony.progress
+        with suppress(MeterdError), database.reading_as_stored(state_dir) as old:
+            if progress.read(old).origin == seen.origin:
+                with database.transaction(copy):
+                    return salvage.copy_waiting(old, copy, seen.seq)
+    return 0
 
 
 def _hand_over(path: Path, owner: os.stat_result) -> None:

@@ -7,35 +7,57 @@ from typing import Any
 
 import msgspec
 
-from meterd.store import keyvalue
+from meterd.store import keyvalue, outbox
 from meterd.store.checksums import checksum
 from meterd.store.database import is_disk_trouble
+from meterd.store.progress import Progress
 
 _HISTORY = {"records": 6, "audit": 3, "outbox": 5, "retained": 4, "set_aside": 3}  # and columns
 _LONGEST_SKIP = 2**53
 
 
-def copy_history(old: sqlite3.Connection, new: sqlite3.Connection) -> None:
+def copy_history(old: sqlite3.Connection, new: sqlite3.Connection, reached: Progress) -> None:
     """Copies all but the ledger. A damaged row stays damaged, so that `verify` still names it."""
-    old.text_factory = lambda text: text.decode(errors="replace")
-    try:
-        for table, columns in _HISTORY.items():
-            insert = f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * columns)})"
-            new.executemany(insert, _readable(old, table))
-        for name, body, stored in _readable(old, "facts"):
-            if checksum(name, body) == stored:
-                keyvalue.put(new, name, msgspec.Raw(body))
-        keyvalue.count_rows(new, "facts")
-    finally:
-        old.text_factory = str
+    for table, columns in _HISTORY.items():
+        insert = f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * columns)})"
+        new.executemany(insert, _readable(old, table))
+    # A row whose number was damaged would be in the way of one that is still to come.
+    new.execute("DELETE FROM audit WHERE number > ?", (reached.audit_head.number,))
+    new.execute("DELETE FROM outbox WHERE seq > ?", (reached.seq,))
+    for name, body, stored in _readable(old, "facts"):
+        if checksum(name, body) == stored:
+            keyvalue.put(new, name, msgspec.Raw(body))
+    for table in "analyses", "facts":
+        keyvalue.count_rows(new, table)
+
+
+def copy_waiting(old: sqlite3.Connection, new: sqlite3.Connection, last_seq: int) -> int:
+    """Adds the sound messages that wait in `old` and are newer than `new`. Says how many."""
+    after_seq = outbox.last_seq(new)
+    rows = (
+        row
+        for row in _readable(old, "outbox")
+        if checksum(*row[:-1]) == row[-1] and after_seq < row[0] <= last_seq
+    )
+    added = new.executemany("INSERT OR IGNORE INTO outbox VALUES (?, ?, ?, ?, ?)", rows).rowcount
+    keyvalue.add(new, "outbox_rows", added)
+    return added
 
 
 def _readable(database: sqlite3.Connection, table: str) -> Iterator[list[Any]]:
+    database.text_factory = lambda text: text.decode(errors="replace")
+    try:
+        yield from _rows(database, table)
+    finally:
+        database.text_factory = str
+
+
+def _rows(database: sqlite3.Connection, table: str) -> Iterator[list[Any]]:
     """Lists a table's rows, and feels its way past a damaged page in growing steps."""
     after, skip = 0, 1
     select = f"SELECT rowid, * FROM {table} WHERE rowid"
     while skip < _LONGEST_SKIP:
-        start = after + skip
+        start = after + max(skip, 1)
         try:
             for rowid, *row in database.execute(f"{select} >= ? ORDER BY rowid", (start,)):
                 if rowid > after:

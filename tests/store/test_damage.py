@@ -91,6 +91,18 @@ def test_a_page_that_a_commit_cannot_write_to_is_left_behind(site):
     assert_whole(site)
 
 
+def test_an_audit_entry_with_a_damaged_number_blocks_no_later_one(site):
+    site.stop()
+    alter(site, "UPDATE audit SET number = 6 WHERE number = 2")
+    site.broker.set_online(True)
+    for _ in range(2):
+        site.start()
+        site.stop()
+    assert len(events(site, "stop")) == 3
+    assert_noticed(site, "database_rebuilt")
+    assert "audit entry 2: missing" in site.command("verify").stdout
+
+
 def test_a_damaged_record_is_no_record_and_fails_the_report(site):
     alter(
         site, "UPDATE records SET body = replace(body, 'flow_s\":6', 'flow_s\":7') WHERE number = 2"

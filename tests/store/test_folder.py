@@ -80,6 +80,22 @@ def test_a_file_written_over_in_place_costs_records_but_no_total(bench):
     assert_no_seq_is_reused(site)
 
 
+def test_a_folder_that_cannot_be_made_again_is_waited_for(bench):
+    site = bench(SLOW)
+    site.run(70)
+    published = site.totals()
+    shutil.rmtree(state_dir(site))
+    state_dir(site).touch()
+    site.run(120)
+    assert site.broker.retained("main/totals") == published
+    assert site.broker.retained("alarms/disk")["state"] == "alarm"
+    state_dir(site).unlink()
+    site.run(10)
+    assert_noticed(site, "database_rebuilt")
+    assert_none_missing(site.broker.received)
+    assert_whole(site)
+
+
 def test_a_witness_or_socket_that_is_deleted_comes_back(bench):
     site = bench(SLOW)
     for name in "witness", "control.sock", "lock":

@@ -11,7 +11,14 @@ import pytest
 
 from meterd.simulator.scenario import Scenario
 from meterd.testing import Bench
-from tests.store.support import SLOW, assert_whole, cut_power
+from tests.store.support import (
+    SLOW,
+    assert_no_seq_is_reused,
+    assert_no_total_went_down,
+    assert_noticed,
+    assert_whole,
+    cut_power,
+)
 from tests.store.test_released_formats import FORMAT_1, STATION, STORED_S, clock_after, restore
 from tests.support import DENSITY, events, write_config
 
@@ -80,6 +87,21 @@ def a_new_site(folder):
         assert events(site, "start")[0]["seq"] == 1
 
 
+def room_made_by_deleting_the_state(folder):
+    with Bench(write_config(folder, SLOW), Scenario()) as site:
+        site.run(60)
+        site.stop()
+        (folder / "state/ballast").unlink()
+        fill(folder)
+        site.start()
+        shutil.rmtree(folder / "state")
+        (folder / "filler").unlink()
+        site.run(20)
+        assert_noticed(site, "database_rebuilt")
+        assert_no_seq_is_reused(site)
+        assert_no_total_went_down(site)
+
+
 def before_an_upgrade(folder):
     restore("site.sql", folder)
     config = Path(shutil.copy(FORMAT_1 / "meterd.toml", folder))
@@ -112,7 +134,14 @@ def test_starts_on_a_full_file_system(tmp_path):
 
 if __name__ == "__main__":
     logging.disable()
-    for case in with_ballast, without_ballast, after_a_power_cut, a_new_site, before_an_upgrade:
+    for case in (
+        with_ballast,
+        without_ballast,
+        after_a_power_cut,
+        a_new_site,
+        room_made_by_deleting_the_state,
+        before_an_upgrade,
+    ):
         (place := Path(sys.argv[1], case.__name__)).mkdir()
         case(place)
         shutil.rmtree(place)

@@ -9,6 +9,7 @@ import pytest
 
 from meterd.simulator.scenario import Scenario
 from meterd.testing import Bench
+from tests.daemon.test_outbox import assert_none_missing
 from tests.store.support import (
     SLOW,
     assert_no_period_comes_twice,
@@ -125,6 +126,18 @@ def test_a_backups_alarms_are_not_published_as_current(site):
     states = [alarm["state"] for alarm in site.broker.payloads("alarms/device-dt1")]
     assert states[-1] == "alarm"
     assert "normal" not in states
+
+
+def test_messages_that_were_waiting_are_still_sent(site):
+    site.broker.set_online(False)
+    site.start()
+    site.run(180)
+    site.stop()
+    assert "will still be sent" in site.command("restore", site.backup).stdout
+    site.broker.set_online(True)
+    site.start()
+    assert_none_missing(site.broker.received)
+    assert_whole(site)
 
 
 def test_a_database_that_was_set_aside_can_be_brought_back(site):

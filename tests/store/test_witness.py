@@ -56,7 +56,9 @@ def test_totals_go_on_from_the_published_ones(bench, harm):
     restored = site.broker.payloads("main/restored/minute")
     assert restored
     assert all("restored" in one["flags"] for one in restored)
-    assert all(one["forward"] == one["forward_disturbed"] for one in restored)
+    _, *wholly_lost = restored  # the first may begin with gas that the database still held
+    assert wholly_lost
+    assert all(one["forward"] == one["forward_disturbed"] for one in wholly_lost)
     site.run(60)
     assert_whole(site)
 
