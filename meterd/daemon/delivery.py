@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from collections import Counter, OrderedDict, deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
@@ -22,6 +22,7 @@ from meterd.store.outbox import Lane, Message
 log = logging.getLogger(__name__)
 
 _BATCH = 500
+_OFFER_BYTES = 64_000  # in one turn, if the link takes them
 # Not at each connection, since some brokers hang up whenever they refuse a message.
 _FIRST_RETRY_S, _LAST_RETRY_S = 1.0, 300.0
 _PARTING_S = 2.0  # metering waits meanwhile
@@ -210,10 +211,17 @@ class Delivery:
         return self._send_stored(message) if message else 0
 
     def _offer(self) -> int:
-        if not (message := self._topics.take(self._topics.offered)):
-            return 0
-        self.link.offer([message])
-        return len(message[0]) + len(message[1])
+        topics, size_bytes = self._topics, 0
+
+        def batch() -> Iterator[tuple[str, bytes]]:
+            nonlocal size_bytes
+            while size_bytes < _OFFER_BYTES and (message := topics.take(topics.offered)):
+                size_bytes += len(message[0]) + len(message[1])
+                yield message
+
+        if topics.offered:
+            self.link.offer(batch())
+        return size_bytes
 
     def _send_assured(self) -> int:
         if self.link.room <= 0:

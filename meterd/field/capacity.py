@@ -7,7 +7,7 @@ from contextlib import suppress
 from meterd.errors import InputError
 from meterd.field.modbus.settings import BusSettings
 
-MAX_BUSES = 5_000  # each has a thread; the systemd unit's limits allow for this many
+MAX_BUSES = 2_000  # each has a thread, and several thousand of those starve one another
 
 _FILES = {"tcp": 1, "rtu+tcp": 1, "rtu": 5, "fake": 0}  # pyserial opens two pipes beside the port
 _OTHER_FILES = 200  # the database, the broker and the page's clients

@@ -15,6 +15,8 @@ from meterd.field.modbus.request import BusClosedError
 from meterd.metering.inputs.readings import Poll
 
 _CLOSE_S = 0.5
+# Threads that wake in their hundreds spend their time fighting for the interpreter's lock.
+_WAVE, _WAVE_S, _WAVES_SHARE = 32, 0.02, 0.5  # buses; the longest wait for them; of a round, in all
 _MIN_RETRY_WAIT_S = 0.15  # most devices answer sooner, and so collide with no later request
 
 
@@ -115,8 +117,10 @@ class Poller:
         """
         give_up_s = monotonic() + wait_s
         deadline_s = self._clock.boot_s() + wait_s
-        for worker in self._workers:
+        for number, worker in enumerate(self._workers, 1):
             worker.start_round(deadline_s)
+            if number % _WAVE == 0:
+                worker.idle.wait(min(_WAVE_S, _WAVES_SHARE * wait_s * _WAVE / len(self._workers)))
         for worker in self._workers:
             if worker.thread:
                 worker.idle.wait(give_up_s - monotonic())

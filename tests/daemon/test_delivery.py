@@ -127,7 +127,13 @@ def trickle(site, monkeypatch):
     monkeypatch.setattr(type(broker), "clear", property(lambda _: len(sent) < allowed[0]))
     send, offer = broker.send, broker.offer
     monkeypatch.setattr(broker, "send", lambda *m: (sent.append(m[0]), send(*m)))
-    monkeypatch.setattr(broker, "offer", lambda m: (sent.append(m[0][0]), offer(m)))
+
+    def offer_one(messages):
+        topic, payload = next(messages)
+        sent.append(topic)
+        offer([(topic, payload)])
+
+    monkeypatch.setattr(broker, "offer", offer_one)
 
     def one_more():
         allowed[0] += 1

@@ -25,7 +25,7 @@ def test_check_refuses_more_buses_than_files(bench, tmp_path, monkeypatch):
     refused = site.command("check")
     assert (refused.returncode, "may have only 1024" in refused.stderr) == (2, True)
     write_config(tmp_path, buses(MAX_BUSES))
-    assert "5000" in site.command("check").stderr
+    assert str(MAX_BUSES) in site.command("check").stderr
 
 
 def test_a_reload_that_runs_out_of_threads_changes_nothing(bench, tmp_path, monkeypatch):

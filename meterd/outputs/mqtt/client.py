@@ -2,6 +2,7 @@
 
 import logging
 import select
+import socket
 import ssl
 import threading
 import time
@@ -112,11 +113,14 @@ class MqttLink:
 
     def offer(self, messages: Iterable[tuple[str, bytes]]) -> None:
         if self.clear and (client := self._client):
+            _cork(client, True)
             for topic, payload in messages:
                 self._publish(client, topic, payload, 0, retain=True)
                 self._probe(client, self._pacer.window_bytes / 2)
                 if not self.clear:
                     break
+            self._probe(client, _PROBE_AFTER_BYTES)
+            _cork(client, False)
 
     def exchange(self, wait_s: float, wake: Sequence[int] = ()) -> list[Receipt]:
         client = self._client or self._reconnect()
@@ -268,6 +272,12 @@ class MqttLink:
             link.close()
         self._client, self._window, self._pacer = None, 0, Pacer()
         self._in_flight.clear()
+
+
+def _cork(client: Client, corked: bool) -> None:
+    """Gathers small messages into full packets, which cost both ends less."""
+    if isinstance(link := client.socket(), socket.socket):
+        link.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, corked)
 
 
 def _is_readable(client: Client, wait_s: float, wake: Sequence[int]) -> bool:
