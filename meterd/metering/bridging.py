@@ -82,6 +82,12 @@ def bridge(
     return replace(stored, tick=tick, runs=runs, alarms={}), records
 
 
+def is_catching_up(run: RunState) -> bool:
+    """Says whether restored totals still lack the gap since, which a counter may yet fill."""
+    periods = run.totaliser.minute, run.totaliser.hour
+    return bool(run.flowmeter.gap) and any(RESTORED in one.accumulation.flags for one in periods)
+
+
 def _reopened(run: RunState) -> RunState:
     minute = run.totaliser.minute.plus(_FLAGGED)
     return replace(run, totaliser=replace(run.totaliser, minute=minute), alarms={})

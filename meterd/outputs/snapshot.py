@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from meterd.field.poller import DeviceHealth
+from meterd.metering.bridging import is_catching_up
 from meterd.metering.plan import Site
 from meterd.metering.state import RunState, SiteState
 from meterd.outputs.display import DisplayUnits
@@ -31,8 +32,13 @@ class Snapshot(Struct, frozen=True):
 
     @property
     def committed_runs(self) -> dict[str, RunState]:
+        """The runs whose totals may be published. A backup's may be below those that were."""
         stored = self.committed.runs
-        return {name: stored[name] for name in self.site.runs if name in stored}
+        return {
+            name: run
+            for name in self.site.runs
+            if (run := stored.get(name)) and not is_catching_up(run)
+        }
 
     @property
     def timestamp_ms(self) -> int:

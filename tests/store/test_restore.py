@@ -21,7 +21,7 @@ from tests.store.support import (
     skip,
     state_dir,
 )
-from tests.support import DENSITY, HOUR_S, events, write_config
+from tests.support import DENSITY, HOUR_S, events, instruments, write_config
 
 
 @pytest.fixture
@@ -99,6 +99,22 @@ def test_with_no_witness_the_periods_until_the_start_are_kept_apart(site):
     assert all("restored" in one["flags"] for one in site.broker.payloads("main/restored/minute"))
     site.broker.received += earlier
     assert_no_period_comes_twice(site)
+
+
+def test_with_no_witness_a_counter_keeps_the_totals_from_going_down(bench):
+    counter = "generic-ultrasonic-counter"
+    devices = instruments(ultrasonic={"driver": counter})
+    site = bench(SLOW | {"devices.ft1.driver": counter}, scenario={"devices": devices})
+    site.run(60)
+    site.backup = back_up(site)
+    skip(site, HOUR_S)
+    site.stop()
+    copy_by_hand(site)
+    site.start()
+    site.run(300)
+    true_m3 = site.station.truth().forward.line_volume_m3
+    assert site.totals()["forward"]["line_volume_m3"] == pytest.approx(true_m3, rel=1e-3)
+    assert_whole(site)
 
 
 def test_a_clock_that_is_far_ahead_at_the_restore_keeps_no_later_record_back(site):
