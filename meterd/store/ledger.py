@@ -11,6 +11,7 @@ from functools import cache
 
 import msgspec
 from msgspec import Struct
+from msgspec.json import encode
 from msgspec.structs import asdict, fields, replace
 
 from meterd.metering.gas_quality.tracking import NOT_MEASURED, LastGoodGas
@@ -60,7 +61,9 @@ def save_runs(database: sqlite3.Connection, runs: Mapping[str, RunState]) -> Non
     stored = database.execute("SELECT name, length(CAST(body AS BLOB)), length(cache) FROM runs")
     rows, sizes = [], {name: sizes for name, *sizes in stored}
     for name, run in runs.items():
-        parts = mirror(run, RunLedger), mirror(run, RunCache)
+        # All of the cache changes at each commit, so the smaller it is, the less the disk wears.
+        packed = zlib.compress(encode(mirror(run, RunCache)), 1, wbits=12)
+        parts = encode(mirror(run, RunLedger)), packed
         ledger, cached = map(_padded, parts, sizes.get(name, (0, 0)))
         rows.append((name, ledger, cached, _cache_checksum(cached)))
     database.executemany(
@@ -89,15 +92,16 @@ def without_cache(run: RunState) -> RunState:
 def _with_cache(run: RunState, cached: bytes | None, checksum: bytes | None) -> RunState:
     try:
         if cached and checksum == _cache_checksum(cached):
-            return replace(run, **asdict(msgspec.json.decode(cached, type=RunCache)))
-    except msgspec.DecodeError:
+            return replace(
+                run, **asdict(msgspec.json.decode(zlib.decompress(cached), type=RunCache))
+            )
+    except (msgspec.DecodeError, zlib.error):
         pass
     return without_cache(run)
 
 
-def _padded(value: Struct, stored_bytes: int | None) -> bytes:
-    """Encodes to the stored size if it can: SQLite then rewrites only the pages that differ."""
-    body = msgspec.json.encode(value)
+def _padded(body: bytes, stored_bytes: int | None) -> bytes:
+    """Pads to the stored size if it can: SQLite then rewrites only the pages that differ."""
     return body.ljust(max(stored_bytes or 0, len(body) + -len(body) % _BLOCK_BYTES))
 
 

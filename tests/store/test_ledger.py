@@ -98,7 +98,7 @@ def test_a_name_that_it_does_not_know_is_refused(bench, name):
     [
         "cache = NULL",
         "cache = x'ff00'",
-        "cache = replace(cache, '0.99', '0.59')",
+        "cache = substr(cache, 1, 300)",
         "cache_checksum = 1",
     ],
 )
