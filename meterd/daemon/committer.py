@@ -39,7 +39,7 @@ class Committer:
         self.unsaved_facts: dict[str, object] = {}
         self.unsaved_repairs: dict[str, Callable[[sqlite3.Connection], None]] = {}
         self.failure: str | None = None
-        self.damage: str | None = None  # that a commit met in the file
+        self.damage: str | None = None  # why the file must be rebuilt before a commit
         self.witness_failure: str | None = None
         self.room = space.room(folder.database, folder.path, retention.max_size_mb)
         self._checkpointed = False

@@ -78,11 +78,13 @@ class Keeper:
                 return state
             if progress.read(folder.database) != committer.reached:
                 committer.damage = "the files changed while the disk was full"
-        committer.damage = committer.damage or folder.disturbance(committer.reached)
+        disturbance = folder.disturbance(committer.reached)
+        committer.damage = disturbance or committer.damage
         if not committer.damage:
             state = self._check_outbox(state, at_ms)
         # Damage that outlasts a rebuild must not fill the disk with old files.
-        if committer.damage and (committer.damage, committer.reached) != self._rebuilt_for:
+        futile = not disturbance and (committer.damage, committer.reached) == self._rebuilt_for
+        if committer.damage and not futile:
             state = self._rebuild(state, committer.damage, at_ms)
         if (cause := committer.witness_failure) and not self._witness_failed:
             event = Event("witness_failed", {"cause": cause})
@@ -92,7 +94,6 @@ class Keeper:
 
     def _rebuild(self, state: SiteState, cause: str, at_ms: int) -> SiteState:
         committer = self._committer
-
         try:
             kept = self._folder.rebuild(committer.saved, committer.reached)
         except (sqlite3.OperationalError, OSError) as error:

@@ -110,7 +110,8 @@ def create(path: Path | str) -> sqlite3.Connection:
 def is_backup(database: sqlite3.Connection) -> bool:
     """Says whether a file is a copy. Those of format 1 have no mark, but no log either."""
     (mark,) = database.execute("PRAGMA application_id").fetchone()
-    return bool(mark) or database.execute("PRAGMA main.journal_mode").fetchone() == ("delete",)
+    marked = (int(mark ^ _BACKUP_MARK) % 2**32).bit_count() <= 1  # whichever bit may have flipped
+    return marked or database.execute("PRAGMA main.journal_mode").fetchone() == ("delete",)
 
 
 def mark_as_backup(database: sqlite3.Connection) -> None:
