@@ -34,11 +34,6 @@ class DeviceSettings(Setup):
     def quantities(self) -> frozenset[ReadingKey]:
         return frozenset(self.channels)
 
-    def counter_modulus_m3(self, quantity: ReadingKey) -> float | None:
-        """The volume at which a counter wraps; None for anything that never does."""
-        channel = self.channels.get(quantity)
-        return channel.codec.modulus if channel else None
-
 
 def check_barometer(air: float | str | None, info: ValidationInfo) -> None:
     """Refuses an `atmospheric_pressure` that names a device which gives no absolute pressure."""

@@ -42,15 +42,18 @@ class Horizon(Struct, frozen=True):
 
     @classmethod
     def at(cls, restart: Instant) -> Self:
-        return cls(restart.wall_ms, None if restart.synchronised else restart)
+        return cls(restart.wall_ms, restart)
 
     def followed(self, tick: Tick) -> "Horizon":
         """Moves with a clock that is put right."""
         now, restart = tick.instant, self.restart
-        if restart and now.synchronised:
-            since_s = now.boot_s - (restart.boot_s if now.boot_id == restart.boot_id else 0)
-            return Horizon(now.wall_ms - round(since_s * 1e3))
-        return replace(self, until_ms=min(self.until_ms, max(now.wall_ms, tick.record_ms)))
+        if restart is None:
+            return replace(self, until_ms=min(self.until_ms, tick.record_ms))
+        if tick.untimed and tick.record_ms != now.wall_ms:  # records still go on from the copy's
+            return Horizon(tick.record_ms, restart)
+        since_s = now.boot_s - (restart.boot_s if now.boot_id == restart.boot_id else 0)
+        settled = now.synchronised and not tick.unproven_ms
+        return Horizon(tick.record_ms - round(since_s * 1e3), None if settled else restart)
 
     def marked(self, record: PeriodRecord) -> PeriodRecord:
         if record.period.start_ms > self.until_ms:

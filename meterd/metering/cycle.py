@@ -55,14 +55,13 @@ def step(
     site_conditions: Mapping[str, AlarmCondition],
 ) -> tuple[SiteState, list[Notice]]:
     """Meters every run for one cycle. Each stage takes all runs, so that its models run once."""
-    gaps = (run.flowmeter.gap for run in state.runs.values())
-    corroborated = bool(state.tick and state.tick.untimed) and any(
-        g and g.corroborates for g in gaps
-    )
-    tick, events = timeline.advance(state.tick, now, site.max_age_s, corroborated)
-    notices: list[Notice] = [*events]
     fresh = FreshPolls(polls, now.boot_s - site.max_age_s)
-    validated = [_validate(site, state, run, fresh, tick) for run in site.runs.values()]
+    for corroborated in False, True:  # again, if a counter has borne out the length of a reboot
+        tick, events = timeline.advance(state.tick, now, site.max_age_s, corroborated)
+        validated = [_validate(site, state, run, fresh, tick) for run in site.runs.values()]
+        if not (tick.untimed and any(read.flow.corroborates for read in validated)):
+            break
+    notices: list[Notice] = [*events]
     validated = _cross_check(validated, tick)
     estimates = estimate_all([_ask(read, tick) for read in validated], tick.record_ms)
     observed = [_observe(*pair, tick) for pair in zip(validated, estimates, strict=True)]

@@ -41,6 +41,7 @@ class CounterInput(Struct, frozen=True):
     quantity: ReadingKey
     device: str
     modulus_m3: float | None
+    resolution_m3: float  # zero for a floating-point register
 
 
 class ChromatographInput(Struct, frozen=True):

@@ -7,7 +7,7 @@ from msgspec import Struct
 from meterd.metering.conversion import Conversion, convert
 from meterd.metering.gas_quality.gas import Gas
 from meterd.metering.gas_quality.tracking import GasInUse
-from meterd.metering.inputs.validation import Inputs, is_flowing
+from meterd.metering.inputs.validation import Inputs, cut_off
 from meterd.metering.plan import MeterRun
 
 Quality = Literal["good", "disturbed", "bad"]
@@ -44,8 +44,7 @@ def build_sample(
     """Converts a run's readings with its gas, and gathers all that is wrong with either."""
     values, gas, z = inputs.believed, tracked.gas, tracked.z
     flow_m3_s = values.get("flow_m3_s")
-    if flow_m3_s is not None and not is_flowing(run, flow_m3_s):
-        flow_m3_s = 0.0
+    flow_m3_s = flow_m3_s and cut_off(run, flow_m3_s)
     corrected_m3_s = flow_m3_s and flow_m3_s * run.settings.meter_factor(flow_m3_s)
     conversion = None
     if gas and z:

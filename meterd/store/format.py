@@ -98,9 +98,11 @@ class StoredRate(_Pinned, frozen=True, array_like=True):
     changed_s: float
     changed_readings: int
     withheld_m3: float
-    rising: bool
+    change_m3_s: float
     turns: int
+    unchanged_readings: int
     unchanged_s: float
+    noise_m3_s: float
 
 
 class StoredMark(_Pinned, frozen=True):
@@ -112,7 +114,7 @@ class StoredMark(_Pinned, frozen=True):
     estimated_m3: float = 0.0
     unmeasured_s: float = 0.0
     untimed: bool = False
-    overruled: bool = False
+    erred: bool = False
 
 
 class StoredCounter(_Pinned, frozen=True):
@@ -142,7 +144,6 @@ class StoredGap(_Pinned, frozen=True):
     volumes_m3: tuple[float, float]
     waited_s: float
     misfit: bool
-    corroborates: bool
 
 
 class StoredFlowmeter(_Pinned, frozen=True):
@@ -281,6 +282,7 @@ class StoredTick(_Pinned, frozen=True):
     stepped_s: float = 0.0
     vouched: bool = False
     untimed: bool = False
+    reboot_s: float = 0.0
 
 
 class SiteLedger(_Pinned, frozen=True):

@@ -15,8 +15,8 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from meterd.gas.composition import COMPONENTS
-from meterd.metering.flow.counter import Counter
-from meterd.metering.flow.mark import Mark
+from meterd.metering.flow.counter.mark import Mark
+from meterd.metering.flow.counter.state import Counter
 from meterd.metering.flow.rate import Rate
 from meterd.metering.flow.state import Flowmeter
 from meterd.metering.gas_quality.history import AnalysisRecord, History

@@ -202,7 +202,8 @@ def power_cut(rig, log, place):
 
 @fault()
 def delete_database(rig):
-    if backup := _back_up(rig):
+    # With no witness either, nothing is left of the site, and it rightly starts anew.
+    if (rig.state_dir / "witness").exists() and (backup := _back_up(rig)):
         for suffix in "", "-wal", "-shm":
             rig.database.with_name(f"meterd.db{suffix}").unlink(missing_ok=True)
         rig.damage(repair=lambda: rig.command("restore", backup))

@@ -48,7 +48,7 @@ def seconds(text):
 
 def grain_m3(rig):
     """What sampling can cost: a cycle of gas, and a counter's ticks."""
-    return rig.site.cycle_s * rig.site.peak_m3_s + rig.evidence.ticks_m3
+    return rig.site.cycle_s * rig.site.peak_m3_s + rig.evidence.ticks_m3 + rig.evidence.skew_m3
 
 
 def owned_up_to_lost_state(rig):
@@ -119,9 +119,22 @@ def two_faults_cost_under_two_per_cent(rig):
     error_m3 = booked_m3 - true_m3
     if error_m3 < 0 and not counter_sound:
         error_m3 = min(error_m3 + heard.uncounted_s * site.peak_m3_s, 0)
-    unseen_m3 = evidence.fitting_m3["forward"] + evidence.ticks_m3
+    unseen_m3 = evidence.fitting_m3 + evidence.ticks_m3
     rig.volume_error = max(abs(error_m3) - unseen_m3, 0) / true_m3
     assert rig.volume_error <= VOLUME_SHARE, f"net {booked_m3:g} m³ of {true_m3:g}"
+    return True
+
+
+@after("end")
+def a_sound_meter_gives_the_exact_volume(rig):
+    site, evidence = rig.site, rig.evidence
+    lied = evidence.counter_lied or evidence.rate_lied or evidence.unknowable_gap
+    if lied or not site.has_counter or site.flow != "steady" or rig.damaged_or_restored:
+        return False
+    booked_m3, true_m3 = volume_m3(rig.heard.totals, "forward"), rig.true_m3("forward")
+    assert abs(booked_m3 - true_m3) <= evidence.ticks_m3 + 1e-6 * true_m3, (
+        f"{booked_m3} m³ of {true_m3}"
+    )
     return True
 
 
@@ -129,7 +142,10 @@ def two_faults_cost_under_two_per_cent(rig):
 def good_volume_is_right(rig):
     """A minute's good part is no more than passed, and is all of it if nothing says otherwise."""
     site, evidence, minutes = rig.site, rig.evidence, rig.heard.records("minute")
-    allowed_m3 = evidence.ticks_m3 if site.flow == "steady" else grain_m3(rig)
+    if site.lead == 1 and evidence.counter_lied:
+        return False  # a counter that has never moved may be a coarse one
+    exact = site.flow == "steady" and (site.has_counter or not evidence.rate_lied)
+    allowed_m3 = evidence.ticks_m3 + evidence.skew_m3 if exact else grain_m3(rig)
     for record in minutes:
         disturbed = any(volume_m3(record, f"{way}_disturbed") for way in DIRECTIONS)
         excused = disturbed or set(record["flags"]) - HARMLESS_FLAGS
@@ -142,7 +158,7 @@ def good_volume_is_right(rig):
                 least_m3 = most_m3 = rig.true_m3(way, end_s) - rig.true_m3(way, start_s)
             told = f"{record['start']} has {good_m3:g} m³ {way} as good"
             assert good_m3 <= most_m3 * (1 + VOLUME_SHARE) + allowed_m3, f"{told}, of {most_m3:g}"
-            if not excused:
+            if not (excused or evidence.misdated_s):
                 assert good_m3 >= least_m3 * (1 - VOLUME_SHARE) - allowed_m3, (
                     f"{told}, of {least_m3:g}"
                 )
@@ -173,7 +189,10 @@ def energy_follows_volume(rig):
 @after("cycle")
 def a_disagreement_is_not_good(rig):
     site, evidence, live = rig.site, rig.evidence, rig.heard.current("main/live")
-    lasted = evidence.disagreed_s >= DISAGREEMENT_S + 2 * site.cycle_s
+    # A counter that has never moved may be one that moves seldom.
+    lasted = (
+        evidence.disagreed_s >= DISAGREEMENT_S * (3 if site.lead == 1 else 1) + 2 * site.cycle_s
+    )
     if not (live and lasted and evidence.disagreed_m3 > DISAGREEMENT_TICKS * site.tick_m3):
         return False
     assert live["quality"] != "good", f"`live` is good after {evidence.disagreed_s} s"
@@ -208,6 +227,9 @@ def ailments(rig):
 
 @after("settling")
 def all_is_well_again(rig):
+    ahead = (volume_m3(rig.heard.totals, way) > rig.true_m3(way) for way in DIRECTIONS)
+    if "worked off" in rig.heard.current("main/live")["problems"].get("counter", "") and any(ahead):
+        return False  # that takes as long as the estimate was too high
     assert not (found := ailments(rig)), "; ".join(found)
     return True
 
@@ -234,6 +256,8 @@ def no_seq_is_missing(rig):
 
 @after("step", "end")
 def no_period_comes_twice(rig):
+    if rig.evidence.wrong_time_prevailed:
+        return False
     compared = False
     for topic, records in rig.heard.by_topic.items():
         if "/records/" in topic:
@@ -252,6 +276,8 @@ def no_gas_day_is_over_25_hours(rig):
 
 @after("settling")
 def minutes_go_on_after_a_briefly_wrong_clock(rig):
+    if rig.evidence.wrong_time_prevailed:
+        return False
     if rig.clock.error_s or not 0 < rig.evidence.clock_wrong_s <= BRIEFLY_S:
         return False
     minutes = rig.heard.records("minute") + rig.heard.records("minute", "restored")

@@ -185,6 +185,7 @@ class Rig:
             true_m3={way: self.true_m3(way) for way in DIRECTIONS},
             shown_m3={way: self.shown_m3(way) for way in DIRECTIONS},
             clock=self.clock,
+            stuck=self.held("rate") is not None,
         )
 
     def _show_broker(self):
@@ -195,7 +196,7 @@ class Rig:
 
     def _show_disk(self, connection):
         """Makes a full disk by letting SQLite have no page more than it has."""
-        if self.held("disk full"):
+        if self.held("disk full") and connection.execute("PRAGMA database_list").fetchone()[2]:
             connection.execute("PRAGMA max_page_count = 1")
             self._limited = connection
         elif self._limited is connection:

@@ -67,10 +67,14 @@ class Site(NamedTuple):
         return 0.01 if self.meter in _WRAPS else 0
 
     @property
+    def modulus_m3(self):
+        return _WRAPS.get(self.meter, 0) * self.tick_m3
+
+    @property
     def first_counts_m3(self):
         forward_m3 = self.offset_m3
         if self.meter in _WRAPS:
-            forward_m3 = _WRAPS[self.meter] * self.tick_m3 - 10.5 * self.cycle_s * self.peak_m3_s
+            forward_m3 = self.modulus_m3 - 10.5 * self.cycle_s * self.peak_m3_s
         return {"forward": forward_m3, "reverse": self.offset_m3 / 250}
 
     def scenario(self):

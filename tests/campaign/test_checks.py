@@ -63,6 +63,7 @@ SABOTAGE = {
     "no_gas_is_invented": (CRASH, meter_factor(1.2)),
     "lost_gas_is_owned_up_to": (CRASH, meter_factor(0.9)),
     "two_faults_cost_under_two_per_cent": (CRASH, meter_factor(1.025)),
+    "a_sound_meter_gives_the_exact_volume": (CRASH, meter_factor(1.0001)),
     "good_volume_is_right": (CRASH, meter_factor(0.97)),
     RAISED: (CRASH, replaced(Daemon, "reload", lambda *_: 1 / 0)),
     "totals_never_go_down": (

@@ -80,8 +80,8 @@ def test_own_driver_with_an_integer_counter(configure):
     )
     device = configure(own=own).devices["d"]
     assert device.quantities == {"flow_m3_s", "forward_volume_m3"}
-    assert device.counter_modulus_m3("forward_volume_m3") == pytest.approx(2**32 / 100)
-    assert device.counter_modulus_m3("flow_m3_s") is None
+    assert device.channels["forward_volume_m3"].codec.modulus == pytest.approx(2**32 / 100)
+    assert device.channels["flow_m3_s"].codec.modulus is None
     assert device.model_dump(exclude_defaults=True) == {"bus": "b", "unit": 1, "driver": "own"}
 
 

@@ -22,7 +22,7 @@ NOT_IN_THE_LEDGER = {
     "RunState": {"last_good_gas", "monitors"},
     "ChromatographState": {"recent", "odd"},
     "Counter": {"trial"},
-    "Tick": {"learned_s"},
+    "Tick": {"learned_s", "timed"},
     "PeriodRecord": {"closed"},
     "Sample": {"problems", "corrected_m3_s", "gas", "z", "figures"},
     "Inputs": {"values", "problems", "raw", "analysis", "implied"},

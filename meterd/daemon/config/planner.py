@@ -176,7 +176,8 @@ class Planner:
         meter = self._config.devices[run.flow]
         if quantity not in meter.quantities:
             return None
-        return CounterInput(quantity, run.flow, meter.counter_modulus_m3(quantity))
+        codec = meter.channels[quantity].codec
+        return CounterInput(quantity, run.flow, codec.modulus, codec.resolution)
 
     def _instruments_id(self, run: RunConfig, inputs: Sequence[Input]) -> str:
         """Hashes how the readings are taken, as release 0.1.0 did for its calibrations."""

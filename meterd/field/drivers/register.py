@@ -112,6 +112,11 @@ class Codec:
         """Where a counter wraps, in SI."""
         return self.span * abs(self._scale) if self.span else None
 
+    @property
+    def resolution(self) -> float:
+        """The size of an integer's count, in SI."""
+        return abs(self._scale) if self._integer else 0.0
+
     def unpack(self, data: bytes, start: int = 0) -> float:
         """The number as sent."""
         raw: float = self._struct.unpack_from(_swap(data) if self._swapped else data, start)[0]

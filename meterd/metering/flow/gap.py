@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from meterd.metering.conversion import Conversion
+from meterd.metering.flow.passage import Passage, Volumes, by_direction
 
 _LONGEST_WAIT_S = 120.0  # for the flowmeter; what it shows later goes to the minute then open
 
@@ -17,10 +18,11 @@ class Allowance(Struct, frozen=True):
     flow_m3_s: float = 0.0
     left_s: float = 0.0
 
-    def spent(self, duration_s: float) -> tuple["Allowance", float]:
-        """Gives what is left after a gap, and the time of it that is estimated."""
-        estimated_s = min(duration_s, self.left_s)
-        return Allowance(self.flow_m3_s, self.left_s - estimated_s), estimated_s
+    def estimated_s(self, duration_s: float) -> float:
+        return min(duration_s, self.left_s)
+
+    def volumes_m3(self, duration_s: float) -> Volumes:
+        return by_direction(self.flow_m3_s * self.estimated_s(duration_s))
 
 
 class Gap(Struct, frozen=True):
@@ -28,34 +30,43 @@ class Gap(Struct, frozen=True):
     conversion: Conversion[float] | None  # likewise
     duration_s: float = 0.0
     estimated_s: float = 0.0
-    volumes_m3: tuple[float, float] = (0.0, 0.0)  # forward and reverse
+    volumes_m3: Volumes = (0.0, 0.0)
     waited_s: float = 0.0
     misfit: bool = False  # the counter could not account for it
-    corroborates: bool = False  # the counter bore out a clock that is not synchronised
+
+    @property
+    def direction(self) -> int:
+        return int(self.flow_m3_s < 0)
 
     @property
     def is_overdue(self) -> bool:
         return self.waited_s >= _LONGEST_WAIT_S
 
-    def longer(self, duration_s: float, estimated_s: float) -> "Gap":
-        return Gap(
-            self.flow_m3_s,
-            self.conversion,
-            self.duration_s + duration_s,
-            self.estimated_s + estimated_s,
-            self.volumes_m3,
-        )
+    def longer(self, duration_s: float, allowance: Allowance) -> "Gap":
+        estimated_s = self.estimated_s + allowance.estimated_s(duration_s)
+        sizes = self.duration_s + duration_s, estimated_s, self.volumes_m3
+        return Gap(self.flow_m3_s, self.conversion, *sizes)
 
-    def plus(self, reverse: int, volume_m3: float) -> tuple["Gap", float]:
+    def plus(self, direction: int, volume_m3: float) -> tuple["Gap", float]:
         """Adds to the volume of one direction. Also gives what could not be taken off it."""
         volumes_m3 = list(self.volumes_m3)
-        total_m3 = volumes_m3[reverse] + volume_m3
-        volumes_m3[reverse] = max(total_m3, 0.0)
+        total_m3 = volumes_m3[direction] + volume_m3
+        volumes_m3[direction] = max(total_m3, 0.0)
         return replace(self, volumes_m3=(volumes_m3[0], volumes_m3[1])), min(total_m3, 0.0)
 
-    def covered_s(self, counted: bool) -> float:
-        """Says for how much of it the volume is known, if not by a counter for all of it."""
-        if counted and not self.misfit:
-            return self.duration_s
-        by_volume_s = sum(self.volumes_m3) / abs(self.flow_m3_s) if self.flow_m3_s else 0.0
-        return min(max(self.estimated_s, by_volume_s), self.duration_s)
+    def by_rate(self, after_m3_s: float | None) -> Passage:
+        """Closes it for a meter with no counter: a short one by the flow on both sides."""
+        flow_m3_s, volumes_m3, flags = self.flow_m3_s, self.volumes_m3, frozenset({"gap"})
+        if after_m3_s is not None and self.estimated_s == self.duration_s:
+            flow_m3_s = (flow_m3_s + after_m3_s) / 2
+            volumes_m3 = by_direction(flow_m3_s * self.duration_s)
+        return Passage(volumes_m3, flow_m3_s, self.duration_s, self.estimated_s, flags)
+
+    def by_counter(self, is_believed: bool) -> Passage:
+        """Closes it for a meter with a counter, which accounts for all of it or for a part."""
+        covered_s, flag = self.duration_s, "volume_recovered"
+        if self.misfit or not is_believed:
+            booked_s = sum(self.volumes_m3) / abs(self.flow_m3_s) if self.flow_m3_s else 0.0
+            covered_s, flag = min(max(self.estimated_s, booked_s), covered_s), "volume_estimated"
+        flags = frozenset({"gap", flag})
+        return Passage(self.volumes_m3, self.flow_m3_s, self.duration_s, covered_s, flags)

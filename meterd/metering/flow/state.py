@@ -3,18 +3,17 @@
 from msgspec import Struct
 
 from meterd.metering.events import Event
-from meterd.metering.flow.counter import Counter
+from meterd.metering.flow.counter.state import Counter
 from meterd.metering.flow.gap import Allowance, Gap
+from meterd.metering.flow.passage import Passage, Volumes
 from meterd.metering.flow.rate import Rate
 
 
 class Flowmeter(Struct, frozen=True):
-    """Pairs are forward and reverse."""
-
     rate: Rate = Rate()
-    counters: tuple[Counter | None, Counter | None] = (None, None)
+    counters: tuple[Counter | None, Counter | None] = (None, None)  # by direction
     # Totals never go down, so too high an estimate is worked off against later gas.
-    debts_m3: tuple[float, float] = (0.0, 0.0)
+    debts_m3: Volumes = (0.0, 0.0)
     gap: Gap | None = None
     untimed: Allowance | None = None  # for a reboot whose length is not yet known
 
@@ -22,16 +21,6 @@ class Flowmeter(Struct, frozen=True):
     def unbooked_ms(self) -> int:
         """By how much the run's records lag, while a gap waits."""
         return round(self.gap.duration_s * 1e3) if self.gap else 0
-
-
-class Passage(Struct, frozen=True):
-    """The line volume of a stretch of time, as indicated."""
-
-    volumes_m3: tuple[float, float]
-    flow_m3_s: float
-    duration_s: float
-    covered_s: float  # for the rest, the volume is not known
-    flags: frozenset[str] = frozenset()
 
 
 class Flow(Struct, frozen=True):
@@ -42,3 +31,4 @@ class Flow(Struct, frozen=True):
     closed_gap: tuple[Gap, Passage] | None = None
     problem: str | None = None  # of a counter
     events: tuple[Event, ...] = ()
+    corroborates: bool = False  # a counter bore out a clock that is not synchronised

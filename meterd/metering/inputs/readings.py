@@ -69,6 +69,10 @@ class FreshPolls(Struct, frozen=True):
         value = poll.values.get(quantity)
         return poll.problems.get(quantity, "not read") if value is None else value
 
+    def age_s(self, device: str, now_boot_s: float) -> float:
+        poll = self.by_device.get(device)
+        return now_boot_s - max(poll.boot_s, self.oldest_boot_s) if poll else 0.0
+
     def analysis(self, device: str) -> ChromatographResult | str:
         poll = self.by_device.get(device)
         return (poll and poll.boot_s >= self.oldest_boot_s and poll.analysis) or "no reading"

@@ -120,6 +120,10 @@ def is_flowing(run: MeterRun, flow_m3_s: float) -> bool:
     return abs(flow_m3_s) * 3600 > run.settings.low_flow_m3_h
 
 
+def cut_off(run: MeterRun, flow_m3_s: float) -> float:
+    return flow_m3_s if is_flowing(run, flow_m3_s) else 0.0
+
+
 def _smallest_step(
     known: LastGood | None, before: LastGood | None, reading_k: float, tick: Tick
 ) -> LastGood | None:

@@ -1,17 +1,18 @@
 """The alarm `flowmeter`, which tells of a counter that the other witnesses do not bear out."""
 
 from meterd.metering.alarms import AlarmCondition
-from meterd.metering.flow.counter import Counter
+from meterd.metering.flow.counter.state import Counter
 from meterd.metering.flow.flowmeter import DEBT
+from meterd.metering.flow.passage import DIRECTIONS
 from meterd.metering.monitors.protocol import Findings, Monitor, Observation
 
-_DOUBT_DELAY_S = 120.0  # a sound counter is in doubt for a while after each outage
+_DOUBT_DELAY_S = 60.0  # a sound counter is in doubt for a while after each outage
 _MISFIT_SHOWN_S = 60.0
 _SOUND = Findings({"flowmeter": AlarmCondition("normal", "high")})
 
 
 def _judge(seen: Observation) -> Findings:
-    named = zip(("forward", "reverse"), seen.flowmeter.counters, strict=True)
+    named = zip(DIRECTIONS, seen.flowmeter.counters, strict=True)
     faults = {f"{name} counter": why for name, c in named if c and (why := _fault(c))}
     problem = seen.sample.problems.get("counter")
     if problem == DEBT:

@@ -3,7 +3,8 @@
 from meterd.gas.composition import COMPONENTS
 from meterd.metering.catalogue import AVERAGED
 from meterd.metering.conversion import Conversion
-from meterd.metering.flow.state import Flow, Passage
+from meterd.metering.flow.passage import Passage
+from meterd.metering.flow.state import Flow
 from meterd.metering.inputs.validation import Inputs
 from meterd.metering.plan import MeterRun
 from meterd.metering.sample import Sample

@@ -299,7 +299,7 @@ def test_a_counter_and_its_error_counter_wrap_at_a_decimal_limit(type):
     counter = value(0, "m3", type, scale=0.1, wraps_at=100, error_address=error_address)
     driver, keys = own({"forward_volume": counter}), {"wraps_at": {"forward_volume": 10_000}}
     device = DeviceSettings(bus="b", unit=1, driver=driver, **keys)
-    assert device.counter_modulus_m3("forward_volume_m3") == pytest.approx(1000)
+    assert device.channels["forward_volume_m3"].codec.modulus == pytest.approx(1000)
     (station, clock), meter = simulate(driver, Run(flow_m3_h=3600), **keys), Reader(device)
     clock.advance(0.05)
     for elapsed_s in range(300, 3000, 300):

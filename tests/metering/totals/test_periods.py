@@ -106,7 +106,38 @@ def test_a_boot_in_1970_keeps_counting_and_closing_periods(bench):
     assert {"gap_unknown", "clock_untrusted"} <= set(hour["flags"])
     site.clock.wall_s, site.clock.synchronised = true_s + HOUR_S, True
     site.run(60)
-    assert volume(site.totals()) == pytest.approx(660 + HOUR_S, rel=1e-6)
+    assert volume(site.totals()) == pytest.approx(960 + HOUR_S, rel=1e-6)
+    assert_totaliser_agrees(site)
+
+
+@pytest.mark.parametrize("step_s", [HOUR_S, -HOUR_S, DAY_S, -DAY_S, 365 * DAY_S])
+@pytest.mark.parametrize("wrong_s", [120, 840])
+def test_a_briefly_wrong_clock_leaves_the_records_as_they_would_be(bench, step_s, wrong_s):
+    site = bench(SLOW, clock=at("2026-05-01T23:55Z"), **FLOW)
+    site.run(60)
+    site.clock.step(step_s)
+    site.run(wrong_s)
+    site.clock.step(-step_s)
+    site.run(1140 - wrong_s)
+    assert [volume(m) for m in site.broker.payloads("main/records/minute")] == pytest.approx(
+        [60] * 20
+    )
+    (day,) = site.broker.payloads("main/records/day")
+    assert (day["end"], volume(day)) == ("2026-05-02T00:00:00.000Z", pytest.approx(300))
+
+
+def test_a_clock_that_was_a_day_ahead_for_long_makes_no_day_too_long(bench):
+    site = bench(SLOW, clock=at("2026-05-01T12:00Z"), **FLOW)
+    site.run(60)
+    for step_s in DAY_S, -DAY_S:
+        site.clock.step(step_s)
+        site.run(1200)
+    assert site.broker.payloads("main/records/minute")[-1]["end"] == "2026-05-01T12:41:00.000Z"
+    site.clock.advance(2 * DAY_S)
+    site.run(60)
+    days = site.broker.payloads("main/records/day")
+    assert len({day["start"] for day in days}) == len(days) == 4
+    assert max(day["duration_s"] for day in days) == DAY_S
     assert_totaliser_agrees(site)
 
 

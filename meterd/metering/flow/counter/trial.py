@@ -6,14 +6,14 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from meterd.metering.flow.evidence import Evidence, bounds_m3
+from meterd.metering.flow.counter.evidence import Evidence, bounds_m3
 
 RUN_ON_S = 10.0
 _RUN_ON_MOVES = 2
-_AGREES_WITHIN = 0.15
+_AGREES_WITHIN, _NEAR = 0.15, 0.3
 _LONGEST_S = 120.0  # a pace that is still on the border by then does not agree
 _PATIENCE_TICKS, _LONGEST_PATIENCE_S = 3, 900.0
-_JUMP = 3.0
+_JUMP, _FAR = 3.0, 5.0
 
 Verdict = Literal["agreed", "overruled", "alone"]
 
@@ -29,6 +29,7 @@ class Trial(Struct, frozen=True):
     blur_m3: float = 0.0
     moves: int = 0
     still_s: float = 0.0  # since the last move
+    still_m3: float = 0.0  # by the rate, in that time
     has_rate: bool = True
 
     @staticmethod
@@ -38,6 +39,22 @@ class Trial(Struct, frozen=True):
     @property
     def counted_m3_s(self) -> float:
         return self.counted_m3 / self.duration_s
+
+    @property
+    def shown_m3_s(self) -> float:
+        return self.shown_m3 / self.duration_s
+
+    @property
+    def is_near(self) -> bool:
+        """Whether counter and rate roughly agree, with no allowance for a changing flow."""
+        return abs(self.counted_m3 - self.shown_m3) <= _NEAR * self.shown_m3
+
+    def stalled_m3(self, step_m3: float, seen: Evidence) -> float:
+        """Gives what a step after a rest falls short by. A coarse counter's is never late."""
+        if not (step_m3 and self.still_s and self.has_rate and seen.measured and not seen.stuck):
+            return 0.0
+        short_m3 = self.still_m3 + seen.shown_m3 - step_m3
+        return short_m3 if short_m3 > self.blur_m3 + seen.phase_m3(seen.tick_m3(step_m3)) else 0.0
 
     def plus(self, step_m3: float, seen: Evidence) -> "Trial":
         if step_m3 and not self.from_move:
@@ -50,6 +67,7 @@ class Trial(Struct, frozen=True):
             blur_m3=self.blur_m3 + seen.blur_m3,
             moves=self.moves + bool(step_m3),
             still_s=0.0 if step_m3 else self.still_s + seen.duration_s,
+            still_m3=0.0 if step_m3 else self.still_m3 + seen.shown_m3,
             has_rate=self.has_rate and seen.shown_m3_s is not None,
         )
 
@@ -68,10 +86,11 @@ class Trial(Struct, frozen=True):
             return None
         if self.has_rate:
             excess_m3 = self.excess_m3(seen, _AGREES_WITHIN)
-            if running and not excess_m3:
+            # While the flow changes fast, the margins are too wide to tell a sound counter.
+            if running and not excess_m3 and (self.is_near or self.duration_s >= _LONGEST_S):
                 return "agreed"
             if excess_m3 <= slack_m3 and not running:
-                at_rest = not seen.last_m3_s or self.still_s >= _LONGEST_PATIENCE_S
+                at_rest = (seen.calm and not seen.last_m3_s) or self.still_s >= _LONGEST_PATIENCE_S
                 return "agreed" if at_rest else None
             if excess_m3 <= slack_m3 and self.duration_s < _LONGEST_S:
                 return None
@@ -79,6 +98,12 @@ class Trial(Struct, frozen=True):
             return "overruled"
         if not self.has_rate or seen.stuck or seen.idle:
             return "alone"
+        if (
+            running
+            and seen.resting
+            and self.shown_m3 / _FAR < self.counted_m3 < self.shown_m3 * _FAR
+        ):
+            return "alone"  # the flow has changed, and the rate has not followed
         return "alone" if running and self._counter_is_likelier(agreed_m3_s) else "overruled"
 
     def _counter_is_likelier(self, agreed_m3_s: float | None) -> bool:

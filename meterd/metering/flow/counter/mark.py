@@ -5,14 +5,15 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from meterd.metering.flow.evidence import Evidence
+from meterd.metering.flow.counter.evidence import Evidence
 
 _RATE_ERROR = 0.02
 # Unmeasured flow fits if it is within this factor of the flow before and after.
 _SPREAD = 2.0
 _SPREAD_UNTIMED = 1.25  # where the counter must bear out the clock as well
-_SPREAD_OVERRULED = 1.05  # for a counter that has been seen to err since
+_SPREAD_ERRED = 1.05
 _SHORTEST_REBOOT_S = 10.0
+_UNSEEN_S = 10.0
 
 Misfit = Literal["stalled", "reset", "replaced"]
 
@@ -28,7 +29,12 @@ class Mark(Struct, frozen=True):
     estimated_m3: float = 0.0
     unmeasured_s: float = 0.0
     untimed: bool = False  # a reboot of unknown length lies in that time
-    overruled: bool = False
+    erred: bool = False  # the counter has been seen to, beside a sound rate
+
+    @property
+    def is_open(self) -> bool:
+        """Whether gas is in question if the counter cannot account for the time."""
+        return self.untimed or self.unmeasured_s >= _UNSEEN_S
 
     @property
     def likely_m3(self) -> float:
@@ -56,6 +62,7 @@ class Mark(Struct, frozen=True):
             measured_s=0.0,
             estimated_m3=self.likely_m3,
             unmeasured_s=self.unmeasured_s + self.measured_s,
+            erred=False,
         )
 
 
@@ -64,6 +71,7 @@ class Return(Struct, frozen=True):
 
     reading_m3: float
     flow_m3_s: float
+    tried_m3: float  # what it counted in step with the rate
     slack_m3: float
     seen: Evidence
 
@@ -71,29 +79,41 @@ class Return(Struct, frozen=True):
         return self.seen.passed_m3(mark.value_m3, self.reading_m3, self.slack_m3)
 
     def misfit_m3(self, mark: Mark) -> float | None:
-        """Says how far the counter is from the likeliest volume; None if it does not fit at all."""
+        """Says how far the counter is from the flow before and after; None if it does not fit."""
         least_m3, most_m3 = self._unmeasured_m3(mark, mark.unmeasured_s)
-        spread = _SPREAD_OVERRULED if mark.overruled else _SPREAD
+        spread = _SPREAD_ERRED if mark.erred else _SPREAD
         if mark.untimed:
             least_m3, most_m3 = self._unmeasured_m3(mark, mark.unmeasured_s + self.seen.supposed_s)
             least_m3, spread = max(least_m3, most_m3 / _SPREAD), min(spread, _SPREAD_UNTIMED)
-            if most_m3 and self.seen.supposed_s < _SHORTEST_REBOOT_S:
+            if (mark.flow_m3_s or self.flow_m3_s) and self.seen.supposed_s < _SHORTEST_REBOOT_S:
                 return None  # the clock stood, and the counter may have stood too
         found_m3, slack_m3 = self.passed_m3(mark) - mark.measured_m3, self._slack_m3(mark)
-        if least_m3 / spread - slack_m3 <= found_m3 <= most_m3 * spread + slack_m3:
-            return abs(found_m3 - (least_m3 + most_m3) / 2)
+        highest_m3 = max(most_m3 * spread, self.tried_m3 - mark.measured_m3)
+        if least_m3 / spread - slack_m3 <= found_m3 <= highest_m3 + slack_m3:
+            return max(least_m3 - slack_m3 - found_m3, found_m3 - most_m3 - slack_m3, 0.0)
         return None
+
+    def due_m3(self, mark: Mark) -> float:
+        """Gives the volume since a mark that fits. Measured gas is not taken back."""
+        passed_m3 = self.passed_m3(mark)
+        if not mark.erred or mark.untimed:
+            return max(passed_m3, mark.measured_m3 - self.slack_m3)
+        _, most_m3 = self._unmeasured_m3(mark, mark.unmeasured_s)
+        return max(min(passed_m3, mark.measured_m3 + most_m3 + self.slack_m3), mark.likely_m3)
 
     def salvage(self, mark: Mark) -> tuple[Misfit, float]:
         """Says why a counter does not fit, and how much can be booked all the same."""
         _, most_m3 = self._unmeasured_m3(mark, mark.unmeasured_s)
-        most_m3 += mark.measured_m3 + self._slack_m3(mark)
-        kept_m3 = max(mark.likely_m3, mark.booked_m3)
+        most_m3 += mark.measured_m3
+        kept_m3 = max(mark.likely_m3 + self.seen.withheld_m3, mark.booked_m3, self.tried_m3)
         # What a counter shows after a stall or a reset is the least that can have passed.
-        if 0 <= (passed_m3 := self.reading_m3 - mark.value_m3) <= most_m3:
-            return "stalled", max(passed_m3, kept_m3)
-        if 0 <= self.reading_m3 <= most_m3:
-            return "reset", max(self.reading_m3, kept_m3)
+        shown: dict[Misfit, float] = {
+            "stalled": self.reading_m3 - mark.value_m3,
+            "reset": self.reading_m3,
+        }
+        for misfit, shown_m3 in shown.items():
+            if 0 <= shown_m3 <= most_m3 + self._slack_m3(mark):
+                return misfit, kept_m3 if mark.untimed else max(min(shown_m3, most_m3), kept_m3)
         return "replaced", kept_m3
 
     def _unmeasured_m3(self, mark: Mark, duration_s: float) -> tuple[float, float]:
