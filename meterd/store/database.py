@@ -12,7 +12,7 @@ from typing import IO
 import msgspec
 
 from meterd.errors import InputError, MeterdError
-from meterd.store import histories
+from meterd.store import adjustments, histories
 from meterd.store.files import failure, sync
 from meterd.store.format import VERSION
 from meterd.store.migrations import SET_ASIDE_TABLE, read_as_present, stored_version, upgrade
@@ -42,6 +42,7 @@ CREATE TABLE retained (
     topic TEXT PRIMARY KEY, seq INTEGER NOT NULL, payload BLOB NOT NULL, checksum INTEGER
 );
 CREATE TABLE {SET_ASIDE_TABLE};
+CREATE TABLE {adjustments.TABLE};
 PRAGMA user_version = {VERSION};
 COMMIT;
 """

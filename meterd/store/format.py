@@ -80,6 +80,55 @@ class StoredRecord(_Pinned, frozen=True):
     models_hash: str
 
 
+class StoredPiece(_Pinned, frozen=True, array_like=True):
+    start_ms: int
+    end_ms: int
+    forward: StoredCounts
+    reverse: StoredCounts
+
+
+class StoredError(_Pinned, frozen=True):
+    input: str
+    start_ms: int
+    end_ms: int
+    size: float
+    is_offset: bool = False
+    grows: bool = False
+
+
+class StoredStatedGas(_Pinned, frozen=True):
+    start_ms: int
+    end_ms: int
+    forward: StoredCounts
+    reverse: StoredCounts
+
+
+class StoredAdjustment(_Pinned, frozen=True):
+    """A row of `adjustments`, and the detail of its audit entry."""
+
+    number: int
+    run: str
+    reference: str
+    start_ms: int
+    end_ms: int
+    pieces: tuple[StoredPiece, ...]
+    energy_u95_pct: float | None
+    method: str
+    reason: str
+    by: str
+    booked_ms: int
+    month: str
+    errors: tuple[StoredError, ...] = ()
+    stated: StoredStatedGas | None = None
+    analyses: tuple[int, ...] = ()
+    reverses: int | None = None
+
+
+class StoredClosing(_Pinned, frozen=True):
+    closed_ms: int
+    by: str
+
+
 class StoredTotaliser(_Pinned, frozen=True):
     day: StoredPeriod
     hour: StoredPeriod

@@ -23,7 +23,7 @@ from meterd.metering.gas_quality.history import AnalysisRecord, History
 from meterd.metering.monitors.hydrate.monitor import PointMargin
 from meterd.metering.plan import ALL_READINGS
 from meterd.metering.state import RunState
-from meterd.store import histories, keyvalue, ledger
+from meterd.store import adjustments, histories, keyvalue, ledger
 from meterd.store.checksums import as_bytes, checksum
 from meterd.store.files import NoRoomError, failure, sync, write_copy
 from meterd.store.format import VERSION, StoredFlowmeter, mirror
@@ -69,7 +69,7 @@ def convert(database: sqlite3.Connection) -> None:
     """Changes a file to the present format, if it is older, within the caller's transaction."""
     if stored_version(database) == VERSION:
         return
-    for table in histories.TABLE, SET_ASIDE_TABLE:
+    for table in histories.TABLE, SET_ASIDE_TABLE, adjustments.TABLE:
         database.execute(f"CREATE TABLE {table}")
     _from_format_1(database)
     for table, columns in _SUMMED.items():
@@ -88,7 +88,8 @@ def read_as_present(database: sqlite3.Connection) -> None:
     for table in _CHANGED_TABLES:
         database.execute(f"CREATE TEMP TABLE {table} (name TEXT PRIMARY KEY, body TEXT)")
         database.execute(f"INSERT INTO temp.{table} SELECT * FROM main.{table}")
-    database.execute(f"CREATE TEMP TABLE {histories.TABLE}")
+    for table in histories.TABLE, adjustments.TABLE:
+        database.execute(f"CREATE TEMP TABLE {table}")
     for table, columns in _SUMMED.items():
         database.execute(
             f"CREATE TEMP VIEW {table} AS"

@@ -12,7 +12,14 @@ from meterd.store.checksums import checksum
 from meterd.store.database import is_disk_trouble
 from meterd.store.progress import Progress
 
-_HISTORY = {"records": 6, "audit": 3, "outbox": 5, "retained": 4, "set_aside": 3}  # and columns
+_HISTORY = {
+    "records": 6,
+    "audit": 3,
+    "outbox": 5,
+    "retained": 4,
+    "set_aside": 3,
+    "adjustments": 3,
+}  # and columns
 _LONGEST_SKIP = 2**53
 
 

@@ -9,11 +9,19 @@ import pytest
 from msgspec import inspect
 
 from meterd.errors import InputError
+from meterd.metering.corrections.adjustment import Adjustment
 from meterd.metering.gas_quality.history import AnalysisRecord, History
 from meterd.metering.state import RunState, SiteState
 from meterd.metering.totals.periods import PeriodRecord
 from meterd.store import keyvalue
-from meterd.store.format import RunLedger, SiteLedger, StoredAnalysis, StoredHistory, StoredRecord
+from meterd.store.format import (
+    RunLedger,
+    SiteLedger,
+    StoredAdjustment,
+    StoredAnalysis,
+    StoredHistory,
+    StoredRecord,
+)
 
 # Each is in the cache, in a table of its own, or is gathered again after a start.
 NOT_IN_THE_LEDGER = {
@@ -65,6 +73,7 @@ def assert_mirrors(stored, working):
         (SiteLedger, SiteState),
         (StoredRecord, PeriodRecord),
         (StoredHistory, History),
+        (StoredAdjustment, Adjustment),
         (StoredAnalysis, AnalysisRecord),
     ],
 )

@@ -1,0 +1,1 @@
+"""Putting closed periods right, by adjustments that stand beside them."""
