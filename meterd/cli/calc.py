@@ -16,7 +16,7 @@ from meterd.cli.options import (
 
 def calc(
     file: Annotated[Path, typer.Argument(help="CSV of readings, or - for standard input.")],
-    reference: Annotated[str, option("Combustion/volume temperatures.", "°C/°C")] = "20/20",
+    reference: Annotated[str, option("As in 15/15, or 60F/60F at 14.73 psia.", "TEXT")] = "20/20",
     models: Annotated[str | None, option("A shipped model set, or a folder.", "NAME")] = None,
     analyses: Annotated[
         Path | None, option("Laboratory results with sampling times, to learn from.", "FILE")

@@ -17,7 +17,7 @@ def init(
     file: Annotated[Path, typer.Argument(help="A new file.")] = Path("meterd.toml"),
     name: Annotated[str | None, option("The site's name in topics.", "TEXT")] = None,
     reference: Annotated[
-        str | None, option("Combustion/volume °C, such as 15/15 or 60F/60F.", "TEXT")
+        str | None, option("Combustion/volume °C, as in 15/15, or 60F/60F at 14.73 psia.", "TEXT")
     ] = None,
     systemd: Annotated[
         bool, typer.Option("--systemd", help=f"Keep the state in {STATE_DIR}, as the service must.")

@@ -31,7 +31,10 @@ RunName = Annotated[str, typer.Option("--run", metavar="NAME", help="The run.")]
 DisplaySystem = Annotated[
     System | None, typer.Option(case_sensitive=False, help="In place of site.display_units.")
 ]
-EnergyUnit = Annotated[str | None, typer.Option(help="Of energy alone: MJ, GJ, kWh, MWh or MMBtu.")]
+OtherUnits = Annotated[
+    list[str] | None,
+    option("Of energy, volume, base flow or calorific value, as in Dth or kWh/m3.", "UNIT"),
+]
 AirPressure = Annotated[str | None, option("Air pressure, for gauge, as in 98.5kPa.", "PRESSURE")]
 Headings = Annotated[
     list[str] | None, option("Which column to use, as in pressure=PT101.", "NAME=HEADING")

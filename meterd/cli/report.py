@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from meterd.cli.options import ConfigFile, DisplaySystem, EnergyUnit
+from meterd.cli.options import ConfigFile, DisplaySystem, OtherUnits
 from meterd.plotting import require_matplotlib
 
 
@@ -35,14 +35,13 @@ def report(
     run: Annotated[str | None, typer.Option(metavar="NAME", help="Only this run.")] = None,
     format: Annotated[ReportFormat, typer.Option(case_sensitive=False)] = ReportFormat.TABLE,
     display_units: DisplaySystem = None,
-    unit: EnergyUnit = None,
+    unit: OtherUnits = None,
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also draw it, as PNG, SVG or PDF.")
     ] = None,
 ) -> None:
     """List the gas of each gas day, hour or minute."""
     from meterd.daemon.config.site import load_site
-    from meterd.outputs.display import DisplayUnits
     from meterd.reports.exports import write_csv, write_json
     from meterd.reports.periods import PeriodReport
     from meterd.reports.report_table import write_table
@@ -51,7 +50,7 @@ def report(
     if plot:
         require_matplotlib()
     site = load_site(config)
-    units = DisplayUnits.named(display_units or site.display_units, unit)
+    units = site.shown_in(display_units, unit or ())
     write = {
         ReportFormat.TABLE: write_table,
         ReportFormat.CSV: write_csv,

@@ -28,7 +28,7 @@ def solubility(
     cacl2: Annotated[str | None, option("Likewise; 0 by default.", "VALUE")] = None,
     brine: Annotated[str | None, option("In contact with the gas, as in 5000t.", "MASS")] = None,
     reference: Annotated[
-        str | None, option("Combustion/volume temperatures; 20/20 by default.", "°C/°C")
+        str | None, option("As in 60F/60F at 14.73 psia; 20/20 by default.", "TEXT")
     ] = None,
     models: Annotated[str | None, option("A trained set's folder, or physical.", "NAME")] = None,
     atmosphere: AirPressure = None,

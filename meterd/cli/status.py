@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from meterd.cli.options import ConfigFile, DisplaySystem, EnergyUnit
+from meterd.cli.options import ConfigFile, DisplaySystem, OtherUnits
 
 _SLACK_S = 5.0  # for a slow disk
 
@@ -20,7 +20,7 @@ def status(
     run: Annotated[str | None, typer.Option(metavar="NAME", help="Only this run.")] = None,
     format: Annotated[StatusFormat, typer.Option(case_sensitive=False)] = StatusFormat.TABLE,
     display_units: DisplaySystem = None,
-    unit: EnergyUnit = None,
+    unit: OtherUnits = None,
 ) -> None:
     """Show the runs, alarms and outbox, as last stored."""
     import msgspec
@@ -28,13 +28,12 @@ def status(
     from meterd.clock import SystemClock
     from meterd.daemon.config.site import load_site
     from meterd.daemon.control import is_running
-    from meterd.outputs.display import DisplayUnits
     from meterd.reports.status import read_status
     from meterd.reports.status_table import status_text
     from meterd.store.database import reading
 
     site = load_site(config)
-    units = DisplayUnits.named(display_units or site.display_units, unit)
+    units = site.shown_in(display_units, unit or ())
     with reading(site.state_dir) as stored:
         found = read_status(
             stored,

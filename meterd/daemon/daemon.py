@@ -26,7 +26,6 @@ from meterd.metering.cycle import step
 from meterd.metering.events import Event
 from meterd.metering.instant import iso_time
 from meterd.metering.reconfigure import reconfigure
-from meterd.outputs.display import DisplayUnits
 from meterd.outputs.mqtt.client import BrokerLink
 from meterd.outputs.mqtt.topics import RetainedTopics
 from meterd.outputs.snapshot import Snapshot
@@ -217,6 +216,6 @@ class Daemon:
         self._leftovers.follow(self._in_force, in_force)
         self._committer.unsaved_facts["configuration"] = self._in_force = in_force
         self.config, self.site = config, site
-        self._units = DisplayUnits.named(config.site.display_units)
+        self._units = config.site.shown_in()
         live_period_s = config.mqtt.live_period_s - config.site.cycle_s / 2
         self._topics.configure(live_period_s, self._leftovers.removed)

@@ -28,7 +28,7 @@ class Properties(Struct, Generic[Number], frozen=True):
 
     @property
     def reference_z(self) -> Number:
-        return 1 - self.summation_factor * self.summation_factor
+        return 1 - self.reference.atmospheres * self.summation_factor * self.summation_factor
 
     @property
     def reference_mol_m3(self) -> Number:
@@ -52,7 +52,9 @@ class Properties(Struct, Generic[Number], frozen=True):
 
     @property
     def relative_density(self) -> Number:
+        # As for the gas, 1 - Z grows in proportion to the base pressure.
         air_z = table.AIR_Z[table.METERING_C.index(self.reference.metering_c)]
+        air_z = 1 - self.reference.atmospheres * (1 - air_z)
         return (
             self.molar_mass_kg_mol * (1e3 * air_z / table.AIR_MOLAR_MASS_G_MOL) / self.reference_z
         )

@@ -18,7 +18,7 @@ POUND_KG = 0.45359237
 PSI_PA = POUND_KG * 9.80665 / 0.0254**2
 BTU_J = 1055.05585262  # International Table
 
-# Water in gas, as mole fractions.
+# Water in gas, as mole fractions, in standard volumes at 101.325 kPa.
 LB_MMSCF = 1 / 47484
 MG_SM3 = LB_MMSCF / 16.016
 
@@ -31,6 +31,7 @@ Dimension = Literal[
     "density",
     "conductivity",
     "energy",
+    "calorific value",
     "fraction",
     "water content",
     "molality",
@@ -54,7 +55,15 @@ class Unit:
         return (value - self.offset) / self.scale
 
 
-_VOLUMES = {"m³": 1.0, "L": 1e-3, "mL": 1e-6, "ft³": FOOT_M**3}
+PSIA = Unit("psia", PSI_PA)
+MEASURE = r"^\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(?![eE][-+]?\d)\s*([^\d.,\s].*)"
+_LARGEST = 1e100  # so that no conversion overflows
+
+# The gas trade's C and M are Roman: a hundred and a thousand.
+_CUBIC_FEET = {"ft³": 1, "Ccf": 1e2, "Mcf": 1e3, "MMcf": 1e6}
+_VOLUMES = {"m³": 1.0, "L": 1e-3, "mL": 1e-6} | {s: n * FOOT_M**3 for s, n in _CUBIC_FEET.items()}
+_BTUS = {"MMBtu": 1e6 * BTU_J, "Dth": 1e6 * BTU_J, "therm": 1e5 * BTU_J}
+_PER_STANDARD_VOLUME = {"mg/Sm³": MG_SM3, "lb/MMscf": LB_MMSCF}
 _DURATIONS: dict[str, float] = {"s": 1, "min": 60, "h": 3600, "d": 86400}
 _FRACTIONS = {"mol/mol": 1, "mol%": 1e-2, "%": 1e-2, "ppm": 1e-6}
 _PRESSURES = {"Pa": 1, "hPa": 1e2, "kPa": 1e3, "MPa": 1e6, "mbar": 1e2, "bar": 1e5, "psi": PSI_PA}
@@ -66,9 +75,10 @@ _SCALES: dict[Dimension, dict[str, float]] = {
     "speed": {"m/s": 1, "ft/s": FOOT_M},
     "density": {"kg/m³": 1, "g/L": 1, "g/cm³": 1e3, "lb/ft³": POUND_KG / FOOT_M**3},
     "conductivity": {"W/(m·K)": 1, "mW/(m·K)": 1e-3},
-    "energy": {"MJ": 1e6, "GJ": 1e9, "kWh": 3.6e6, "MWh": 3.6e9, "MMBtu": 1e6 * BTU_J},
+    "energy": {"MJ": 1e6, "GJ": 1e9, "kWh": 3.6e6, "MWh": 3.6e9, **_BTUS},
+    "calorific value": {"MJ/m³": 1e6, "kWh/m³": 3.6e6, "Btu/ft³": BTU_J / FOOT_M**3},
     "fraction": _FRACTIONS,
-    "water content": _FRACTIONS | {"mg/Sm³": MG_SM3, "lb/MMscf": LB_MMSCF},
+    "water content": _FRACTIONS | _PER_STANDARD_VOLUME,
     "molality": {"mol/kg": 1},
     "mass": {"kg": 1, "t": 1e3, "kt": 1e6, "Mt": 1e9, "lb": POUND_KG},
     "duration": {"µs": 1e-6, "ms": 1e-3, **_DURATIONS},
@@ -106,6 +116,9 @@ _SYNONYMS = {
     "am3h": "m3h",
     "acfh": "ft3h",
     "acfm": "ft3min",
+    "therms": "therm",
+    **dict.fromkeys(("dekatherm", "dekatherms", "decatherm", "decatherms"), "dth"),
+    **dict.fromkeys(("btucf", "btuscf"), "btuft3"),
     "fraction": "molmol",
     "molfraction": "molmol",
     "molfrac": "molmol",
@@ -120,6 +133,7 @@ _SYNONYMS = {
 # Every other letter or figure does, such as the ü of `barü`, which a Windows code page makes one
 # undecodable byte.
 _NOISE = re.compile(r"deg(rees?)?|[_ºᵒâ]|[^\w%\udcc0-\udcff]")
+_MILLI_OR_MEGA = re.compile("mL|mbar|mW|mg|ms|MPa|MJ|MWh")
 
 
 def _key(spelling: str) -> str:
@@ -135,18 +149,54 @@ _UNITS = {
 }
 
 
+def _other_prefix(spelling: str, found: Unit) -> bool:
+    """Whether a spelling has milli for mega, or the reverse, as `mPa` has.
+
+    One that is all in one case says neither, but for `ML`, which is how megalitres are written.
+    """
+    if not _MILLI_OR_MEGA.match(found.symbol):
+        return False
+    letters = re.sub("[^A-Za-z]", "", spelling)[:2]
+    one_case = letters.islower() or (spelling.isupper() and letters != "ML")
+    return letters[:1] != found.symbol[0] and not one_case
+
+
 def find_unit(dimension: Dimension, spelling: str) -> Unit | None:
     """The unit that a spelling stands for, or None."""
     if dimension == "mass" and spelling not in _SCALES["mass"]:
         return None  # case matters: `Mt` is a million tonnes, and `mt` often one
-    return _UNITS[dimension].get(_key(spelling))
+    found = _UNITS[dimension].get(_key(spelling))
+    return None if found and _other_prefix(spelling, found) else found
 
 
 def unit(dimension: Dimension, spelling: str) -> Unit:
     """The unit that a spelling stands for. An unknown one is refused by name."""
     if found := find_unit(dimension, spelling):
         return found
+    if alike := _UNITS[dimension].get(_key(spelling)):
+        raise InputError(
+            f"unknown {dimension} unit {spelling!r}: letter case matters, as m is milli and M is "
+            f"mega; write {alike.symbol!r} if that is meant"
+        )
     raise InputError(unknown(f"{dimension} unit", spelling, _SCALES[dimension]))
+
+
+def at_base(given: Unit, base_pa: float) -> Unit:
+    """A unit such as lb/MMscf, with its standard volume at a base pressure. Others stay."""
+    if given.symbol not in _PER_STANDARD_VOLUME:
+        return given
+    return Unit(given.symbol, given.scale * (ATMOSPHERE_PA / base_pa))
+
+
+def number_and_unit(text: object, example: str) -> tuple[float, str]:
+    """Splits text such as `1.5e5 Pa` into its number and the spelling of its unit."""
+    if not (found := re.fullmatch(MEASURE, str(text).strip())):
+        grouped = re.search(r"\d[,\s]\d", str(text))
+        hint = "; use a decimal point, and no thousands separator" if grouped else ""
+        raise InputError(f"write a number and its unit, such as {example}, not {text!r}{hint}")
+    if abs(number := float(found[1])) > _LARGEST:
+        raise InputError(f"{text!r} is too large")
+    return number, found[2]
 
 
 def is_unit(spelling: str) -> bool:
@@ -159,6 +209,6 @@ def is_unit(spelling: str) -> bool:
 def split_gauge(spelling: str) -> tuple[str, bool]:
     """A pressure unit without its mark, and whether that says gauge: `barg` is bar, and does."""
     found = re.fullmatch(r"(.+?)(?:(g|gauge)|a|abs|absolute)", _key(spelling))
-    if found and find_unit("pressure", found[1]):
+    if found and (bare := find_unit("pressure", found[1])) and not _other_prefix(spelling, bare):
         return found[1], bool(found[2])
     return spelling, False

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from meterd.gas.units import BTU_J, FOOT_M, POUND_KG, PSI_PA, Dimension, Unit, unit
+from meterd.gas.units import BTU_J, POUND_KG, PSIA, Dimension, Unit, unit
 from meterd.metering.sample import Sample
 from meterd.metering.totals.amounts import COUNTS_PER_UNIT, Counts
 
@@ -38,10 +38,10 @@ def _own(suffix: str, own: Unit, base_unit: str, decimals: int, us: Shown | None
 
 
 SI = Unit("", 1)
-_MCF, _MMBTU_J, _KPA = 1e3 * FOOT_M**3, 1e6 * BTU_J, Shown(unit("pressure", "kPa"), 1)
+_MMBTU_J, _KPA = 1e6 * BTU_J, Shown(unit("pressure", "kPa"), 1)
 _M3_H, _M3_PER_S = unit("flow", "m³/h"), "cubic_meters_per_second"
 
-PRESSURE = Kind("_pa", Unit("Pa", 1), "pascals", _KPA, Shown(Unit("psia", PSI_PA), 1), "pressure")
+PRESSURE = Kind("_pa", Unit("Pa", 1), "pascals", _KPA, Shown(PSIA, 1), "pressure")
 PRESSURE_DIFFERENCE = _si("_pa", "pressure", "pascals", ("kPa", 0), ("psi", 0))
 TEMPERATURE = _si("_k", "temperature", "kelvin", ("°C", 2), ("°F", 2))
 TEMPERATURE_DIFFERENCE = _own("_k", Unit("K", 1), "kelvin", 1, Shown(Unit("°F", 5 / 9), 1))
@@ -54,7 +54,7 @@ TRACE = _si("", "fraction", "ratio", ("ppm", 1))
 INDICATED_FLOW = _si("_m3_s", "flow", _M3_PER_S, ("m³/h", 1), ("ft³/h", 1))
 INDICATED_VOLUME = _si("_m3", "volume", "cubic_meters", ("m³", 1), ("ft³", 1))
 LINE_FLOW = _own("_m3_h", _M3_H, _M3_PER_S, 1, INDICATED_FLOW.us)
-BASE_FLOW = _own("_m3_h", _M3_H, _M3_PER_S, 1, Shown(Unit("Mcf/h", _MCF / 3600), 1))
+BASE_FLOW = _own("_m3_h", _M3_H, _M3_PER_S, 1, Shown(unit("flow", "Mcf/h"), 1))
 MASS_FLOW = _own(
     "_kg_h",
     Unit("kg/h", 1 / 3600),
@@ -65,17 +65,17 @@ MASS_FLOW = _own(
 POWER = _own("_mw", Unit("MW", 1e6), "watts", 3, Shown(Unit("MMBtu/h", _MMBTU_J / 3600), 3))
 CALORIFIC_VALUE = _own(
     "_mj_m3",
-    Unit("MJ/m³", 1e6),
+    unit("calorific value", "MJ/m³"),
     "joules_per_cubic_meter",
     3,
-    Shown(Unit("Btu/ft³", BTU_J / FOOT_M**3), 1),
+    Shown(unit("calorific value", "Btu/ft³"), 1),
 )
 MOLAR_MASS = _own("_g_mol", Unit("g/mol", 1e-3), "kilograms_per_mole", 3)
 NUMBER = _own("", SI, "", 5)
 PERCENT = _own("_pct", Unit("%", 0.01), "ratio", 2)
 # Whole scales, so that a total's integer is divided with one rounding.
 ENERGY = _own("_mj", Unit("MJ", 10**6), "joules", 1, Shown(unit("energy", "MMBtu"), 3))
-VOLUME = _own("_m3", Unit("m³", 1), "cubic_meters", 1, Shown(Unit("Mcf", _MCF), 3))
+VOLUME = _own("_m3", Unit("m³", 1), "cubic_meters", 1, Shown(unit("volume", "Mcf"), 3))
 MASS = _own("_kg", Unit("kg", 1), "kilograms", 1, Shown(unit("mass", "lb"), 1))
 
 

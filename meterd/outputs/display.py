@@ -1,18 +1,30 @@
 """The units in which people see figures. Topics keep their own fixed units."""
 
 import re
+from collections.abc import Iterable
 
 from msgspec import Struct
 
-from meterd.errors import require_known
+from meterd.errors import InputError, require_known
 from meterd.gas.arrays import Number
-from meterd.gas.units import ATMOSPHERE_PA, Unit, unit
-from meterd.metering.catalogue import ENERGY, PRESSURE
-from meterd.metering.quantities import Amount, Quantity, Shown
+from meterd.gas.reference import parse_reference
+from meterd.gas.units import ATMOSPHERE_PA, Dimension, Unit, find_unit
+from meterd.metering import quantities as kinds
+from meterd.metering.catalogue import PRESSURE
+from meterd.metering.quantities import Amount, Kind, Quantity, Shown
 from meterd.metering.totals.amounts import Counts
 
 UNKNOWN = "-"
-_ENERGY_DECIMALS = {"MJ": 1, "kWh": 1}  # and 3 for the larger units
+_CHOICES: dict[Dimension, Kind] = {
+    "energy": kinds.ENERGY,
+    "volume": kinds.VOLUME,
+    "flow": kinds.BASE_FLOW,
+    "calorific value": kinds.CALORIFIC_VALUE,
+}
+_DECIMALS = {  # and 3 for the others
+    **dict.fromkeys(("MJ", "kWh", "m³", "ft³", "m³/h", "m³/d", "ft³/h", "Mcf/h", "Btu/ft³"), 1),
+    "MMcf": 6,
+}
 
 
 class Display(Struct, frozen=True):
@@ -39,22 +51,18 @@ class Display(Struct, frozen=True):
 
 class DisplayUnits(Struct, frozen=True):
     system: str
-    energy: Shown | None = None  # in place of the system's
+    chosen: tuple[tuple[Kind, Shown], ...] = ()  # in place of the system's
 
     @staticmethod
-    def named(system: str, energy: str | None = None) -> "DisplayUnits":
-        """Chooses `metric` or `us`, with another unit of energy if one is given."""
+    def named(system: str, others: Iterable[str] = ()) -> "DisplayUnits":
+        """Chooses `metric` or `us`, with other units in it. Of two for one kind the last stands."""
         require_known("system of units", system, ("metric", "us"))
-        if energy is None:
-            return DisplayUnits(system)
-        chosen = unit("energy", energy)
-        return DisplayUnits(system, Shown(chosen, _ENERGY_DECIMALS.get(chosen.symbol, 3)))
+        return DisplayUnits(system, tuple(dict(map(choose_unit, others)).items()))
 
     def of(self, quantity: Quantity) -> Display:
         kind = quantity.kind
-        shown = kind.us if self.system == "us" and kind.us else kind.metric
-        if quantity is ENERGY and self.energy:
-            shown = self.energy
+        usual = kind.us if self.system == "us" and kind.us else kind.metric
+        shown = next((shown for of_kind, shown in self.chosen if of_kind is kind), usual)
         return Display(kind.unit, shown.unit, shown.decimals)
 
     def amount(self, amount: Amount, counts: Counts) -> str:
@@ -65,8 +73,23 @@ class DisplayUnits(Struct, frozen=True):
         symbol = self.of(quantity).symbol.lower().replace("³", "3").replace("°", "")
         return re.sub(r"\W", "_", f"{quantity.name} {symbol}")
 
-    @property
-    def basis(self) -> str:
-        """States the base pressure, since many US contracts take a cubic foot at 14.73 psia."""
+    def basis(self, references: Iterable[str]) -> str:
+        """Explains references, with the base pressure of those whose names leave it out."""
+        usual = [parse_reference(name).pressure_pa == ATMOSPHERE_PA for name in references]
+        said = "A reference is combustion/volume temperature, in °C unless marked F"
+        if usual and not any(usual):
+            return f"{said}, at a base pressure."
         base = self.of(PRESSURE).with_unit(ATMOSPHERE_PA, 3)
-        return f"A reference is combustion/volume temperature, in °C unless marked F, at {base}."
+        return f"{said}, at {base}{'' if all(usual) else ' unless it names another pressure'}."
+
+
+def choose_unit(spelling: str) -> tuple[Kind, Shown]:
+    """Finds the kind of quantity that a unit is for."""
+    for dimension, kind in _CHOICES.items():
+        if found := find_unit(dimension, spelling):
+            return kind, Shown(found, _DECIMALS.get(found.symbol, 3))
+    raise InputError(
+        f"unknown unit {spelling!r}; choose one of energy (MJ, GJ, kWh, MWh, MMBtu, Dth, therm), "
+        "volume (m³, ft³, Ccf, Mcf, MMcf), base flow (a volume per h or d) or calorific value "
+        "(MJ/m³, kWh/m³, Btu/ft³)"
+    )

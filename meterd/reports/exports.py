@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import astuple
 
-from meterd.gas.units import ATMOSPHERE_PA
+from meterd.gas.reference import parse_reference
 from meterd.metering.catalogue import AMOUNTS, AVERAGED, PRESSURE, U95
 from meterd.metering.instant import iso_time
 from meterd.metering.totals.amounts import Accumulation, Counts, Totals
@@ -34,11 +34,14 @@ class _Figures:
 
     def __init__(self, units: DisplayUnits) -> None:
         self.base_key = f"reference_{units.key(PRESSURE)}"
-        self.base_pressure = units.of(PRESSURE).number(ATMOSPHERE_PA)
+        self._pressure = units.of(PRESSURE)
         self.amounts = {units.key(one): (one, units.of(one).unit) for one in AMOUNTS}
-        converted = [q for q in AVERAGED if units.system == "us" and q.kind.us]
+        converted = [q for q in AVERAGED if units.of(q).unit != q.kind.metric.unit]
         self._converted = {q.key: (units.key(q), units.of(q)) for q in converted}
         self.average_keys = [units.key(q) if q in converted else q.key for q in AVERAGED]
+
+    def base_pressure(self, reference: str | None) -> float | None:
+        return self._pressure.number(parse_reference(reference).pressure_pa) if reference else None
 
     def counted(self, counts: Counts) -> dict[str, float]:
         return {key: amount.of(counts, unit) for key, (amount, unit) in self.amounts.items()}
@@ -50,10 +53,10 @@ class _Figures:
                 averages[key] = shown.number(averages.pop(stored))
         return averages
 
-    def line(self, passed: Accumulation) -> list[float | None]:
+    def line(self, passed: Accumulation, reference: str | None) -> list[float | None]:
         amounts = chain(*(self.counted(counts).values() for counts in astuple(passed.totals)))
         averages = map(self.averages(passed).get, self.average_keys)
-        return [self.base_pressure, *amounts, *_times_s(passed), *averages]
+        return [self.base_pressure(reference), *amounts, *_times_s(passed), *averages]
 
 
 def write_csv(out: TextIO, report: PeriodReport, units: DisplayUnits) -> None:
@@ -65,7 +68,9 @@ def write_csv(out: TextIO, report: PeriodReport, units: DisplayUnits) -> None:
     write_header(out, [], [*_LABELS, *keys[:notes_at], *_NOTES, *keys[notes_at:]])
     periods = _all_rows(report)
     while rows := list(islice(periods, _CHUNK_ROWS)):
-        lines = [figures.line(row.accumulation) if row.accumulation else blank for row in rows]
+        lines = [
+            figures.line(r.accumulation, r.reference) if r.accumulation else blank for r in rows
+        ]
         columns = [number_cells(column, 6) for column in np.array(lines, float).T]
         columns[notes_at:notes_at] = _text_columns(map(_notes, rows))
         write_columns(out, [*_text_columns(_labels(report, row) for row in rows), *columns])
@@ -74,13 +79,14 @@ def write_csv(out: TextIO, report: PeriodReport, units: DisplayUnits) -> None:
 def write_json(out: TextIO, report: PeriodReport, units: DisplayUnits) -> None:
     span, start_ms, end_ms = report.window
     figures = _Figures(units)
+    pressures = {figures.base_pressure(reference) for reference in report.references}
     heading = {
         "span": span,
         "start": iso_time(start_ms),
         "end": iso_time(end_ms),
         "time_zone": str(report.calendar.zone),
         "stored_at": iso_time(report.stored_ms),
-        figures.base_key: figures.base_pressure,
+        figures.base_key: pressures.pop() if len(pressures) == 1 else None,
     }
     sums = Sums()
     out.write(msgspec.json.encode(heading).decode().removesuffix("}") + ',\n"periods":')
@@ -103,6 +109,7 @@ def _objects(
 ) -> Iterator[object]:
     for row in rows:
         item: dict[str, Any] = dict(zip(_LABELS, _labels(report, row), strict=True))
+        item[figures.base_key] = figures.base_pressure(row.reference)
         if passed := row.accumulation:
             item.update(zip(_DIRECTIONS, map(figures.counted, astuple(passed.totals)), strict=True))
             item.update(zip(_TIMES, _times_s(passed), strict=True))

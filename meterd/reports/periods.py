@@ -48,6 +48,7 @@ class PeriodReport:
         self._database = database
         self._state = ledger.load(database)
         self.runs = sorted(chosen("run", run, self._state.runs))
+        self.references = {self._state.runs[name].reference for name in self.runs}
         if self._state.tick is None:
             raise MeterdError("nothing has been metered yet")
         self.stored_ms = self._state.tick.record_ms

@@ -46,7 +46,7 @@ def save_plot(path: Path, report: PeriodReport, units: DisplayUnits) -> None:
     bottom.xaxis.set_major_formatter(ConciseDateFormatter(locator, zone))  # type: ignore[no-untyped-call]
     bottom.set_xlim(report.window.start_ms / _DAY_MS, report.window.end_ms / _DAY_MS)
     bottom.set_xlabel(f"time, {zone}")
-    figure.supxlabel(units.basis, fontsize="small")
+    figure.supxlabel(units.basis(report.references), fontsize="small")
     save(figure, path)
 
 

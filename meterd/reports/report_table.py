@@ -19,7 +19,7 @@ def write_table(out: TextIO, report: PeriodReport, units: DisplayUnits) -> None:
     print(
         f"{'Gas day' if span == 'day' else span.capitalize()}s from {local_time(start_ms, zone)} "
         f"to {local_time(end_ms, zone)} ({zone}). A sum takes in closed periods only.",
-        units.basis,
+        units.basis(report.references),
         sep="\n",
         file=out,
     )

@@ -29,7 +29,8 @@ def status_text(site: str, status: SiteStatus, units: DisplayUnits) -> str:
     ]
     if counts := Counter(run.quality for run in status.runs.values()):
         summary.append(f"Runs: {', '.join(f'{n:,} {name}' for name, n in counts.items())}.")
-    return "\n\n".join([*runs, units.basis, _alarms(status), "\n".join(summary)])
+    basis = units.basis(run.totals.reference for run in status.runs.values())
+    return "\n\n".join([*runs, basis, _alarms(status), "\n".join(summary)])
 
 
 def _freshness(status: SiteStatus) -> str:

@@ -1,6 +1,5 @@
 """Values that are written with their unit, or as an analysis: the one parser, and its types."""
 
-import re
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
@@ -16,26 +15,22 @@ from pydantic import (
 
 from meterd.gas.composition import COMPONENTS
 from meterd.gas.names import parse_analysis
-from meterd.gas.units import Dimension, split_gauge, unit
+from meterd.gas.reference import parse_reference
+from meterd.gas.units import (
+    ATMOSPHERE_PA,
+    MEASURE,
+    Dimension,
+    at_base,
+    number_and_unit,
+    split_gauge,
+    unit,
+)
 from meterd.settings.base import origin_of
 from meterd.tables.analyses import read_analysis
 
-_MEASURE = r"^\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(?![eE][-+]?\d)\s*([^\d.,\s].*)"
 _NO_BARE_NUMBER = r"[^\d.\s]"
-_LARGEST = 1e100  # so that no conversion overflows
 # From 5,500 m up to the bottom of a mine. The limits catch a value in the wrong unit.
 AIR_LIMITS_PA = (50e3, 110e3)
-
-
-def number_and_unit(text: object, example: str) -> tuple[float, str]:
-    """Splits text such as `1.5e5 Pa` into its number and the spelling of its unit."""
-    if not (found := re.fullmatch(_MEASURE, str(text).strip())):
-        grouped = re.search(r"\d[,\s]\d", str(text))
-        hint = "; use a decimal point, and no thousands separator" if grouped else ""
-        raise ValueError(f"write a number and its unit, such as {example}, not {text!r}{hint}")
-    if abs(number := float(found[1])) > _LARGEST:
-        raise ValueError(f"{text!r} is too large")
-    return number, found[2]
 
 
 def to_si(
@@ -43,11 +38,12 @@ def to_si(
     dimension: Dimension,
     example: str,
     atmosphere_pa: Callable[[], float] | None = None,
+    base_pa: float = ATMOSPHERE_PA,
 ) -> float:
     """Parses a number with its unit. A gauge pressure becomes absolute by `atmosphere_pa`."""
     number, spelling = number_and_unit(text, example)
     bare, gauge = split_gauge(spelling) if dimension == "pressure" else (spelling, False)
-    value = unit(dimension, bare).to_si(number)
+    value = at_base(unit(dimension, bare), base_pa).to_si(number)
     if not gauge:
         return value
     if atmosphere_pa is None:
@@ -86,9 +82,16 @@ def _site_atmosphere_pa(info: ValidationInfo) -> float:
     return air
 
 
+def _base_pa(info: ValidationInfo) -> float:
+    try:
+        return parse_reference(str(origin_of(info).table("site").get("reference"))).pressure_pa
+    except ValueError:  # reported under [site]
+        return ATMOSPHERE_PA
+
+
 def _written(example: str, *, or_device: bool = False) -> Any:
     """The type that the JSON Schema gives to a measure."""
-    keys = {} if or_device else {"pattern": _MEASURE}
+    keys = {} if or_device else {"pattern": MEASURE}
     return Annotated[str, WithJsonSchema({"type": "string", **keys, "examples": [example]})]
 
 
@@ -100,7 +103,7 @@ def _with_unit(dimension: Dimension, example: str, *, or_device: bool = False) -
     def parse(text: object, info: ValidationInfo) -> float | str:
         if or_device and isinstance(text, str) and text in origin_of(info).table("devices"):
             return text
-        value = to_si(text, dimension, such_as, lambda: _site_atmosphere_pa(info))
+        value = to_si(text, dimension, such_as, lambda: _site_atmosphere_pa(info), _base_pa(info))
         if value <= 0 and dimension != "flow":
             raise ValueError(f"should be above {zero}")
         return value

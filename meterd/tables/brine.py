@@ -29,7 +29,7 @@ def find_brine_columns(wanted: Sequence[ColumnSpec], header: Cells) -> dict[str,
     columns = find_columns([one for one in wanted if one.name not in _MOLALITIES], header)
     for given in (one for one in wanted if one.name in _MOLALITIES):
         one = replace(given, heading=_MOLAL.sub("", given.heading))
-        named = {cell: parts[1] for cell in header if (parts := one.split(cell))}
+        named = {cell: parts[1].lower() for cell in header if (parts := one.split(cell))}
         molal = [cell for cell, rest in named.items() if _MOLAL.fullmatch(rest)]
         if named and not molal:
             wrong = next(iter(named))

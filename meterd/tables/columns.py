@@ -15,6 +15,7 @@ _TAG = r"[a-z]{1,4}[-_ ]?\d+[a-z]?"
 _GAP = r"[\s_.,:/-]"
 _LIKE_A_UNIT = re.compile(r"^$|[(\[/%]|m3|m³|scf|mol|vol|kg|(?<![a-z])(gj|mj|mw)")
 _MAX_HEADING_CHARS = 120
+_FLAGS = re.DOTALL | re.IGNORECASE
 
 
 @dataclass(frozen=True)
@@ -32,21 +33,21 @@ class ColumnSpec:
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
         if self.heading:
-            return re.compile(rf"({re.escape(self.heading.lower())})(?!\w)(.*)", re.DOTALL)
+            return re.compile(rf"({re.escape(self.heading)})(?!\w)(.*)", _FLAGS)
         names = sorted((self.name, *self.aliases), key=len, reverse=True)
         either = "|".join(f"{_GAP}*".join(re.split("[ _]", name)) for name in names)
         return re.compile(
             rf"(?:{_TAG}{_GAP}+)?((?:(?:{_QUALIFIER}){_GAP}*)*(?:{either})"
             rf"(?:{_GAP}*(?:{_QUALIFIER})(?![a-z]))*)(?![a-z0-9])(.*)",
-            re.DOTALL,
+            _FLAGS,
         )
 
     def split(self, heading: str) -> tuple[str, str] | None:
-        """The name in a heading and what follows it, if the heading is of this kind."""
+        """The name in a heading and what follows it, as written, if the heading is of this kind."""
         if len(heading) > _MAX_HEADING_CHARS:
             return None
         words = heading if self.heading else re.sub(r"(?<=[a-z]{3})(?=[A-Z][a-z])", " ", heading)
-        found = self._pattern.match(words.lower().replace("₂", "2"))
+        found = self._pattern.match(words.replace("₂", "2"))
         return (found[1], found[2].strip(" _,")) if found else None
 
 
@@ -98,7 +99,7 @@ def _find(wanted: ColumnSpec, header: Cells) -> Column | None:
                 found.append(_column(wanted, index, heading, *parts))
             except InputError as error:
                 # `Flow (Sm3/h)` is meant as the flow, and `Flow status` is not.
-                if wanted.required or _LIKE_A_UNIT.search(parts[1]):
+                if wanted.required or _LIKE_A_UNIT.search(parts[1].lower()):
                     refusals.append(f"column {heading!r}: {error}")
     if len(found) > 1:
         raise InputError(
@@ -117,14 +118,14 @@ def _find(wanted: ColumnSpec, header: Cells) -> Column | None:
 def _column(wanted: ColumnSpec, index: int, heading: str, name: str, rest: str) -> Column:
     if wanted.dimension is None:
         duration = find_unit("duration", rest)
-        if rest and not duration and not re.fullmatch(r"\W*(utc|local)\W*|[(\[].*", rest):
+        if rest and not duration and not re.fullmatch(r"\W*(utc|local)\W*|[(\[].*", rest.lower()):
             raise InputError(f"is not the {wanted.name}")
         return Column(index, heading, duration)
     if not rest and wanted.heading and (own := re.search(r"[(\[].*|[^\s_]+$", name)):
         rest = own[0]
-    if not rest and not (wanted.bare_unit and name.replace(" ", "_") == wanted.name):
+    if not rest and not (wanted.bare_unit and name.lower().replace(" ", "_") == wanted.name):
         raise InputError(f"names no unit; write it like {wanted.example!r}")
     # A Windows code page writes ³ as the single byte B3.
     spelling, gauge = split_gauge(rest.replace("\udcb3", "3") or wanted.bare_unit)
     found = unit(wanted.dimension, spelling.strip("()[]"))
-    return Column(index, heading, found, gauge or "gauge" in name)
+    return Column(index, heading, found, gauge or "gauge" in name.lower())

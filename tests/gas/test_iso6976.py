@@ -5,6 +5,7 @@ import pytest
 
 from meterd.errors import InputError
 from meterd.gas.composition import to_fractions
+from meterd.gas.gerg2008 import line_state
 from meterd.gas.iso6976 import properties
 from meterd.gas.reference import parse_reference
 
@@ -51,10 +52,54 @@ def test_every_worked_example(shared, index):
 
 
 @pytest.mark.parametrize(
-    ("text", "name"), [("60f/60F", "60F/60F"), ("15 °C / 15 °C", "15/15"), ("25/0", "25/0")]
+    ("text", "name"),
+    [
+        ("60f/60F", "60F/60F"),
+        ("15 °C / 15 °C", "15/15"),
+        ("25/0", "25/0"),
+        ("25/0 at 1.01325 bar", "25/0"),
+        ("60F/60F at 14.696 psia", "60F/60F"),
+        ("60 °F/60 °F @14.730psi", "60F/60F at 14.73 psia"),
+        ("60F/60F AT 101.56 kPa", "60F/60F at 14.73 psia"),
+        ("60F/60F at 15.025 psia", "60F/60F at 15.025 psia"),
+        ("15/15 at 1 bara", "15/15 at 100 kPa"),
+    ],
 )
 def test_reference_spellings(text, name):
     assert parse_reference(text).name == name
+    assert parse_reference(text) == parse_reference(name)
+
+
+@pytest.mark.parametrize(
+    ("pressure", "cause"),
+    [
+        ("0.25 psig", "is gauge"),
+        ("14.73 kPa", "90 to 110 kPa"),
+        ("14.73", "a number and its unit"),
+        ("14,73 psia", "decimal point"),
+        ("30 inHg", "unknown pressure unit"),
+    ],
+)
+def test_a_wrong_base_pressure_names_the_cause(pressure, cause):
+    with pytest.raises(InputError, match=f"base pressure.*{cause}"):
+        parse_reference(f"60F/60F at {pressure}")
+
+
+@pytest.mark.parametrize("pascal", [90e3, 110e3])
+def test_compression_factors_follow_the_base_pressure_as_in_gerg_2008(pascal):
+    def change(composition):
+        at = [line_state(to_fractions(composition), 288.15, p).z for p in (pascal, 101_325)]
+        return at[0] / at[1]
+
+    gas, air = {"methane": 0.9, "ethane": 0.1}, {"nitrogen": 0.781, "oxygen": 0.21, "argon": 0.009}
+    references = map(parse_reference, (f"15/15 at {pascal} Pa", "15/15"))
+    here, usual = (properties(to_fractions(gas), reference) for reference in references)
+    assert here.calorific_value_mj_m3 / usual.calorific_value_mj_m3 == pytest.approx(
+        pascal / 101_325 / change(gas), abs=5e-6
+    )
+    assert here.relative_density / usual.relative_density == pytest.approx(
+        change(air) / change(gas), abs=5e-6
+    )
 
 
 @pytest.mark.parametrize("text", ["20", "25/25", "15/15/15", "standard", ""])

@@ -2,6 +2,7 @@ import pytest
 
 from meterd.errors import InputError
 from meterd.gas.units import is_unit, unit
+from meterd.tables.columns import ColumnSpec, find_columns
 
 
 @pytest.mark.parametrize(
@@ -24,6 +25,18 @@ from meterd.gas.units import is_unit, unit
         ("mass", "Mt", 2, 2e9),
         ("mass", "lb", 1, 0.45359237),
         ("energy", "MMBtu", 1, 1.055056e9),
+        ("energy", "dekatherms", 1, 1.055056e9),
+        ("energy", "Therm", 10, 1.055056e9),
+        ("volume", "MCF", 1, 28.31685),
+        ("volume", "ccf", 1, 2.831685),
+        ("volume", "ml", 1, 1e-6),
+        ("flow", "MMCFD", 86_400, 28_316.85),
+        ("flow", "M3/h", 3600, 1),
+        ("pressure", "MBAR", 1, 100),
+        ("pressure", "Mpa", 1, 1e6),
+        ("pressure", "mpa", 1, 1e6),
+        ("calorific value", "kWh/m3", 10, 36e6),
+        ("calorific value", "Btu/scf", 1, 37_258.95),
     ],
 )
 def test_conversion_both_ways(dimension, spelling, value, si):
@@ -42,6 +55,17 @@ def test_unknown_unit_lists_the_known():
         ("pressure", "barü"),
         ("pressure", "bar\udcfc"),
         ("pressure", "bar (изб)"),
+        ("pressure", "mPa"),
+        ("pressure", "Mbar"),
+        ("volume", "ML"),
+        ("volume", "Ml"),
+        ("flow", "ML/D"),
+        ("flow", "MMscf/d"),
+        ("energy", "mJ"),
+        ("energy", "mWh"),
+        ("duration", "Ms"),
+        ("conductivity", "MW/(m K)"),
+        ("water content", "Mg/Sm3"),
         ("mass", "mt"),
         ("mass", "MT"),
         ("mass", "T"),
@@ -53,6 +77,15 @@ def test_unknown_unit_lists_the_known():
 def test_a_spelling_that_may_mean_something_else_is_refused(dimension, spelling):
     with pytest.raises(InputError, match=f"unknown {dimension} unit"):
         unit(dimension, spelling)
+
+
+@pytest.mark.parametrize(
+    ("dimension", "heading"),
+    [("flow", "Flow (ML/d)"), ("pressure", "pressure_mPa"), ("pressure", "Pressure, mPa(g)")],
+)
+def test_a_heading_keeps_the_case_of_its_unit(dimension, heading):
+    with pytest.raises(InputError, match=f"unknown {dimension} unit"):
+        find_columns([ColumnSpec(dimension, dimension, "")], [heading])
 
 
 def test_t_in_a_table_is_no_unit():

@@ -93,7 +93,8 @@ def test_a_run_name_stays_text(bench):
         (["--from", "2026-10-25 02:30"], "comes twice"),
         (["--to", "9999-12-31"], "between the years"),
         (["--run", "mian"], "did you mean 'main'"),
-        (["--unit", "therm"], "unknown energy unit"),
+        (["--unit", "calorie"], "unknown unit 'calorie'; choose one of energy"),
+        (["--unit", "ML"], "unknown unit 'ML'"),
     ],
 )
 def test_bad_options_are_explained(bench, options, cause):

@@ -6,6 +6,8 @@ import re
 
 import pytest
 
+from meterd import Analyser
+
 PSI_PA, FT3_M3, LB_KG, MMBTU_MJ = 6894.757, 0.02831685, 0.4535924, 1055.056
 BTU_FT3_MJ_M3, LB_FT3_KG_M3 = 0.03725895, 16.01846
 
@@ -82,3 +84,35 @@ def test_reports_in_us_units(site, tmp_path):
     assert f"{averages['calorific_value_btu_ft3']:,.1f}" in table
     for text in table, (tmp_path / "plot.svg").read_text():
         assert all(word in text for word in ("GJ", "Btu/ft³", "20/20", "14.696 psia"))
+
+
+def test_a_contracts_base_pressure_and_units(bench):
+    louisiana = "60F/60F at 15.025 psia"
+    settings = {"site.reference": "60F/60F at 103.594 kPa", "site.display_units": "us"}
+    settings |= {"site.units": ["Dth", "MMcf/d"], "runs.main.hydrate.water_content": "7 lb/MMscf"}
+    site = bench(settings)
+    site.run(70)
+    totals, live = site.totals(), site.live()
+    assert totals["reference"] == live["reference"] == louisiana
+    usual = Analyser(reference="60F/60F").estimate(*map(live.get, Analyser.inputs))
+    ratio = live["calorific_value_mj_m3"] / usual.calorific_value_mj_m3
+    assert ratio == pytest.approx(15.025 / 14.696, rel=1e-4)
+    water = site.daemon.config.runs["main"].hydrate.water_content
+    assert water == pytest.approx(7 / 47_484 * 14.696 / 15.025, rel=1e-5)
+
+    status = site.command("status").stdout
+    assert f"{live['base_flow_m3_h'] * 24 / FT3_M3 / 1e6:.3f} MMcf/d" in status
+    assert "14.696" not in status
+    options = "report", "--unit", "kWh/m3", "--unit", "Ccf", "--format"
+    row = list(csv.DictReader(site.command(*options, "csv").stdout.splitlines()))[-1]
+    assert (row["reference"], row["reference_pressure_psia"]) == (louisiana, "15.025")
+    energy_mj, volume_m3 = (totals["forward"][key] for key in ("energy_mj", "base_volume_m3"))
+    expected = {
+        "forward_energy_dth": energy_mj / MMBTU_MJ,
+        "forward_base_volume_ccf": volume_m3 / FT3_M3 / 100,
+        "average_calorific_value_kwh_m3": energy_mj / volume_m3 / 3.6,
+    }
+    assert {key: float(row[key]) for key in expected} == pytest.approx(expected, rel=1e-5)
+    pinned = json.loads(site.command("report", "--format", "json", "--display-units", "us").stdout)
+    assert pinned["reference_pressure_psia"] == pytest.approx(15.025)
+    assert "energy_mmbtu" in pinned["periods"][-1]["forward"]

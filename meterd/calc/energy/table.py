@@ -195,6 +195,8 @@ class Calculation:
             *self._learned.notes,
             f"Rows: {counts}",
         ]
+        if (flow := self._columns.numeric.get("flow")) and flow.unit and "cf/" in flow.unit.symbol:
+            lines.append(f"{flow.unit.symbol} is taken at line conditions, not as standard volume")
         if self._columns.time and "flow" in self._columns.numeric:
             forward, reverse, disturbed = self._integrator.totals_mj
             lines.append(

@@ -10,8 +10,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 from meterd.calc.options import PressureOption, StateOptions, absolute_pa
 from meterd.errors import InputError, unknown
 from meterd.gas.hydrate.inhibitors import INHIBITORS, ln_water_activity
+from meterd.gas.units import number_and_unit
 from meterd.metering.settings.hydrate import HydrateSettings
-from meterd.settings.measures import Temperature, number_and_unit, to_si
+from meterd.settings.measures import Temperature, to_si
 from meterd.tables.analyses import read_analysis
 from meterd.tables.shares import Entry, to_analysis
 

@@ -5,9 +5,9 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from meterd.calc.options import StateOptions
-from meterd.gas.units import find_unit
+from meterd.gas.units import find_unit, number_and_unit
 from meterd.inference.solubility import PHYSICAL
-from meterd.settings.measures import number_and_unit, to_si
+from meterd.settings.measures import to_si
 from meterd.tables.brine import CONDITIONS
 
 

@@ -1,5 +1,6 @@
 """The `[site]` table, which is all that a command needs to find and read the stored state."""
 
+from collections.abc import Iterable
 from datetime import UTC
 from pathlib import Path
 from typing import Annotated, Literal
@@ -10,7 +11,8 @@ from pydantic import AfterValidator, ConfigDict
 from meterd.errors import unknown
 from meterd.gas.reference import parse_reference
 from meterd.metering.totals.calendar import Calendar
-from meterd.settings.base import Name, RelativePath, Settings, load, setting
+from meterd.outputs.display import DisplayUnits, choose_unit
+from meterd.settings.base import Name, RelativePath, Settings, checked_by, load, setting
 from meterd.settings.measures import AtmosphereOrDevice
 
 
@@ -25,8 +27,9 @@ class SiteConfig(Settings):
     name: Name = setting('The site\'s name in topics, such as "north".')
     state_dir: RelativePath = setting("The folder for totals, records, audit log and outbox.")
     reference: Annotated[str, AfterValidator(lambda text: parse_reference(text).name)] = setting(
-        'Combustion/volume temperatures in °C, at 101.325 kPa, such as "15/15". Each is 0, 15, 20 '
-        "or 60F; combustion may also be 25."
+        'Combustion/volume temperatures in °C, such as "15/15". Each is 0, 15, 20 or 60F; '
+        "combustion may also be 25. The base pressure is 101.325 kPa, or 90 to 110 kPa as in "
+        '"60F/60F at 14.73 psia".'
     )
     cycle_s: float = setting("The polling period.", 1.0, ge=0.05, le=10)
     commit_interval_s: float = setting(
@@ -46,6 +49,9 @@ class SiteConfig(Settings):
     display_units: Literal["metric", "us"] = setting(
         "The units of the page, `status` and `report`, not of topics.", "metric"
     )
+    units: tuple[Annotated[str, checked_by(choose_unit)], ...] = setting(
+        'Units that replace some of those, such as ["Dth", "MMcf/d"].', ()
+    )
     driver_dir: RelativePath | None = setting("A folder of your own drivers.", None)
 
     @property
@@ -55,6 +61,11 @@ class SiteConfig(Settings):
     @property
     def calendar(self) -> Calendar:
         return Calendar(self.zone or UTC, self.gas_day_start_hour)
+
+    def shown_in(self, system: str | None = None, others: Iterable[str] = ()) -> DisplayUnits:
+        """Gives the units to show. A system that is asked for sets all of the site's aside."""
+        own = () if system else self.units
+        return DisplayUnits.named(system or self.display_units, [*own, *others])
 
 
 class _SiteOnly(Settings):

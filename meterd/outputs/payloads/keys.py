@@ -18,4 +18,10 @@ Time = Annotated[
     ),
 ]
 Seq = Annotated[int, Meta(ge=1, description="Rises by one with each outbox message of the site")]
-Reference = Annotated[str, about("Combustion/volume temperatures, such as 15/15 (°C) or 60F/60F")]
+Reference = Annotated[
+    str,
+    about(
+        "Combustion/volume temperatures, as in 15/15 (°C), at 101.325 kPa unless it names a "
+        "pressure, as in 60F/60F at 14.73 psia"
+    ),
+]
