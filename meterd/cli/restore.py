@@ -18,7 +18,7 @@ def restore(
 ) -> None:
     """Bring a backup back, and keep the present database aside. Stop the daemon first."""
     from meterd.daemon.config.site import load_site
-    from meterd.daemon.control import operator
+    from meterd.daemon.operators import operator
     from meterd.metering.instant import iso_time
     from meterd.store import restore as restoring
 

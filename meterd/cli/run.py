@@ -14,7 +14,11 @@ if TYPE_CHECKING:
 def run(config: ConfigFile) -> None:
     """Meter a site until stopped. SIGHUP reloads the configuration."""
     import os
+    import signal
     from contextlib import closing
+
+    # Before a library starts a thread, which could take the signal without learning its sender.
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP})
 
     from meterd.clock import SystemClock
     from meterd.daemon.config.file import load_config

@@ -16,7 +16,7 @@ from meterd.metering.state import SiteState
 from meterd.metering.totals.periods import PeriodRecord
 from meterd.outputs.payloads.alarms import AlarmState, AuditEvent
 from meterd.outputs.payloads.totals import RunRecord
-from meterd.store import audit, keyvalue, ledger, outbox, progress, records, space
+from meterd.store import alarm_history, audit, keyvalue, ledger, outbox, progress, records, space
 from meterd.store.database import is_damage, is_disk_trouble, transaction
 from meterd.store.folder import StateFolder
 from meterd.store.outbox import Message
@@ -124,6 +124,7 @@ class Committer:
             records.add(self._database, item, self.retention.records(item.period.span))
             payload = RunRecord.of(item, seq)
         elif isinstance(item, AlarmChange):
+            alarm_history.add(self._database, item, at_ms)
             payload = AlarmState.of(item, seq, at_ms)
         else:
             entry, digest = audit.append(self._database, item, at_ms)

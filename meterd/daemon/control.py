@@ -4,21 +4,23 @@ Whoever may write to that folder may ask.
 """
 
 import errno
-import getpass
 import os
 import socket
+import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 
+from meterd.daemon.operators import operator, vouched
 from meterd.errors import InputError, MeterdError
 from meterd.metering.commands import Command
 
 _SOCKET = "control.sock"
 _MAX_BYTES = 65_536
 _PATIENCE_S = 15.0
+_CREDENTIALS = struct.Struct("iII")  # pid, uid and gid, as in unix(7)
 
 
 class Reload(msgspec.Struct, frozen=True, tag=True):
@@ -50,6 +52,7 @@ class Control:
                 socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK) as fresh,
                 _address(self._path.parent) as address,
             ):
+                fresh.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
                 fresh.bind(address)
                 os.dup2(fresh.fileno(), self.fileno(), inheritable=False)  # callers hold the number
             self._inode = self._path.stat().st_ino
@@ -63,11 +66,14 @@ class Control:
     def answer(self, grant: Callable[[Command | Reload], str]) -> None:
         """Answers one request, if one is waiting."""
         try:
-            message, sender = self._socket.recvfrom(_MAX_BYTES)
+            room = socket.CMSG_LEN(_CREDENTIALS.size)  # and none for files that a sender passes
+            message, ((*_, credentials),), _, sender = self._socket.recvmsg(_MAX_BYTES, room)
         except BlockingIOError:
             return
+        _, uid, _ = _CREDENTIALS.unpack(credentials)
         try:
-            answer = _Answer(grant(msgspec.json.decode(message, type=Command | Reload)))
+            request = msgspec.json.decode(message, type=Command | Reload)
+            answer = _Answer(grant(msgspec.structs.replace(request, by=vouched(request.by, uid))))
         except (InputError, msgspec.DecodeError) as error:
             answer = _Answer(str(error), 2)
         except MeterdError as error:
@@ -77,10 +83,6 @@ class Control:
 
     def close(self) -> None:
         self._socket.close()
-
-
-def operator() -> str:
-    return os.environ.get("SUDO_USER") or getpass.getuser()
 
 
 def ask(state_dir: Path, request: Command | Reload) -> str:

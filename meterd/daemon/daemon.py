@@ -4,8 +4,11 @@ import sqlite3
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from meterd.clock import Clock
 from meterd.daemon import keeper, log
@@ -13,11 +16,13 @@ from meterd.daemon.committer import Committer
 from meterd.daemon.config import diff
 from meterd.daemon.config.file import Config, load_config
 from meterd.daemon.config.planner import plan_site
+from meterd.daemon.config.provenance import describe_setup
 from meterd.daemon.control import Control
 from meterd.daemon.delivery import Delivery
 from meterd.daemon.health import site_conditions, site_health
 from meterd.daemon.keeper import Keeper
 from meterd.daemon.leftovers import Leftovers
+from meterd.daemon.operators import operator
 from meterd.errors import InputError, MeterdError
 from meterd.field.modbus.bus import Bus
 from meterd.field.poller import DeviceHealth, Poller
@@ -29,7 +34,7 @@ from meterd.metering.reconfigure import reconfigure
 from meterd.outputs.mqtt.client import BrokerLink
 from meterd.outputs.mqtt.topics import RetainedTopics
 from meterd.outputs.snapshot import Snapshot
-from meterd.store import database, keyvalue
+from meterd.store import database, keyvalue, setups
 from meterd.store.folder import StateFolder
 from meterd.store.outbox import Message
 
@@ -57,11 +62,11 @@ class Daemon:
             self._folder = stack.enter_context(closing(StateFolder(state_dir)))
             self._committer = Committer(self._folder, config.retention)
             self._in_force = keyvalue.get(self.database, "configuration", dict)
-            self.note(Event("start", {"version": version("meterd")}))
+            self.note(Event("start", {"version": version("meterd"), "by": operator()}))
             self._keeper = Keeper(self._committer)
             self.state = self._keeper.resume(config.site.calendar, clock.now())
             self._leftovers = Leftovers(self._folder)
-            self._reconfigure(config, {})
+            self._reconfigure(config, {"by": operator(), "via": "start"})
             self._poller = Poller(open_buses(config), config.devices, clock)
             stack.callback(lambda: self._poller.close())
             self.delivery = Delivery(
@@ -125,9 +130,9 @@ class Daemon:
             raise MeterdError(f"done, but not yet saved: {self._committer.failure}")
         return outcome.answer
 
-    def reload(self, path: Path, by: str = "") -> str:
+    def reload(self, path: Path, by: str = "", via: str = "") -> str:
         """Meters on under the configuration in a file, or audits why not and raises."""
-        signature = {"by": by} if by else {}
+        signature = {"by": by or operator()} | ({"via": via} if via else {})
         try:
             self._switch_to(load_config(path), signature)
         except MeterdError as error:
@@ -148,6 +153,7 @@ class Daemon:
             self._reconfigure(config, signature)
             if rewired:
                 poller, self._poller = self._poller, poller
+        self.note(*(Event("configuration", c | signature) for c in diff.masked(old, config)))
         self._committer.retention = config.retention
         if (config.mqtt, config.site.name) != (old.mqtt, old.site.name):
             self.delivery.relink(config.mqtt, lambda: self._open_link(config))
@@ -207,12 +213,18 @@ class Daemon:
 
     def _reconfigure(self, config: Config, signature: dict[str, str]) -> None:
         in_force = diff.in_force(config)
-        site = plan_site(config, diff.fingerprint(in_force))
-        in_force |= diff.model_digests(site)
+        site = plan_site(config, setups.configuration_hash(in_force))
+        setup = describe_setup(config, site, in_force, self._clock.now().wall_ms)
+        in_force = in_force | diff.model_digests(site)
         self.state, notices = reconfigure(site, self.state, changed=in_force != self._in_force)
         changes = diff.since(self._in_force, in_force, config)
         self.note(*(Event("configuration", change | signature) for change in changes))
-        self._committer.queue(notices, self._clock.now().wall_ms)
+        signed = (
+            replace(n, detail=n.detail | signature) if type(n) is Event else n for n in notices
+        )
+        self._committer.queue(signed, self._clock.now().wall_ms)
+        repairs = self._committer.unsaved_repairs
+        repairs[f"setup {len(repairs)}"] = partial(setups.add, setup=setup)
         self._leftovers.follow(self._in_force, in_force)
         self._committer.unsaved_facts["configuration"] = self._in_force = in_force
         self.config, self.site = config, site

@@ -5,8 +5,10 @@ import logging
 import os
 import signal
 import socket
+from collections import deque
 from contextlib import suppress
 from pathlib import Path
+from threading import Thread
 from typing import TYPE_CHECKING
 
 from meterd.clock import Clock
@@ -14,6 +16,7 @@ from meterd.daemon.config.file import Config
 from meterd.daemon.control import Reload
 from meterd.daemon.daemon import Daemon
 from meterd.daemon.notify import Notifier
+from meterd.daemon.operators import UNKNOWN, sender_of
 from meterd.errors import MeterdError
 from meterd.metering.commands import Command
 
@@ -30,24 +33,37 @@ class Signals:
     """Notes each signal, and makes `fileno` readable so that a wait ends at once."""
 
     def __init__(self) -> None:
-        self.stop = self.reload = False
+        self.stop = False
+        self._senders: deque[str] = deque(maxlen=1)  # of the SIGHUP that waits
         self._reader, self._writer = socket.socketpair(
             type=socket.SOCK_STREAM | socket.SOCK_NONBLOCK
         )
         signal.set_wakeup_fd(self._writer.fileno())
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: setattr(self, "stop", True))
-        signal.signal(signal.SIGHUP, lambda *_: setattr(self, "reload", True))
+        # A handler is not told the sender. It serves only threads that began before the block.
+        signal.signal(signal.SIGHUP, lambda *_: self._senders.append(UNKNOWN))
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP})
+        Thread(target=self._await_hangups, name="signals", daemon=True).start()
+
+    @property
+    def reload(self) -> bool:
+        return bool(self._senders)
 
     def fileno(self) -> int:
         return self._reader.fileno()
 
-    def take_reload(self) -> bool:
-        wanted, self.reload = self.reload, False
-        if wanted:
+    def take_reload(self) -> str | None:
+        """Says who has sent SIGHUP, if anyone has."""
+        with suppress(BlockingIOError):
+            self._reader.recv(4096)
+        return self._senders.pop() if self._senders else None
+
+    def _await_hangups(self) -> None:
+        while True:
+            self._senders.append(sender_of(signal.sigwaitinfo({signal.SIGHUP})))
             with suppress(BlockingIOError):
-                self._reader.recv(4096)
-        return wanted
+                self._writer.send(b"\0")
 
 
 class Service:
@@ -70,9 +86,9 @@ class Service:
         self._notifier.ready()
         while not signals.stop:
             self._idle(due_s)
-            if signals.take_reload():
+            if sender := signals.take_reload():
                 with suppress(MeterdError):  # it has been logged
-                    self._reload()
+                    self._reload(sender, "SIGHUP")
             if not signals.stop and clock.boot_s() >= due_s:
                 daemon.cycle()
                 self._notifier.alive()
@@ -98,10 +114,10 @@ class Service:
             return self._reload(request.by)
         return self._daemon.grant(request)
 
-    def _reload(self, by: str = "") -> str:
+    def _reload(self, by: str, via: str = "") -> str:
         daemon, old = self._daemon, self._daemon.config
         try:
-            answer = daemon.reload(self._path, by)
+            answer = daemon.reload(self._path, by, via)
         except MeterdError as error:
             log.error("not reloaded, so the old configuration stays: %s", error)
             self._notifier.status(f"Not reloaded: {error}")

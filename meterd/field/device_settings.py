@@ -14,6 +14,7 @@ class DeviceSettings(Setup):
     bus: Annotated[str, name_in("buses", "bus")] = setting("A name from [buses].")
     unit: int = setting("The Modbus unit id.", ge=0, le=255)
     timeout_s: float | None = setting("A replacement for the bus's timeout.", None, gt=0, le=10)
+    serial_number: str | None = setting("For the auditor's package.", None, max_length=100)
 
     @field_validator("unit")
     @classmethod

@@ -64,7 +64,16 @@ class EndMaintenance(_Signed, frozen=True):
     input: str
 
 
-Command = Calibrate | Withdraw | Replace | Acknowledge | Maintain | EndMaintenance
+class NoteExport(_Signed, frozen=True):
+    """Has a package's digest put in the audit log, where an auditor can compare it."""
+
+    digest: str
+    start: str
+    end: str
+    run: None = None
+
+
+Command = NoteExport | Calibrate | Withdraw | Replace | Acknowledge | Maintain | EndMaintenance
 
 
 class CommandResult(Struct, frozen=True):
@@ -78,6 +87,9 @@ def apply_command(site: Site, state: SiteState, request: Command) -> CommandResu
     if request.run is not None:
         require_known("run", request.run, site.runs)
     match request:
+        case NoteExport():
+            detail = {key: getattr(request, key) for key in ("digest", "start", "end", "by")}
+            return CommandResult(state, [Event("export", detail)], "The audit log has its digest.")
         case Calibrate():
             return _calibrate(site, state, request)
         case Withdraw():

@@ -12,7 +12,7 @@ from typing import IO
 import msgspec
 
 from meterd.errors import InputError, MeterdError
-from meterd.store import adjustments, histories
+from meterd.store import adjustments, alarm_history, histories, setups
 from meterd.store.files import failure, sync
 from meterd.store.format import VERSION
 from meterd.store.migrations import SET_ASIDE_TABLE, read_as_present, stored_version, upgrade
@@ -43,6 +43,8 @@ CREATE TABLE retained (
 );
 CREATE TABLE {SET_ASIDE_TABLE};
 CREATE TABLE {adjustments.TABLE};
+CREATE TABLE {alarm_history.TABLE};
+CREATE TABLE {setups.TABLE};
 PRAGMA user_version = {VERSION};
 COMMIT;
 """

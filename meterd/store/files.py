@@ -3,10 +3,12 @@
 import errno
 import os
 import sqlite3
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from meterd.errors import MeterdError
+from meterd.errors import InputError, MeterdError
 
 
 class NoRoomError(MeterdError):
@@ -32,6 +34,22 @@ def write_copy(database: sqlite3.Connection, draft: Path) -> None:
         database.backup(copy)  # in one step, as the daemon's commits would restart a stepped copy
         copy.execute("PRAGMA journal_mode = DELETE")  # whoever opens it needs no file beside it
     sync(draft)
+
+
+@contextmanager
+def new_file(out: Path) -> Iterator[Path]:
+    """Gives the place to build a file, which takes its name only when whole, and replaces none."""
+    if os.path.lexists(out):
+        raise InputError(f"{out} already exists; give the name of a new file")
+    try:
+        with TemporaryDirectory(prefix=".meterd-unfinished-", dir=out.parent) as folder:
+            yield (draft := Path(folder, "draft"))
+            sync(draft)
+            out.touch(0o600, exist_ok=False)  # claims the name; a USB stick has no hard links
+            draft.replace(out)
+        sync(out.parent)
+    except OSError as error:
+        raise MeterdError(f"cannot write {out}: {error.strerror}") from None
 
 
 def sync(path: Path) -> None:

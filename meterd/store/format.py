@@ -6,7 +6,7 @@ turns one into the other. To rename a working attribute, rename it here too and 
 with `field(name=...)`. Any other change needs a step in `migrations`.
 """
 
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct, field
@@ -213,6 +213,49 @@ class StoredAlarm(_Pinned, frozen=True):
     differs_s: float | None = None
     faults: dict[str, tuple[str, ...]] = {}  # none in format 1
     changing_s: dict[str, float] = {}
+
+
+class StoredAlarmChange(_Pinned, frozen=True):
+    """A row of `alarm_history`: the state after one change, or after several quick ones."""
+
+    run: str | None
+    name: str
+    number: int  # among this alarm's
+    at_ms: int  # of the first of them
+    state: Literal["normal", "warning", "alarm", "unknown"]
+    since_ms: int
+    priority: Literal["high", "medium", "low"]
+    cause: str
+    acknowledged: bool
+    began_ms: int  # when it left `normal`
+    worst: Literal["normal", "warning", "alarm", "unknown"]  # since then
+    worst_cause: str
+    changes: int = 1
+
+
+class StoredInstrument(_Pinned, frozen=True):
+    """What a fingerprint in a run's segments stands for."""
+
+    run: str
+    input: str
+    fingerprint: str
+    device: str
+    serial_number: str | None
+    driver: str
+    url: str
+    unit: int
+    quantity: str
+    register: dict[str, Any]
+
+
+class StoredSetup(_Pinned, frozen=True):
+    """A row of `setups`: what the hashes in the records stand for, from a moment on."""
+
+    at_ms: int
+    configuration_hash: str
+    configuration: dict[str, Any]
+    instruments: tuple[StoredInstrument, ...]
+    models: dict[str, dict[str, Any] | None]  # by digest, the card; physics has none
 
 
 class StoredAnalysis(_Pinned, frozen=True):

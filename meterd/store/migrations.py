@@ -23,7 +23,7 @@ from meterd.metering.gas_quality.history import AnalysisRecord, History
 from meterd.metering.monitors.hydrate.monitor import PointMargin
 from meterd.metering.plan import ALL_READINGS
 from meterd.metering.state import RunState
-from meterd.store import adjustments, histories, keyvalue, ledger
+from meterd.store import adjustments, alarm_history, histories, keyvalue, ledger, setups
 from meterd.store.checksums import as_bytes, checksum
 from meterd.store.files import NoRoomError, failure, sync, write_copy
 from meterd.store.format import VERSION, StoredFlowmeter, mirror
@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 
 SET_ASIDE_TABLE = "set_aside (seq, topic, payload)"
 
+_NEW_TABLES = (histories.TABLE, adjustments.TABLE, alarm_history.TABLE, setups.TABLE)
 _CHANGED_TABLES = ("facts", "runs")
 _SUMMED = {
     "records": "run, span, number, start_ms, body",
@@ -69,7 +70,7 @@ def convert(database: sqlite3.Connection) -> None:
     """Changes a file to the present format, if it is older, within the caller's transaction."""
     if stored_version(database) == VERSION:
         return
-    for table in histories.TABLE, SET_ASIDE_TABLE, adjustments.TABLE:
+    for table in *_NEW_TABLES, SET_ASIDE_TABLE:
         database.execute(f"CREATE TABLE {table}")
     _from_format_1(database)
     for table, columns in _SUMMED.items():
@@ -88,7 +89,7 @@ def read_as_present(database: sqlite3.Connection) -> None:
     for table in _CHANGED_TABLES:
         database.execute(f"CREATE TEMP TABLE {table} (name TEXT PRIMARY KEY, body TEXT)")
         database.execute(f"INSERT INTO temp.{table} SELECT * FROM main.{table}")
-    for table in histories.TABLE, adjustments.TABLE:
+    for table in _NEW_TABLES:
         database.execute(f"CREATE TEMP TABLE {table}")
     for table, columns in _SUMMED.items():
         database.execute(
@@ -143,6 +144,8 @@ def _from_format_1(database: sqlite3.Connection) -> None:
     carried = {name: _history(given.get(name, []), body) for name, body in rows}
     histories.save(database, carried, {})
     database.execute("DELETE FROM facts WHERE name = 'calibrations'")
+    if tables := keyvalue.get(database, "configuration", dict[str, Any]):
+        setups.add(database, setups.of_configuration_alone(tables))
     # Every copy of one site's file has the same first entry.
     for (first_hash,) in database.execute("SELECT hash FROM audit WHERE number = 1").fetchall():
         keyvalue.put(database, "origin", str(first_hash)[:16])

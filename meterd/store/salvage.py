@@ -19,6 +19,8 @@ _HISTORY = {
     "retained": 4,
     "set_aside": 3,
     "adjustments": 3,
+    "alarm_history": 6,
+    "setups": 2,
 }  # and columns
 _LONGEST_SKIP = 2**53
 

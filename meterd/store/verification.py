@@ -1,7 +1,7 @@
 """Checks a site's database: the file, the audit chain, the sums and the outbox. It only reads."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Generator, Iterable, Iterator
 from itertools import islice
 
 import msgspec
@@ -14,7 +14,16 @@ from meterd.metering.state import RunState, SiteState
 from meterd.metering.totals.amounts import Totals
 from meterd.metering.totals.calendar import Span
 from meterd.metering.totals.periods import Period
-from meterd.store import audit, keyvalue, ledger, outbox, outbox_damage, records
+from meterd.store import (
+    alarm_history,
+    audit,
+    keyvalue,
+    ledger,
+    outbox,
+    outbox_damage,
+    records,
+    setups,
+)
 from meterd.store.checksums import as_bytes, checksum
 from meterd.store.continuity import OUT_OF_DATE, find_break
 from meterd.store.database import is_backup, is_disk_trouble
@@ -49,6 +58,7 @@ def verify(database: sqlite3.Connection, heard: Hearing | None = None) -> Verdic
     """Checks a database. One that is in a state folder is also compared with the witness there."""
     findings: list[str] = []
     checks = {"file": _file, "audit log": _chain, "state": _totalisers, "outbox": _outbox}
+    checks |= {"alarm history": alarm_history.problems, "setups": setups.problems}
     if heard:
         checks["witness"] = lambda database: _witness(database, heard)
     for subject, check in checks.items():
@@ -93,23 +103,33 @@ def _witness(database: sqlite3.Connection, heard: Hearing) -> Iterator[str]:
 
 
 def _chain(database: sqlite3.Connection) -> Iterator[str]:
-    last = audit.Head()
     rows = database.execute(f"SELECT number, {as_bytes('body')}, hash FROM audit ORDER BY number")
+    last = yield from chain_problems(rows, audit.Head())
+    yield from end_problems(last, head := audit.head(database))
+    if head == last and not last.number and keyvalue.get(database, "tick", dict) is not None:
+        yield "audit entry 1: missing; the site has run, but its log is empty"
+
+
+def chain_problems(
+    rows: Iterable[tuple[int, bytes, str]], last: audit.Head
+) -> Generator[str, None, audit.Head]:
+    """Follows numbers, texts and hashes on from an entry, and returns where they end."""
     for number, body, digest in rows:
         if number != last.number + 1:
             yield f"audit entry {last.number + 1}: missing; the next is {number}"
         elif problem := _entry_problem(number, body, digest, last.hash):
             yield f"audit entry {number}: {problem}"
         last = audit.Head(number, str(digest))
-    head = audit.head(database)
+    return last
+
+
+def end_problems(last: audit.Head, head: audit.Head) -> Iterator[str]:
     if head.number > last.number:
         yield f"audit entry {last.number + 1}: missing; the log should run to {head.number}"
     elif head.number < last.number:
         yield f"audit entry {head.number + 1}: lies past the recorded end of the log"
     elif head != last:
         yield f"audit entry {last.number}: its hash is not the recorded head of the log"
-    elif not last.number and keyvalue.get(database, "tick", dict) is not None:
-        yield "audit entry 1: missing; the site has run, but its log is empty"
 
 
 def _entry_problem(number: int, body: bytes, digest: str, previous_hash: str) -> str | None:
@@ -158,10 +178,7 @@ def _records(
             yield f"run {name!r}, {span} record {number}: cannot be read ({error})"
             continue
         period, run = record.period, runs.get(record.run)
-        problems = [
-            *_quantity_problems(period),
-            *_joint_problems(period, latest.get((record.run, period.span))),
-        ]
+        problems = list(record_problems(record.run, period, latest))
         if (name, span, number, start_ms) != (
             record.run,
             period.span,
@@ -174,15 +191,23 @@ def _records(
             problems.append("the run's totals are missing")
         if run and run.reference != record.reference:
             problems.append(f"it is at {record.reference}, and the totals at {run.reference}")
-        part = latest.get((record.run, _PARTS[period.span])) if period.span in _PARTS else None
-        if part and part.closing != period.closing and not _cuts_an_hour(period, part):
-            problems.append(f"its {part.span}s do not add up to it")
         if checksum(name, span, number, start_ms, body) != stored:
             problems.append("it does not match its checksum")
-        latest[record.run, period.span] = period
-        for problem in problems:
-            where = f"{period.span} record {period.number} ({_when(period.start_ms)})"
-            yield f"run {record.run!r}, {where}: {problem}"
+        yield from (f"{record_name(record.run, period)}: {problem}" for problem in problems)
+
+
+def record_name(run: str, period: Period) -> str:
+    return f"run {run!r}, {period.span} record {period.number} ({_when(period.start_ms)})"
+
+
+def record_problems(run: str, period: Period, latest: _Latest) -> Iterator[str]:
+    """Sets a record beside those that were written before it, and notes it in `latest`."""
+    yield from _quantity_problems(period)
+    yield from _joint_problems(period, latest.get((run, period.span)))
+    part = latest.get((run, _PARTS[period.span])) if period.span in _PARTS else None
+    if part and part.closing != period.closing and not _cuts_an_hour(period, part):
+        yield f"its {part.span}s do not add up to it"
+    latest[run, period.span] = period
 
 
 def _cuts_an_hour(period: Period, last_part: Period) -> bool:

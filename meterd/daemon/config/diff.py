@@ -1,13 +1,10 @@
 """What the audit log is told of the configuration."""
 
 from collections.abc import Iterator, Mapping
-from hashlib import sha256
 from typing import Any
 
-import msgspec
-
 from meterd.daemon.config.file import Config
-from meterd.metering.plan import HASH_DIGITS, Site
+from meterd.metering.plan import Site
 
 Tables = dict[str, Any]
 _WHEREABOUTS = {"site": {"state_dir"}}  # moving the state changes nothing in how gas is metered
@@ -19,10 +16,6 @@ def in_force(config: Config) -> Tables:
     return config.model_dump(mode="json", exclude=_WHEREABOUTS) | {
         "drivers": {name: file.model_dump(mode="json") for name, file in drivers.items()}
     }
-
-
-def fingerprint(tables: Tables) -> str:
-    return sha256(msgspec.json.encode(tables, order="sorted")).hexdigest()[:HASH_DIGITS]
 
 
 def model_digests(site: Site) -> Tables:
@@ -39,6 +32,13 @@ def since(old: Tables | None, new: Tables, config: Config) -> list[Tables]:
         return list(_changes(old, new))
     written = config.model_dump(mode="json", exclude=_WHEREABOUTS, exclude_unset=True)
     return [{"key": None, "old": None, "new": written}]
+
+
+def masked(old: Config, new: Config) -> list[Tables]:
+    """Describes a change of password, which the masked tables do not show."""
+    before, after = old.mqtt.password, new.mqtt.password
+    changed = before and after and before != after
+    return [{"key": "mqtt.password", "old": str(before), "new": str(after)}] if changed else []
 
 
 def _changes(old: Mapping[str, Any], new: Mapping[str, Any], under: str = "") -> Iterator[Tables]:

@@ -90,6 +90,18 @@ class RecordSegment(Struct, frozen=True):
         )
 
 
+class Basis(Struct, frozen=True):
+    """The instruments and the newest analysis that some of a period's gas rested on."""
+
+    instruments: Annotated[dict[str, str], about("As in a segment")]
+    analysis: Annotated[str | None, about("As in a segment")]
+
+    @classmethod
+    def each(cls, parts: tuple[Segment, ...]) -> list[Self]:
+        found = (cls(part.instruments, part.analysis or None) for part in parts)
+        return list({repr(basis): basis for basis in found}.values())
+
+
 class RunRecord(_Counted, frozen=True):
     """A closed minute, hour or gas day."""
 
@@ -108,6 +120,7 @@ class RunRecord(_Counted, frozen=True):
     configuration_hash: Annotated[str, about("Of the configuration at the period's end")]
     models_hash: Annotated[str, about("Of the models at the period's end")]
     segments: Annotated[list[RecordSegment] | None, about("For restating; null in a minute")]
+    rested_on: Annotated[list[Basis] | None, about("In a minute, in place of segments")]
 
     @classmethod
     def of(cls, record: PeriodRecord, seq: int) -> Self:
@@ -128,4 +141,5 @@ class RunRecord(_Counted, frozen=True):
             configuration_hash=record.configuration_hash,
             models_hash=record.models_hash,
             segments=None if period.span == "minute" else [*map(RecordSegment.of, passed.segments)],
+            rested_on=Basis.each(passed.segments) if period.span == "minute" else None,
         )
