@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import tomli_w
+from msgspec.structs import replace
 from paho.mqtt.client import CallbackAPIVersion, Client
 
 from meterd.demo.broker import free_port
@@ -83,6 +84,17 @@ def eventually(condition, timeout_s=20):
 def meterd(*arguments, **options):
     command = [*METERD, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=100, **options)
+
+
+def run_coarsely(site, seconds, cycle_s=600):
+    """Meters in long cycles, which the site is told to take for no gaps."""
+    usual = site.daemon.site
+    site.daemon.site = replace(usual, max_age_s=cycle_s)
+    while seconds > 0:
+        site.clock.advance(min(cycle_s, seconds))
+        site.cycle()
+        seconds -= cycle_s
+    site.daemon.site = usual
 
 
 def take_sample(site, folder):

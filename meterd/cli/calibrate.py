@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from meterd.cli.options import ConfigFile, RunName, option
+from meterd.cli.options import ConfigFile, RunName, one_line, option
 from meterd.errors import InputError
 
 if TYPE_CHECKING:
     from meterd.daemon.calibrating import Proposal
+    from meterd.daemon.config.file import Config
 
 
 def calibrate(
@@ -56,16 +57,32 @@ def calibrate(
     if analysis and sampled_at:
         sampled_ms = to_wall_ms(parse_time(sampled_at, settings.site.zone))
         stated = {} if u95 is None else {"u95_pct": u95}
+        certificate, note = one_line("--certificate", certificate), one_line("--note", note)
         report = Report(read_analysis(analysis), sampled_ms, certificate.strip(), note, **stated)
         proposal = propose(settings, run, report, accept)
         _show(proposal, settings.site.reference)
         if not dry_run:
             print(ask(settings.site.state_dir, proposal.request))
+        _show_restating(settings, run, proposal)
     elif listed:
         now_ms, zone = SystemClock().now().wall_ms, settings.site.calendar.zone
         print(describe_history(*stored_history(settings, run), now_ms, zone))
     else:
         print(ask(settings.site.state_dir, Withdraw(run, withdraw)))
+
+
+def _show_restating(settings: "Config", run: str, proposal: "Proposal") -> None:
+    from meterd.daemon.calibrating import restating
+    from meterd.outputs.display import DisplayUnits
+    from meterd.reports.restatement import describe_change
+
+    days = restating(settings, run, proposal)
+    if any(day.pieces for day in days):
+        change = describe_change(days, DisplayUnits.named(settings.site.display_units))
+        print(
+            f"Restating would change the net energy since {days[0].gas_day} by {change}. "
+            f"To see each day: meterd restate --run {run} --from {days[0].gas_day} --dry-run"
+        )
 
 
 def _show(proposal: "Proposal", reference: str) -> None:

@@ -14,6 +14,8 @@ from meterd.plotting import require_matplotlib
 if TYPE_CHECKING:
     from meterd.settings.base import SettingsT
 
+_LONGEST_TEXT = 200
+
 
 class System(StrEnum):
     METRIC = "metric"
@@ -41,6 +43,13 @@ Headings = Annotated[
 ]
 DecimalMark = Annotated[str | None, option("The table's decimal mark.", ".|,")]
 AsJson = Annotated[bool, typer.Option("--json", help="Answer in JSON.")]
+
+
+def one_line(name: str, text: str) -> str:
+    """Checks an operator's words, which are kept and shown."""
+    if len(text) > _LONGEST_TEXT or not text.replace("\N{NO-BREAK SPACE}", " ").isprintable():
+        raise InputError(f"{name} takes one line of up to {_LONGEST_TEXT} characters")
+    return text
 
 
 def state_options(model: "type[SettingsT]", context: typer.Context) -> "SettingsT":

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from meterd.daemon.config.file import Config
 from meterd.daemon.config.planner import Planner
+from meterd.daemon.restating import Books
 from meterd.errors import InputError, require_known
 from meterd.gas.arrays import Floats
 from meterd.gas.iso6976 import properties
@@ -16,6 +17,7 @@ from meterd.inference.estimate import GasEstimate
 from meterd.inference.model_source import ModelSource
 from meterd.inference.vetting import vet
 from meterd.metering.commands import Calibrate
+from meterd.metering.corrections.restatement import RestatedDay
 from meterd.metering.gas_quality import admission
 from meterd.metering.gas_quality.calibration import (
     estimate_samples,
@@ -24,11 +26,12 @@ from meterd.metering.gas_quality.calibration import (
 )
 from meterd.metering.gas_quality.history import AnalysisRecord, History
 from meterd.metering.plan import MeterRun
+from meterd.metering.totals.calendar import HOUR_MS
 from meterd.metering.watch.verdict import with_suspicion
 from meterd.store import database, ledger, records
 from meterd.tables.samples import MOST_U95_PCT
 
-_LONGEST_TEXT = 200
+_LOOK_BACK_MS = 31 * 24 * HOUR_MS
 
 
 class Report(Struct, frozen=True):
@@ -46,12 +49,6 @@ class Report(Struct, frozen=True):
                 f"--u95 is {self.u95_pct:g}; give the uncertainty of the calorific value in "
                 f"percent, above 0 and up to {MOST_U95_PCT:g}"
             )
-        for option, text in ("--certificate", self.certificate), ("--note", self.note):
-            if (
-                len(text) > _LONGEST_TEXT
-                or not text.replace("\N{NO-BREAK SPACE}", " ").isprintable()
-            ):
-                raise InputError(f"{option} takes one line of up to {_LONGEST_TEXT} characters")
 
 
 class Proposal(Struct, frozen=True):
@@ -60,17 +57,18 @@ class Proposal(Struct, frozen=True):
     before: GasEstimate  # at the sampling time, by what is known without it
     after: GasEstimate
     laboratory_mj_m3: float
+    history: History  # with it
 
 
 def stored_history(config: Config, name: str) -> tuple[ModelSource, History]:
-    source = admission.learning_source(_planned(config, name))
+    source = admission.learning_source(planned(config, name))
     with database.reading(config.site.state_dir) as stored:
         return source, ledger.load(stored).history(name)
 
 
 def propose(config: Config, name: str, report: Report, accept: bool) -> Proposal:
     """Works out what an analysis would change. Raises if it is refused."""
-    run, sampled_ms = _planned(config, name), report.sampled_ms
+    run, sampled_ms = planned(config, name), report.sampled_ms
     source = admission.learning_source(run)
     history, readings = _when_sampled(config, run, sampled_ms)
     analysis = source.analysis(report.fractions, readings, sampled_ms / 1e3, report.u95_pct)
@@ -95,10 +93,25 @@ def propose(config: Config, name: str, report: Report, accept: bool) -> Proposal
         before,
         after,
         float(properties(report.fractions, source.reference).calorific_value_mj_m3),
+        others.with_analysis(new),
     )
 
 
-def _planned(config: Config, name: str) -> MeterRun:
+def restating(config: Config, name: str, proposal: Proposal) -> list[RestatedDay]:
+    """Works out what restating would change, from the analysis before a new one."""
+    sampled_ms = proposal.request.record.sampled_ms
+    earlier_ms = [r.sampled_ms for r in proposal.history.laboratory if r.sampled_ms < sampled_ms]
+    calendar = config.site.calendar
+    start_ms = calendar.bounds_ms("day", max([sampled_ms - _LOOK_BACK_MS, *earlier_ms]))[0]
+    with database.reading(config.site.state_dir) as stored:
+        books = Books(stored, planned(config, name), calendar)
+        try:
+            return books.restated(start_ms, books.closed_ms, "", history=proposal.history).days
+        except InputError:  # nothing is closed yet, or it has expired
+            return []
+
+
+def planned(config: Config, name: str) -> MeterRun:
     require_known("run", name, config.runs)
     return Planner(config).run(name)
 

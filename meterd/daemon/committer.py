@@ -10,13 +10,25 @@ import msgspec
 from meterd.daemon.delivery import Delivery
 from meterd.metering.alarms import AlarmChange
 from meterd.metering.bridging import Horizon, RestoredRecord
+from meterd.metering.corrections.adjustment import Adjustment
 from meterd.metering.cycle import Notice
 from meterd.metering.events import Event
 from meterd.metering.state import SiteState
 from meterd.metering.totals.periods import PeriodRecord
+from meterd.outputs.payloads.adjustments import RunAdjustment
 from meterd.outputs.payloads.alarms import AlarmState, AuditEvent
 from meterd.outputs.payloads.totals import RunRecord
-from meterd.store import alarm_history, audit, keyvalue, ledger, outbox, progress, records, space
+from meterd.store import (
+    adjustments,
+    alarm_history,
+    audit,
+    keyvalue,
+    ledger,
+    outbox,
+    progress,
+    records,
+    space,
+)
 from meterd.store.database import is_damage, is_disk_trouble, transaction
 from meterd.store.folder import StateFolder
 from meterd.store.outbox import Message
@@ -49,7 +61,11 @@ class Committer:
         self._shed_reported_ms = -_SHEDDING_REPORT_MS
 
     def queue(self, notices: Iterable[Notice], at_ms: int) -> None:
-        self._unsaved += ((at_ms, item) for item in notices)
+        for item in notices:
+            if isinstance(item, Adjustment):
+                self._unsaved.append((at_ms, adjustments.as_event(item)))
+                self._checkpointed = False  # the witness could not bring it back from a lost log
+            self._unsaved.append((at_ms, item))
 
     def commit(self, state: SiteState, delivery: Delivery, at_ms: int) -> list[Message] | None:
         """Writes everything, and returns the outbox's new messages; None if the disk refused."""
@@ -123,6 +139,9 @@ class Committer:
             item = horizon.marked(item) if horizon else item
             records.add(self._database, item, self.retention.records(item.period.span))
             payload = RunRecord.of(item, seq)
+        elif isinstance(item, Adjustment):
+            adjustments.add(self._database, item)
+            payload = RunAdjustment.of(item, seq)
         elif isinstance(item, AlarmChange):
             alarm_history.add(self._database, item, at_ms)
             payload = AlarmState.of(item, seq, at_ms)
@@ -178,4 +197,4 @@ def _topic(item: Notice) -> str:
         return f"{item.run}/{kind}/{item.period.span}"
     if isinstance(item, AlarmChange):
         return outbox.alarm_topic(item.run, item.name)
-    return "events"
+    return f"{item.run}/adjustments" if isinstance(item, Adjustment) else "events"

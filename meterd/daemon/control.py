@@ -19,8 +19,10 @@ from meterd.metering.commands import Command
 
 _SOCKET = "control.sock"
 _MAX_BYTES = 65_536
+_MAX_ATTACHED_BYTES = 16_000_000  # some ten years of adjustments, which take a second to book
 _PATIENCE_S = 15.0
 _CREDENTIALS = struct.Struct("iII")  # pid, uid and gid, as in unix(7)
+_DESCRIPTOR = struct.Struct("i")
 
 
 class Reload(msgspec.Struct, frozen=True, tag=True):
@@ -66,12 +68,14 @@ class Control:
     def answer(self, grant: Callable[[Command | Reload], str]) -> None:
         """Answers one request, if one is waiting."""
         try:
-            room = socket.CMSG_LEN(_CREDENTIALS.size)  # and none for files that a sender passes
-            message, ((*_, credentials),), _, sender = self._socket.recvmsg(_MAX_BYTES, room)
+            room = socket.CMSG_SPACE(_CREDENTIALS.size) + socket.CMSG_LEN(_DESCRIPTOR.size)
+            message, ((*_, credentials), *files), _, sender = self._socket.recvmsg(_MAX_BYTES, room)
         except BlockingIOError:
             return
         _, uid, _ = _CREDENTIALS.unpack(credentials)
         try:
+            for *_, descriptor in files:  # one at most, as there is room for no more
+                message = _attached(*_DESCRIPTOR.unpack(descriptor))
             request = msgspec.json.decode(message, type=Command | Reload)
             answer = _Answer(grant(msgspec.structs.replace(request, by=vouched(request.by, uid))))
         except (InputError, msgspec.DecodeError) as error:
@@ -90,7 +94,7 @@ def ask(state_dir: Path, request: Command | Reload) -> str:
     signed = msgspec.structs.replace(request, by=operator())
     try:
         with _connected(state_dir) as link:
-            link.send(msgspec.json.encode(signed))
+            _send(link, msgspec.json.encode(signed))
             answer = msgspec.json.decode(link.recv(_MAX_BYTES), type=_Answer)
     except (FileNotFoundError, ConnectionRefusedError):
         raise MeterdError(f"no daemon is running on {state_dir}, so nothing changed") from None
@@ -101,6 +105,28 @@ def ask(state_dir: Path, request: Command | Reload) -> str:
     if answer.exit_status:
         raise (InputError if answer.exit_status == 2 else MeterdError)(answer.text)
     return answer.text
+
+
+def _send(link: socket.socket, message: bytes) -> None:
+    """Sends a request that is too long for a datagram as a file in memory."""
+    if len(message) <= _MAX_BYTES:
+        link.send(message)
+        return
+    with os.fdopen(os.memfd_create("request"), "wb") as file:
+        file.write(message)
+        file.flush()
+        socket.send_fds(link, [b"{}"], [file.fileno()])
+
+
+def _attached(descriptor: int) -> bytes:
+    try:
+        if (size := os.fstat(descriptor).st_size) > _MAX_ATTACHED_BYTES:
+            raise InputError("the request is too large; give a shorter range")
+        return os.pread(descriptor, size, 0)  # which, unlike a read, cannot wait on a pipe
+    except OSError as error:
+        raise InputError(f"cannot read the request: {error.strerror}") from None
+    finally:
+        os.close(descriptor)
 
 
 def is_running(state_dir: Path) -> bool:

@@ -175,6 +175,7 @@ class Keeper:
             "stored_at": tick and iso_time(tick.timestamp_ms),
             "published_at": seen and seen.tick and iso_time(seen.tick.timestamp_ms),
             "seq_gap": [stored.seq + 1, onward.seq] if onward.seq > stored.seq else None,
+            "last_adjustment": self._committer.saved.adjusted,
             "lost_audit_head": None if head == stored.audit_head else head,
         }
 

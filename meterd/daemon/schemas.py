@@ -9,7 +9,7 @@ from pydantic_core import core_schema
 
 from meterd.daemon.config.file import Config
 from meterd.errors import require_known
-from meterd.outputs.payloads import alarms, hydrates, live, site, totals
+from meterd.outputs.payloads import adjustments, alarms, hydrates, live, site, totals
 
 _PAYLOADS: dict[str, type[msgspec.Struct]] = {
     "status": site.Status,
@@ -18,6 +18,7 @@ _PAYLOADS: dict[str, type[msgspec.Struct]] = {
     "totals": totals.RunTotals,
     "storage": totals.Storage,
     "record": totals.RunRecord,
+    "adjustment": adjustments.RunAdjustment,
     "alarm": alarms.AlarmState,
     "device": site.DeviceReport,
     "health": site.Health,

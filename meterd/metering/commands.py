@@ -5,6 +5,8 @@ from msgspec.structs import replace
 
 from meterd.errors import InputError, require_known
 from meterd.metering.alarms import AlarmChange
+from meterd.metering.corrections import booking
+from meterd.metering.corrections.adjustment import Adjustment
 from meterd.metering.cycle import Notice
 from meterd.metering.events import Event
 from meterd.metering.gas_quality import admission
@@ -73,7 +75,30 @@ class NoteExport(_Signed, frozen=True):
     run: None = None
 
 
-Command = NoteExport | Calibrate | Withdraw | Replace | Acknowledge | Maintain | EndMaintenance
+class Adjust(_Signed, frozen=True):
+    """Books a correction, which was worked out when `known` was the last adjustment's number."""
+
+    run: str
+    drafts: list[Adjustment]
+    known: int
+
+
+class CloseMonth(_Signed, frozen=True):
+    month: str
+    run: None = None
+
+
+Command = (
+    Calibrate
+    | Withdraw
+    | Replace
+    | Acknowledge
+    | Maintain
+    | EndMaintenance
+    | Adjust
+    | CloseMonth
+    | NoteExport
+)
 
 
 class CommandResult(Struct, frozen=True):
@@ -102,6 +127,28 @@ def apply_command(site: Site, state: SiteState, request: Command) -> CommandResu
             return _maintain(site, state, request)
         case EndMaintenance():
             return _end_maintenance(state, request)
+        case Adjust():
+            return _adjust(site, state, request)
+        case CloseMonth():
+            return _close_month(site, state, request)
+
+
+def _adjust(site: Site, state: SiteState, request: Adjust) -> CommandResult:
+    booked = booking.booked(site, state, request.drafts, request.known, request.by)
+    months = ", ".join(sorted({one.month for one in booked}))
+    answer = f"Booked as adjustment {state.adjusted + 1}, on the statement of {months}."
+    return CommandResult(replace(state, adjusted=state.adjusted + 1), [*booked], answer)
+
+
+def _close_month(site: Site, state: SiteState, request: CloseMonth) -> CommandResult:
+    month = request.month
+    if old := state.closings.get(month):
+        return CommandResult(state, [], f"{old.by} closed {month} at {iso_time(old.closed_ms)}.")
+    return CommandResult(
+        replace(state, closings=booking.closed(site, state, month, request.by)),
+        [Event("month_closed", {"month": month, "by": request.by})],
+        f"Closed {month}. Later corrections of it will be on the statement of the open month.",
+    )
 
 
 def _acknowledge(state: SiteState, request: Acknowledge) -> CommandResult:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from meterd.metering import timeline
 from meterd.metering.alarms import AlarmChange, AlarmCondition, update_alarms
 from meterd.metering.catalogue import MONITORS
+from meterd.metering.corrections.adjustment import Adjustment
 from meterd.metering.events import Event
 from meterd.metering.flow.flowmeter import measure
 from meterd.metering.flow.state import Flow
@@ -31,7 +32,7 @@ from meterd.metering.watch import verdict
 from meterd.metering.watch.state import Watch
 from meterd.metering.watch.watch import Watched, update_watches
 
-Notice = PeriodRecord | AlarmChange | Event
+Notice = PeriodRecord | Adjustment | AlarmChange | Event
 """What must reach the disk, and then the broker."""
 
 
@@ -72,7 +73,7 @@ def step(
     alarms, changed = update_alarms(state.alarms, site_conditions, tick)
     notices += (AlarmChange(None, *item) for item in changed.items())
     histories = state.histories | {read.run.name: read.history for read in validated}
-    return SiteState(tick, runs, alarms, histories), notices
+    return replace(state, tick=tick, runs=runs, alarms=alarms, histories=histories), notices
 
 
 def _validate(

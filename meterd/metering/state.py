@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from meterd.metering.alarms import Alarm
+from meterd.metering.corrections.adjustment import Closing
 from meterd.metering.flow.state import Flowmeter
 from meterd.metering.gas_quality.chromatograph import ChromatographState
 from meterd.metering.gas_quality.history import NO_HISTORY, History
@@ -50,6 +51,8 @@ class SiteState(Struct, frozen=True):
     runs: dict[str, RunState] = {}
     alarms: dict[str, Alarm] = {}  # those that belong to no run
     histories: dict[str, History] = {}  # by run
+    adjusted: int = 0  # the number of the last adjustment
+    closings: dict[str, Closing] = {}  # by month
 
     def history(self, run: str) -> History:
         return self.histories.get(run, NO_HISTORY)

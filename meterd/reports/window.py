@@ -26,11 +26,11 @@ def choose_window(
     calendar: Calendar, span: Span, first: str | None, last: str | None, latest_ms: int
 ) -> Window:
     """Reads a report's limits, widened to whole periods. A date means all of that gas day."""
-    start_ms = None if first is None else _moment_ms(first, calendar, days_on=0)
+    start_ms = None if first is None else moment_ms(first, calendar, days_on=0)
     if last is None:
         last_ms = latest_ms if start_ms is None else max(latest_ms, start_ms)
     else:
-        last_ms = _moment_ms(last, calendar, days_on=1) - 1
+        last_ms = moment_ms(last, calendar, days_on=1) - 1
     end_ms = calendar.bounds_ms(span, last_ms)[1]
     if start_ms is None and span == "minute":
         start_ms = end_ms - HOUR_MS
@@ -42,7 +42,7 @@ def choose_window(
     return Window(span, calendar.bounds_ms(span, start_ms)[0], end_ms)
 
 
-def _moment_ms(text: str, calendar: Calendar, days_on: int) -> int:
+def moment_ms(text: str, calendar: Calendar, days_on: int) -> int:
     written = parse_time(text, UTC)
     if written.year not in _YEARS:
         raise InputError(f"{text!r} is not between the years {_YEARS[0]} and {_YEARS[-1]}")

@@ -5,10 +5,12 @@ import sqlite3
 import msgspec
 
 from meterd.metering.corrections.adjustment import Adjustment, Closing
+from meterd.metering.events import Event
 from meterd.store import keyvalue
 from meterd.store.checksums import as_bytes, checksum
 from meterd.store.format import StoredAdjustment, StoredClosing, mirror
 
+KIND = "adjustment"
 TABLE = "adjustments (run TEXT NOT NULL, body TEXT NOT NULL, checksum INTEGER)"
 
 _DECODER = msgspec.json.Decoder(StoredAdjustment)
@@ -18,6 +20,12 @@ def add(database: sqlite3.Connection, adjustment: Adjustment) -> None:
     row = adjustment.run, keyvalue.to_json(mirror(adjustment, StoredAdjustment))
     database.execute("INSERT INTO adjustments VALUES (?, ?, ?)", (*row, checksum(*row)))
     keyvalue.add(database, "adjustments_rows", 1)
+
+
+def as_event(adjustment: Adjustment) -> Event:
+    """Gives the audit entry that puts an adjustment in the chain."""
+    detail = msgspec.json.decode(msgspec.json.encode(mirror(adjustment, StoredAdjustment)))
+    return Event(KIND, detail, adjustment.run)
 
 
 def load(database: sqlite3.Connection, run: str | None = None) -> list[Adjustment]:

@@ -382,6 +382,8 @@ class SiteLedger(_Pinned, frozen=True):
 
     tick: StoredTick | None = None
     alarms: dict[str, StoredAlarm] = {}
+    adjusted: int = 0
+    closings: dict[str, StoredClosing] = {}
 
 
 class StoredHorizon(_Pinned, frozen=True):

@@ -8,7 +8,7 @@ import msgspec
 
 from meterd.metering.state import RunState
 from meterd.metering.totals.calendar import Span
-from meterd.metering.totals.periods import PeriodRecord
+from meterd.metering.totals.periods import Period, PeriodRecord
 from meterd.store.checksums import checksum
 from meterd.store.format import StoredRecord, mirror
 from meterd.store.keyvalue import to_json
@@ -64,6 +64,13 @@ def periods(
                 damaged.add((name, number))
 
     return heapq.merge(closed(), last, key=lambda record: record.period.start_ms)
+
+
+def oldest(database: sqlite3.Connection, name: str, span: Span) -> Period | None:
+    """Gives the first of a run's records that has not expired."""
+    select = "SELECT CAST(body AS BLOB) FROM records WHERE span = ? AND run = ? ORDER BY number"
+    row = database.execute(f"{select} LIMIT 1", (span, name)).fetchone()
+    return decode(row[0]).period if row else None
 
 
 def decode(body: str | bytes) -> PeriodRecord:

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Generator, Iterable, Iterator
-from itertools import islice
+from itertools import islice, zip_longest
 
 import msgspec
 from msgspec import Struct
@@ -15,6 +15,7 @@ from meterd.metering.totals.amounts import Totals
 from meterd.metering.totals.calendar import Span
 from meterd.metering.totals.periods import Period
 from meterd.store import (
+    adjustments,
     alarm_history,
     audit,
     keyvalue,
@@ -59,6 +60,7 @@ def verify(database: sqlite3.Connection, heard: Hearing | None = None) -> Verdic
     findings: list[str] = []
     checks = {"file": _file, "audit log": _chain, "state": _totalisers, "outbox": _outbox}
     checks |= {"alarm history": alarm_history.problems, "setups": setups.problems}
+    checks["adjustments"] = _adjustments
     if heard:
         checks["witness"] = lambda database: _witness(database, heard)
     for subject, check in checks.items():
@@ -93,6 +95,19 @@ def _outbox(database: sqlite3.Connection) -> Iterator[str]:
         depth = outbox.depth(database)
         yield f"outbox: it should hold {depth + damage.missing} messages, but has {depth}"
     yield from (f"outbox: the last message of {topic} is damaged" for topic in damage.retained)
+
+
+def _adjustments(database: sqlite3.Connection) -> Iterator[str]:
+    stored = [adjustments.as_event(one).detail for one in adjustments.load(database)]
+    rows = database.execute(
+        f"SELECT {as_bytes('body')} FROM audit WHERE instr(body, ?) ORDER BY number",
+        (f'"kind":"{adjustments.KIND}"',),
+    )
+    entries = (msgspec.json.decode(body, type=audit.AuditEntry) for (body,) in rows)
+    chained = [entry.detail for entry in entries if entry.kind == adjustments.KIND]
+    for one, other in zip_longest(stored, chained):
+        if one != other:
+            yield f"adjustment {(one or other)['number']}: it is not as the audit log has it"
 
 
 def _witness(database: sqlite3.Connection, heard: Hearing) -> Iterator[str]:

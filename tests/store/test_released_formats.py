@@ -65,6 +65,24 @@ def file(config):
     return config.parent / "state/meterd.db"
 
 
+def test_its_records_are_restated_as_far_as_their_averages_allow(config):
+    minutes = "--from", "2026-01-01T00:00Z", "--to", "2026-01-01T00:02Z", "--reason", "Proving"
+    with Bench(config, STATION, clock_after(STORED_S)) as site:
+        said = {
+            run: site.command("restate", "--run", run, *minutes, "--error", "flow=2%").stdout
+            for run in ("main", "cell")
+        }
+        (one,) = site.broker.payloads("main/adjustments")
+        true = site.station.truth(reference="15/15").forward
+    before_mj = float(said["main"].splitlines()[3].split()[1].replace(",", ""))
+    # The first minute was metered before the run's analysis, and 1 % low.
+    assert before_mj + one["energy_mj"] == pytest.approx(
+        true.energy_mj * 120 / STORED_S / 1.02, rel=1e-3
+    )
+    assert "before the upgrade" in said["cell"]
+    assert "before the upgrade" not in said["main"]
+
+
 def assert_reads_as_released(config):
     status, report = (
         json.loads((FORMAT_1 / f"{n}.json").read_text()) for n in ("status", "report")

@@ -1,5 +1,7 @@
 """The record of a correction. It is never changed, and is undone only by another."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from meterd.metering.corrections.facts import InstrumentError, StatedGas
@@ -49,3 +51,9 @@ class Closing(Struct, frozen=True):
 
     closed_ms: int
     by: str
+
+
+def standing(adjustments: Sequence[Adjustment]) -> list[Adjustment]:
+    """Leaves out those that have been reversed, and their reversals."""
+    undone = {one.reverses for one in adjustments}
+    return [one for one in adjustments if one.reverses is None and one.number not in undone]

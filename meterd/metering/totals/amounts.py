@@ -6,7 +6,7 @@ UJ_PER_J = 10**6
 COUNTS_PER_UNIT = 10**9  # µL in a m³, and µg in a kg
 # How far a reading may be from a steady segment's mean. Energy is not linear in the readings, and
 # this keeps the error of working from their means to about 0.02 %.
-_STEADY = {
+STEADY = {
     "pressure_pa": 0.02,
     "temperature_k": 0.005,
     "sound_speed_m_s": 0.004,
@@ -34,6 +34,12 @@ class Counts(Struct, frozen=True, array_like=True):
             self.line_volume_ul + other.line_volume_ul,
             self.mass_ug + other.mass_ug,
         )
+
+    def __neg__(self) -> "Counts":
+        return Counts(-self.energy_uj, -self.base_volume_ul, -self.line_volume_ul, -self.mass_ug)
+
+    def __sub__(self, other: "Counts") -> "Counts":
+        return self + -other
 
     def times(self, factor: float) -> "Counts":
         return Counts(
@@ -95,9 +101,9 @@ class Segment(Struct, frozen=True):
         if not (alike and self.sums.keys() == other.sums.keys()):
             return False
         return not if_steady or all(
-            abs(other.readings[key] / mean - 1) <= _STEADY[key]
+            abs(other.readings[key] / mean - 1) <= STEADY[key]
             for key, mean in self.readings.items()
-            if key in _STEADY
+            if key in STEADY
         )
 
     def __add__(self, other: "Segment") -> "Segment":

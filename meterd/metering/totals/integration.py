@@ -50,8 +50,8 @@ def integrate(
             passage.volumes_m3,
         )
         counts = (
-            _counts(factor * forward_m3, first, last),
-            _counts(factor * reverse_m3, first, last),
+            converted(factor * forward_m3, first, last),
+            converted(factor * reverse_m3, first, last),
         )
         totals = Totals(*counts, *counts) if disturbed or is_gap else Totals(*counts)
         covered_s, volume_m3 = passage.covered_s, forward_m3 + reverse_m3
@@ -81,9 +81,10 @@ def _with_rest(covered: Accumulation, passage: Passage) -> list[Accumulation]:
     return [covered, rest] if passage.covered_s else [covered + rest]
 
 
-def _counts(
+def converted(
     volume_m3: float, first: Conversion[float] | None, last: Conversion[float] | None
 ) -> Counts:
+    """Gives what a line volume holds, by the mean of two conversions."""
     if not volume_m3:
         return NOTHING
     if first is None or last is None:

@@ -6,7 +6,15 @@ import pytest
 
 from meterd.clock import DrivenClock
 from meterd.metering.totals.amounts import Accumulation, Counts, Totals
-from tests.support import DAY_S, HOUR_S, assert_totaliser_agrees, events, flags, write_config
+from tests.support import (
+    DAY_S,
+    HOUR_S,
+    assert_totaliser_agrees,
+    events,
+    flags,
+    run_coarsely,
+    write_config,
+)
 
 SLOW = {"site.cycle_s": 10, "site.commit_interval_s": 600}
 EUROPE = SLOW | {"site.time_zone": "Europe/Amsterdam", "site.gas_day_start_hour": 6}
@@ -28,13 +36,12 @@ def volume(message):
         ("2019-03-30T05:00:00.000Z", "2019-03-31T04:00:00.000Z", 23),
     ],
 )
-def test_daylight_saving_days(bench, monkeypatch, start, end, hours):
+def test_daylight_saving_days(bench, start, end, hours):
     # Cycles are usual around each full hour, and one long one, which is no gap, spans the rest.
-    monkeypatch.setattr("meterd.daemon.config.planner._MAX_AGE_CYCLES", HOUR_S / 10)
     site = bench(EUROPE, clock=at(start), **FLOW)
     for _ in range(hours):
         site.run(60)
-        site.clock.advance(HOUR_S - 120)
+        run_coarsely(site, HOUR_S - 120, HOUR_S)
         site.run(60)
     site.run(60)
     (day,) = site.broker.payloads("main/records/day")
