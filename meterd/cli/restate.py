@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from meterd.cli.options import ConfigFile, DisplaySystem, EnergyUnit, RunName, one_line, option
+from meterd.cli.options import ConfigFile, DisplaySystem, OtherUnits, RunName, one_line, option
 from meterd.errors import InputError
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def restate(
     reverse: Annotated[int | None, option("Undo this adjustment.", "NUMBER")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show it, and book nothing.")] = False,
     display_units: DisplaySystem = None,
-    unit: EnergyUnit = None,
+    unit: OtherUnits = None,
 ) -> None:
     """Work closed periods out again with all that is known now, and book the difference."""
     from meterd.daemon.calibrating import planned

@@ -1,13 +1,12 @@
 """Reads the errors and amounts that an operator types."""
 
 from meterd.errors import InputError, require_known
-from meterd.gas.units import Dimension, split_gauge, unit
+from meterd.gas.units import Dimension, number_and_unit, split_gauge, unit
 from meterd.metering.catalogue import AMOUNTS
 from meterd.metering.corrections.facts import InstrumentError
 from meterd.metering.corrections.readings import correctable
 from meterd.metering.plan import MeterRun
 from meterd.metering.quantities import Amount
-from meterd.settings.measures import number_and_unit
 
 _LARGEST_PCT = 50.0
 # By the end of a reading's key: its dimension, and the largest offset that is believed, in SI.
