@@ -33,6 +33,7 @@ def report(
         str | None, typer.Option("--to", metavar="WHEN", help="The last gas day, or the end time.")
     ] = None,
     run: Annotated[str | None, typer.Option(metavar="NAME", help="Only this run.")] = None,
+    station: Annotated[str | None, typer.Option(metavar="NAME", help="Only this station.")] = None,
     format: Annotated[ReportFormat, typer.Option(case_sensitive=False)] = ReportFormat.TABLE,
     display_units: DisplaySystem = None,
     unit: OtherUnits = None,
@@ -42,6 +43,7 @@ def report(
 ) -> None:
     """List the gas of each gas day, hour or minute."""
     from meterd.daemon.config.site import load_site
+    from meterd.metering.stations.names import run_or_station
     from meterd.reports.exports import write_csv, write_json
     from meterd.reports.periods import PeriodReport
     from meterd.reports.report_table import write_table
@@ -57,7 +59,9 @@ def report(
         ReportFormat.JSON: write_json,
     }[format]
     with reading(site.state_dir) as stored:
-        found = PeriodReport(stored, site.calendar, by.value, first, last, run)
+        found = PeriodReport(
+            stored, site.calendar, by.value, first, last, run_or_station(run, station)
+        )
         if plot:
             from meterd.reports.plot import save_plot
 

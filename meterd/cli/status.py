@@ -18,6 +18,7 @@ class StatusFormat(StrEnum):
 def status(
     config: ConfigFile,
     run: Annotated[str | None, typer.Option(metavar="NAME", help="Only this run.")] = None,
+    station: Annotated[str | None, typer.Option(metavar="NAME", help="Only this station.")] = None,
     format: Annotated[StatusFormat, typer.Option(case_sensitive=False)] = StatusFormat.TABLE,
     display_units: DisplaySystem = None,
     unit: OtherUnits = None,
@@ -28,6 +29,7 @@ def status(
     from meterd.clock import SystemClock
     from meterd.daemon.config.site import load_site
     from meterd.daemon.control import is_running
+    from meterd.metering.stations.names import run_or_station
     from meterd.reports.status import read_status
     from meterd.reports.status_table import status_text
     from meterd.store.database import reading
@@ -41,7 +43,7 @@ def status(
             SystemClock().now(),
             running=is_running(site.state_dir),
             max_age_s=site.commit_interval_s + site.cycle_s + _SLACK_S,
-            run=run,
+            run=run_or_station(run, station),
         )
     if format is StatusFormat.JSON:  # in the topics' units, whatever is displayed
         print(msgspec.json.format(msgspec.json.encode(found)).decode())

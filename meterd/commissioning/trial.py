@@ -25,7 +25,11 @@ class Trial:
     """One run of a site. Its polls all have a `boot_s` of zero."""
 
     def __init__(self, config: Config, name: str) -> None:
-        self._site = plan_site(config.model_copy(update={"runs": {name: config.runs[name]}}), "")
+        alone = {
+            "runs": {name: config.runs[name].model_copy(update={"checks": None})},
+            "stations": {},
+        }
+        self._site = plan_site(config.model_copy(update=alone), "")
         self.run = self._site.runs[name]
         self.devices = [input.device for input in self.run.inputs]
         if self.run.chromatograph:

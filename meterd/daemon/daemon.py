@@ -31,6 +31,7 @@ from meterd.metering.cycle import step
 from meterd.metering.events import Event
 from meterd.metering.instant import iso_time
 from meterd.metering.reconfigure import reconfigure
+from meterd.metering.stations.station import as_published
 from meterd.outputs.mqtt.client import BrokerLink
 from meterd.outputs.mqtt.topics import RetainedTopics
 from meterd.outputs.snapshot import Snapshot
@@ -178,6 +179,7 @@ class Daemon:
         self._resources.close()
 
     def _save(self) -> list[Message] | None:
+        self.state = as_published(self.state, self.site.stations)
         self.state = self._keeper.inspect(self.state, self._timestamp_ms)
         if not self._committer.damage:
             self.control.keep()

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from meterd.metering.stations.names import PREFIX
 from meterd.outputs.mqtt.settings import MqttSettings, broker_address
 from meterd.store import keyvalue, outbox
 from meterd.store.folder import StateFolder
@@ -81,12 +82,13 @@ def _place(tables: Tables) -> tuple[str, str]:
 
 
 def _topics(tables: Tables) -> set[str]:
-    """Lists the retained topics of a configuration's runs and devices. Alarms end by themselves."""
-    runs = tables["runs"]
+    """Lists the retained topics of a configuration. Alarms end by themselves."""
+    runs, stations = tables["runs"], tables.get("stations", ())
     return {
         *(f"devices/{name}" for name in tables["devices"]),
         *(f"{name}/{kind}" for name in runs for kind in ("live", "hydrate", "totals")),
         *(f"{name}/storage" for name, run in runs.items() if run.get("storage")),
+        *(f"{PREFIX}{name}/{kind}" for name in stations for kind in ("live", "totals")),
     }
 
 

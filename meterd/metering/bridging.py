@@ -12,8 +12,17 @@ from msgspec.structs import astuple, replace
 
 from meterd.metering.instant import Instant
 from meterd.metering.state import RunState, SiteState
+from meterd.metering.stations import station
+from meterd.metering.stations.names import is_station
 from meterd.metering.timeline import Tick
-from meterd.metering.totals.amounts import COUNTS_PER_UNIT, Accumulation, Counts, Segment, Totals
+from meterd.metering.totals.amounts import (
+    COUNTS_PER_UNIT,
+    RESTORED,
+    Accumulation,
+    Counts,
+    Segment,
+    Totals,
+)
 from meterd.metering.totals.calendar import Calendar
 from meterd.metering.totals.periods import (
     Period,
@@ -23,8 +32,6 @@ from meterd.metering.totals.periods import (
     close_early,
     new_totaliser,
 )
-
-RESTORED = "restored"
 
 _FLAGGED = Accumulation(flags=frozenset({RESTORED}))
 _MOMENT_S = 0.001  # gas with no time at all would fall into the next period
@@ -75,20 +82,23 @@ def bridge(
     if witnessed and witnessed.tick:
         tick = witnessed.tick
         lost_s = tick.elapsed_s - (stored.tick.elapsed_s if stored.tick else 0)
-        for name, seen in witnessed.runs.items():
-            old = runs.get(name) or RunState(seen.reference, _begun(seen, tick, calendar))
-            totaliser, closed = _bridged(old.totaliser, seen, lost_s, calendar)
+        minutes: dict[str, list[Period]] = {}
+        for name in sorted(witnessed.runs, key=is_station):
+            seen, old = witnessed.runs[name], runs.get(name)
+            found = station.rebuilt(name, stored.runs, witnessed.runs, runs, minutes, calendar)
+            if found:
+                runs[name], closed = found[0], [period.plus(_FLAGGED) for period in found[1]]
+            else:
+                if old is None or (old.station and not old.station.begun):
+                    old = RunState(seen.reference, _begun(seen, tick, calendar))
+                totaliser, closed = _bridged(old.totaliser, seen, lost_s, calendar)
+                kept = {"watch": old.watch, "chromatograph": old.chromatograph}
+                runs[name] = replace(seen, totaliser=totaliser, **kept)
+                runs[name] = station.realigned(name, witnessed.runs, runs)
+            minutes[name] = [period for period in closed if period.span == "minute"]
             records += (RestoredRecord(name, one, seen.reference, "", "") for one in closed)
-            kept = {"watch": old.watch, "chromatograph": old.chromatograph}
-            runs[name] = replace(seen, totaliser=totaliser, **kept)
     runs = {name: _reopened(run) for name, run in runs.items()}
     return replace(stored, tick=tick, runs=runs, alarms={}), records
-
-
-def is_catching_up(run: RunState) -> bool:
-    """Says whether restored totals still lack the gap since, which a counter may yet fill."""
-    periods = run.totaliser.minute, run.totaliser.hour
-    return bool(run.flowmeter.gap) and any(RESTORED in one.accumulation.flags for one in periods)
 
 
 def _reopened(run: RunState) -> RunState:

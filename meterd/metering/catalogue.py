@@ -132,6 +132,14 @@ PRESSURE, TEMPERATURE = QUANTITIES["pressure_pa"], QUANTITIES["temperature_k"]
 CALORIFIC_VALUE, U95 = QUANTITIES["calorific_value_mj_m3"], QUANTITIES["calorific_value_u95_pct"]
 ENERGY_RATE, HYDRATE_MARGIN = QUANTITIES["energy_rate_mw"], QUANTITIES["hydrate_margin_k"]
 ENERGY_U95 = QUANTITIES["energy_u95_pct"]
+LINE_FLOW, BASE_FLOW = QUANTITIES["line_flow_m3_h"], QUANTITIES["base_flow_m3_h"]
+# A station has the sums of its runs' rates, and the means of what describes their gas.
+RATES = tuple(
+    q
+    for q in PUBLISHED
+    if q.kind in (kinds.LINE_FLOW, kinds.BASE_FLOW, kinds.MASS_FLOW, kinds.POWER)
+)
+OF_THE_GAS = tuple(q for q in PUBLISHED if q.origin != "monitor" and q not in (*RATES, ENERGY_U95))
 
 ENERGY = Amount(
     "energy_mj", "energy", kinds.ENERGY, "Gross", count="energy_uj", counts_per_si=UJ_PER_J

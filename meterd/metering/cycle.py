@@ -25,6 +25,7 @@ from meterd.metering.monitors.protocol import Findings, Observation, run_monitor
 from meterd.metering.plan import MeterRun, Site
 from meterd.metering.sample import build_sample
 from meterd.metering.state import RunState, SiteState
+from meterd.metering.stations.station import advance_stations
 from meterd.metering.timeline import Tick
 from meterd.metering.totals.integration import integrate
 from meterd.metering.totals.periods import PeriodRecord, accumulate, new_totaliser
@@ -70,6 +71,10 @@ def step(
     findings = run_monitors(MONITORS, observed, tick)
     for read, seen, found in zip(validated, observed, findings, strict=True):
         runs[seen.run.name] = _advance(site, seen, found, read.flow, tick, notices)
+    if site.stations:
+        stations, records = advance_stations(site, state.runs, runs, notices, tick)
+        runs |= stations
+        notices += records
     alarms, changed = update_alarms(state.alarms, site_conditions, tick)
     notices += (AlarmChange(None, *item) for item in changed.items())
     histories = state.histories | {read.run.name: read.history for read in validated}
@@ -174,6 +179,7 @@ def _advance(
         monitors=found.state,
         alarms=alarms,
         maintenance=held,
+        checks=run.checks,
     )
 
 

@@ -12,6 +12,7 @@ from meterd.inference.solubility import SolubilityModel
 from meterd.metering.inputs.readings import ReadingKey
 from meterd.metering.settings.run import ReadingFallback, RunSettings
 from meterd.metering.settings.storage import StorageWell
+from meterd.metering.stations.state import Signs
 from meterd.metering.totals.calendar import Calendar
 from meterd.metering.totals.periods import Period, PeriodRecord
 
@@ -71,6 +72,7 @@ class MeterRun(Struct, frozen=True, kw_only=True):
     fallback_source: GasSource | None
     counters: tuple[CounterInput | None, CounterInput | None]  # forward and reverse
     storage: tuple[StorageWell, SolubilityModel] | None
+    checks: str | None = None  # the run that it is in series with
 
     def source_readings(
         self, values: Mapping[str, float], analysis: Sequence[float] | None = None
@@ -91,6 +93,7 @@ class Site(Struct, frozen=True):
     configuration_hash: str
     calendar: Calendar
     max_age_s: float  # a reading older than this is stale, and a longer cycle is a gap
+    stations: Mapping[str, Signs] = {}  # by `stations/NAME`
 
     def record(self, run: str, period: Period) -> PeriodRecord:
         models_hash = self.runs[run].source.digest[:HASH_DIGITS] if run in self.runs else ""

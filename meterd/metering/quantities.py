@@ -98,7 +98,7 @@ class Quantity(Struct, frozen=True):
         return self.key.removesuffix(self.kind.suffix)
 
     def value(self, sample: Sample) -> float | None:
-        origin = self.origin
+        origin = "monitor" if sample.summed else self.origin
         if origin == "estimate":
             return sample.z if self.key == "z" else getattr(sample.gas, self.key, None)
         if callable(origin):

@@ -10,6 +10,7 @@ from meterd.metering.gas_quality.history import History
 from meterd.metering.instant import iso_time
 from meterd.metering.plan import ALL_READINGS, MeterRun, Site
 from meterd.metering.state import RunState, SiteState
+from meterd.metering.stations import station
 from meterd.metering.totals.amounts import Accumulation
 from meterd.metering.totals.periods import close_early
 
@@ -29,25 +30,31 @@ def reconfigure(site: Site, state: SiteState, changed: bool) -> tuple[SiteState,
         return replace(state, histories=histories), []
     runs: dict[str, RunState] = {}
     for name, run in state.runs.items():
-        if name in site.runs:
-            if run.reference != site.reference:
-                raise InputError(
-                    f"site.reference: the totals of run {name!r} are at {run.reference}, and gas "
-                    f"at {site.reference} cannot be added to them. Change it back, or give the "
-                    "runs new names to start new totals"
-                )
+        if run.reference != site.reference and (name in site.runs or name in site.stations):
+            raise InputError(
+                f"site.reference: the totals of run {name!r} are at {run.reference}, and gas "
+                f"at {site.reference} cannot be added to them. Change it back, or give the "
+                "runs new names to start new totals, and likewise any stations"
+            )
+        if name in site.stations:
+            runs[name] = station.resigned(run, site.stations[name], state.runs, state.tick)
+        elif name in site.runs:
             same = histories[name].changes == state.history(name).changes
             kept = run if same and site.runs[name].gas_inputs else run.rejudged()
             runs[name] = _changed(kept) if changed else run
-        elif run.sampled_s is None:
+        elif run.sampled_s is None and not run.station:
             runs[name] = run
         else:
             end_ms = state.tick.record_ms - run.flowmeter.unbooked_ms
-            totaliser, closed = close_early(run.totaliser, end_ms, site.calendar)
+            totaliser, closed = (
+                station.ended(run, run.station, state.runs, state.tick, site.calendar)
+                if run.station
+                else close_early(run.totaliser, end_ms, site.calendar)
+            )
             notices += (replace(site.record(name, p), reference=run.reference) for p in closed)
             _, ended = update_alarms(run.alarms, {}, state.tick)
             notices += (AlarmChange(name, *item) for item in ended.items())
-            runs[name] = RunState(run.reference, totaliser)
+            runs[name] = RunState(run.reference, totaliser, checks=run.checks)
     return replace(state, runs=runs, histories=histories), notices
 
 

@@ -23,9 +23,12 @@ class Sample(Struct, frozen=True, omit_defaults=True):
     conversion: Conversion[float] | None = None
     earlier_conversion: Conversion[float] | None = None  # the last one, while there is none
     figures: dict[str, float] = {}  # what the monitors found, by the catalogue's keys
+    summed: Quality | None = None  # the quality of a station, whose values are all in `figures`
 
     @property
     def quality(self) -> Quality:
+        if self.summed:
+            return self.summed
         if self.flow_m3_s is None or self.conversion is None:
             return "bad"
         return "disturbed" if self.problems else "good"

@@ -12,7 +12,9 @@ from meterd.metering.gas_quality.chromatograph import ChromatographState
 from meterd.metering.gas_quality.history import NO_HISTORY, History
 from meterd.metering.gas_quality.tracking import LastGoodGas
 from meterd.metering.sample import Sample
+from meterd.metering.stations.state import StationState
 from meterd.metering.timeline import Tick
+from meterd.metering.totals.amounts import RESTORED
 from meterd.metering.totals.periods import Totaliser
 from meterd.metering.watch.state import Watch
 
@@ -31,6 +33,17 @@ class RunState(Struct, frozen=True):
     monitors: dict[str, Any] = {}  # each monitor's own state, which is not stored
     alarms: dict[str, Alarm] = {}
     maintenance: dict[str, float] = {}  # inputs that are held, and until what elapsed time
+    checks: str | None = None  # the run whose gas it meters a second time
+    station: StationState | None = None  # while it is a configured station
+
+    @property
+    def is_catching_up(self) -> bool:
+        """Says whether its totals still lack a gap, without which they must not be published."""
+        if self.station:
+            return self.station.waits
+        # Restored totals may be below those that were published, until a counter fills the gap.
+        periods = self.totaliser.minute, self.totaliser.hour
+        return bool(self.flowmeter.gap) and any(RESTORED in p.accumulation.flags for p in periods)
 
     def unsmoothed(self) -> "RunState":
         """Keeps the next estimate of the gas from being smoothed with those before it."""

@@ -6,7 +6,6 @@ from pathlib import Path
 from msgspec import Struct
 
 from meterd.field.poller import DeviceHealth
-from meterd.metering.bridging import is_catching_up
 from meterd.metering.plan import Site
 from meterd.metering.state import RunState, SiteState
 from meterd.outputs.display import DisplayUnits
@@ -31,13 +30,19 @@ class Snapshot(Struct, frozen=True):
         return {name: self.state.runs[name] for name in self.site.runs if name in self.state.runs}
 
     @property
+    def stations(self) -> dict[str, RunState]:
+        """The stations that are configured, by `stations/NAME`."""
+        runs = self.state.runs
+        return {name: runs[name] for name in self.site.stations if name in runs}
+
+    @property
     def committed_runs(self) -> dict[str, RunState]:
-        """The runs whose totals may be published. A backup's may be below those that were."""
+        """The runs and stations whose totals may be published."""
         stored = self.committed.runs
         return {
             name: run
-            for name in self.site.runs
-            if (run := stored.get(name)) and not is_catching_up(run)
+            for name in (*self.site.runs, *self.site.stations)
+            if (run := stored.get(name)) and not run.is_catching_up
         }
 
     @property

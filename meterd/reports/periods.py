@@ -7,7 +7,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from meterd.errors import MeterdError, chosen
+from meterd.errors import MeterdError
+from meterd.metering.stations.names import chosen_runs, is_station
 from meterd.metering.totals.amounts import Accumulation
 from meterd.metering.totals.calendar import HOUR_MS, Calendar, Span
 from meterd.metering.totals.periods import PeriodRecord
@@ -26,6 +27,7 @@ class ReportRow(Struct, frozen=True):
     reference: str | None = None
     configuration_hash: str | None = None
     models_hash: str | None = None
+    repeats: bool = False  # its gas is in another run's rows too, as a check meter's or a station's
 
 
 _ByReference = dict[str | None, ReportRow]
@@ -47,7 +49,7 @@ class PeriodReport:
         self.damaged: set[tuple[str, int]] = set()  # records that were met, and left out
         self._database = database
         self._state = ledger.load(database)
-        self.runs = sorted(chosen("run", run, self._state.runs))
+        self.runs = chosen_runs(run, self._state.runs)
         self.references = {self._state.runs[name].reference for name in self.runs}
         if self._state.tick is None:
             raise MeterdError("nothing has been metered yet")
@@ -64,7 +66,8 @@ class PeriodReport:
         # It looks further back, since a period that starts before the window may reach into it.
         since_ms = start_ms - _LONGEST_PERIOD_MS
         found = records.periods(self._database, run, state, span, since_ms, end_ms, self.damaged)
-        for row in map(_row, found):
+        repeats = is_station(run) or state.checks is not None
+        for row in (_row(record, repeats) for record in found):
             if row.start_ms > covered_ms:
                 yield ReportRow(run, "no_record", covered_ms, row.start_ms)
             if row.start_ms >= start_ms:
@@ -84,7 +87,7 @@ class PeriodReport:
             )
 
 
-def _row(record: PeriodRecord) -> ReportRow:
+def _row(record: PeriodRecord, repeats: bool) -> ReportRow:
     period = record.period
     hashes = (record.configuration_hash, record.models_hash) if record.closed else (None, None)
     return ReportRow(
@@ -94,7 +97,9 @@ def _row(record: PeriodRecord) -> ReportRow:
         period.end_ms,
         period.accumulation,
         record.reference,
-        *hashes,
+        hashes[0],
+        hashes[1],
+        repeats,
     )
 
 
@@ -103,24 +108,28 @@ class Sums:
 
     def __init__(self) -> None:
         self._by_run: defaultdict[str | None, _ByReference] = defaultdict(dict)
+        self._repeating: set[str | None] = set()
 
     def passing(self, rows: Iterable[ReportRow]) -> Iterator[ReportRow]:
         """Counts the rows as they go by."""
         for row in rows:
             if row.state == "closed":
                 _add(self._by_run[row.run], row.run, row)
+                if row.repeats:
+                    self._repeating.add(row.run)
             yield row
 
     def of(self, run: str) -> list[ReportRow]:
         return list(self._by_run.get(run, {}).values())
 
     def over_runs(self) -> list[ReportRow]:
-        """Adds up the runs' sums, if there are several."""
+        """Adds up the runs' sums, if there are several, without check meters and stations."""
         overall: _ByReference = {}
-        for sums in self._by_run.values():
+        counted = [sums for run, sums in self._by_run.items() if run not in self._repeating]
+        for sums in counted:
             for row in sums.values():
                 _add(overall, None, row)
-        return list(overall.values()) if len(self._by_run) > 1 else []
+        return list(overall.values()) if len(counted) > 1 else []
 
 
 def _add(sums: _ByReference, run: str | None, row: ReportRow) -> None:

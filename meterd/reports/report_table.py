@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TextIO
 
 from meterd.metering.catalogue import AMOUNTS, CALORIFIC_VALUE, ENERGY, PRESSURE, TEMPERATURE
+from meterd.metering.stations.names import title
 from meterd.metering.totals.amounts import NOTHING, Accumulation, Counts
 from meterd.outputs.display import DisplayUnits
 from meterd.reports.periods import PeriodReport, ReportRow, Sums
@@ -26,7 +27,7 @@ def write_table(out: TextIO, report: PeriodReport, units: DisplayUnits) -> None:
     sums = Sums()
     for run in report.runs:
         rows = list(sums.passing(report.rows(run)))
-        print(f"\nRun {run}\n{_table(report, rows + sums.of(run), units)}", file=out)
+        print(f"\n{title(run)}\n{_table(report, rows + sums.of(run), units)}", file=out)
     if overall := sums.over_runs():
         print(f"\nAll runs\n{_table(report, overall, units)}", file=out)
 

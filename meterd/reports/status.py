@@ -6,11 +6,11 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
-from meterd.errors import chosen
 from meterd.metering.alarms import Level, Priority
 from meterd.metering.instant import Instant, iso_time
 from meterd.metering.sample import Quality
 from meterd.metering.state import SiteState
+from meterd.metering.stations.names import PREFIX, chosen_runs, is_station
 from meterd.metering.timeline import Tick
 from meterd.metering.totals.calendar import Calendar
 from meterd.outputs.payloads.live import Live
@@ -30,6 +30,7 @@ class RunStatus(Struct, frozen=True):
     yesterday: DayEnergy | None
     calibration_age_s: float | None
     maintenance_until: dict[str, str]  # by input
+    checks: str | None
 
 
 class StandingAlarm(Struct, frozen=True):
@@ -58,6 +59,7 @@ class SiteStatus(Struct, frozen=True):
     runs: dict[str, RunStatus]
     alarms: list[StandingAlarm]  # the most pressing first
     outbox: Backlog
+    stations: dict[str, RunStatus] = {}  # apart, so that a sum over `runs` has no gas twice
 
 
 def read_status(
@@ -70,7 +72,7 @@ def read_status(
     run: str | None = None,
 ) -> SiteStatus:
     state = ledger.load(database)
-    names = sorted(chosen("run", run, state.runs))
+    names = chosen_runs(run, state.runs)
     refused = outbox.depth(database, outbox.Lane.REFUSED)
     backlog = Backlog(outbox.depth(database) - refused, refused, outbox.lost(database))
     if (tick := state.tick) is None:
@@ -84,10 +86,11 @@ def read_status(
     runs = {
         name: _run_status(database, calendar, state, tick, name, now_ms, current) for name in names
     }
+    stations = {name.removeprefix(PREFIX): runs.pop(name) for name in names if is_station(name)}
     known_age_s = round(age_s, 3) if age_s >= 0 else None
     alarms = standing_alarms(state, names)
     return SiteStatus(
-        running, current, iso_time(tick.timestamp_ms), known_age_s, runs, alarms, backlog
+        running, current, iso_time(tick.timestamp_ms), known_age_s, runs, alarms, backlog, stations
     )
 
 
@@ -121,6 +124,7 @@ def _run_status(
             held: iso_time(tick.timestamp_ms + round((expiry_s - tick.elapsed_s) * 1e3))
             for held, expiry_s in run.maintenance.items()
         },
+        checks=run.checks,
     )
 
 

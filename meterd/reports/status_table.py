@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from meterd.metering.catalogue import AMOUNTS, CALORIFIC_VALUE, ENERGY, ENERGY_RATE, PUBLISHED, U95
+from meterd.metering.stations.names import PREFIX, is_station, title
 from meterd.outputs.display import DisplayUnits
 from meterd.outputs.payloads.live import Live
 from meterd.outputs.payloads.totals import Amounts
@@ -17,19 +18,21 @@ _WORST_FIRST = ("bad", "disturbed", "stale", "good", "removed")
 
 def status_text(site: str, status: SiteStatus, units: DisplayUnits) -> str:
     """Words a status. Alarms and summary come last, where a long list leaves them on screen."""
-    if len(status.runs) <= _RUNS_IN_FULL:
-        runs = [_in_full(name, run, units) for name, run in status.runs.items()]
+    shown = status.runs | {PREFIX + name: station for name, station in status.stations.items()}
+    if max(len(status.runs), len(status.stations)) <= _RUNS_IN_FULL:
+        runs = [_in_full(name, run, units) for name, run in shown.items()]
     else:
-        runs = [_line_each(status.runs, units)]
+        runs = [_line_each(shown, units)]
     backlog = status.outbox
     summary = [
         f"Site {site}: the daemon is {'running' if status.running else 'NOT RUNNING'}.",
         _freshness(status),
         f"Outbox: {backlog.waiting:,} waiting, {backlog.refused:,} refused, {backlog.lost:,} lost.",
     ]
-    if counts := Counter(run.quality for run in status.runs.values()):
-        summary.append(f"Runs: {', '.join(f'{n:,} {name}' for name, n in counts.items())}.")
-    basis = units.basis(run.totals.reference for run in status.runs.values())
+    for kind, group in ("Runs", status.runs), ("Stations", status.stations):
+        if counts := Counter(run.quality for run in group.values()):
+            summary.append(f"{kind}: {', '.join(f'{n:,} {name}' for name, n in counts.items())}.")
+    basis = units.basis(run.totals.reference for run in shown.values())
     return "\n\n".join([*runs, basis, _alarms(status), "\n".join(summary)])
 
 
@@ -42,19 +45,18 @@ def _freshness(status: SiteStatus) -> str:
 
 
 def _in_full(name: str, run: RunStatus, units: DisplayUnits) -> str:
-    facts = []
+    facts = [("checks", run.checks)] if run.checks else []
     if readings := run.live or run.last_known:
         if not run.live:
             facts.append(("last known", f"NOT CURRENT: as at {readings.time}"))
         facts += [("problem", f"{part}: {why}") for part, why in readings.problems.items()]
         facts += _readings(readings, units)
     age_s = run.calibration_age_s
-    facts += [
-        ("today", _day(run.today, units)),
-        ("yesterday", _day(run.yesterday, units)),
-        ("calibration", "none" if age_s is None else f"from a sample {duration(age_s)} old"),
-        *(("maintenance", f"{held} until {end}") for held, end in run.maintenance_until.items()),
-    ]
+    facts += [("today", _day(run.today, units)), ("yesterday", _day(run.yesterday, units))]
+    if not is_station(name):
+        age = "none" if age_s is None else f"from a sample {duration(age_s)} old"
+        facts.append(("calibration", age))
+    facts += (("maintenance", f"{held} until {end}") for held, end in run.maintenance_until.items())
     totals = run.totals
     counted = [
         ["totals", *(f"{amount.label}, {units.of(amount).symbol}" for amount in AMOUNTS)],
@@ -64,7 +66,7 @@ def _in_full(name: str, run: RunStatus, units: DisplayUnits) -> str:
         ["  disturbed", *_amounts(totals.reverse_disturbed, units)],
     ]
     body = f"{table(facts, left={0, 1})}\n{table(counted, left={0})}".replace("\n", "\n  ")
-    return f"Run {name}: {run.quality}, at {totals.reference}\n  {body}"
+    return f"{title(name)}: {run.quality}, at {totals.reference}\n  {body}"
 
 
 def _readings(live: Live, units: DisplayUnits) -> Iterator[tuple[str, str]]:
@@ -93,7 +95,8 @@ def _line_each(runs: Mapping[str, RunStatus], units: DisplayUnits) -> str:
         ["", "", *(units.of(q).symbol for q in (*brief, ENERGY, ENERGY, ENERGY)), "", ""],
     ]
     for name, run in sorted(runs.items(), key=lambda item: -_WORST_FIRST.index(item[1].quality)):
-        notes = [f"{held} in maintenance" for held in run.maintenance_until]
+        notes = [f"checks {run.checks}"] if run.checks else []
+        notes += (f"{held} in maintenance" for held in run.maintenance_until)
         if run.live:
             notes += (f"{part}: {why}" for part, why in run.live.problems.items())
         now = [units.of(q).text(getattr(run.live, q.key, None)) for q in brief]

@@ -342,6 +342,22 @@ class StoredSample(_Pinned, frozen=True):
     earlier_conversion: StoredConversion | None
 
 
+class StoredShare(_Pinned, frozen=True):
+    run: str
+    start_ms: int
+    end_ms: int
+    accumulation: StoredAccumulation
+
+
+class StoredStation(_Pinned, frozen=True):
+    signs: dict[str, int]
+    since_s: float
+    begun: bool
+    waits: bool
+    pending: tuple[StoredShare, ...]
+    published: StoredTotals
+
+
 class RunLedger(_Pinned, frozen=True):
     """A row of `runs`. What seldom changes comes first, so that a commit rewrites few pages."""
 
@@ -354,6 +370,8 @@ class RunLedger(_Pinned, frozen=True):
     sampled_s: float | None
     sample: StoredSample
     watch: StoredWatch | None = None
+    checks: str | None = None
+    station: StoredStation | None = None
 
 
 class StoredInstant(_Pinned, frozen=True):

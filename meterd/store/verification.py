@@ -8,10 +8,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from meterd.metering.bridging import RESTORED
 from meterd.metering.instant import iso_time
 from meterd.metering.state import RunState, SiteState
-from meterd.metering.totals.amounts import Totals
+from meterd.metering.stations.names import is_station
+from meterd.metering.totals.amounts import RESTORED, Totals
 from meterd.metering.totals.calendar import Span
 from meterd.metering.totals.periods import Period
 from meterd.store import (
@@ -218,7 +218,7 @@ def record_name(run: str, period: Period) -> str:
 def record_problems(run: str, period: Period, latest: _Latest) -> Iterator[str]:
     """Sets a record beside those that were written before it, and notes it in `latest`."""
     yield from _quantity_problems(period)
-    yield from _joint_problems(period, latest.get((run, period.span)))
+    yield from _joint_problems(run, period, latest.get((run, period.span)))
     part = latest.get((run, _PARTS[period.span])) if period.span in _PARTS else None
     if part and part.closing != period.closing and not _cuts_an_hour(period, part):
         yield f"its {part.span}s do not add up to it"
@@ -236,7 +236,7 @@ def _open_periods(name: str, run: RunState, latest: _Latest) -> Iterator[str]:
     for period in totaliser.minute, totaliser.hour, totaliser.day:
         problems = [
             *_quantity_problems(period),
-            *_joint_problems(period, latest.get((name, period.span))),
+            *_joint_problems(name, period, latest.get((name, period.span))),
         ]
         if period is not totaliser.minute and period.closing != totaliser.minute.opening:
             problems.append("it does not add up to the running totals")
@@ -244,9 +244,10 @@ def _open_periods(name: str, run: RunState, latest: _Latest) -> Iterator[str]:
             yield f"run {name!r}, open {period.span} {period.number}: {problem}"
 
 
-def _joint_problems(period: Period, before: Period | None) -> Iterator[str]:
+def _joint_problems(run: str, period: Period, before: Period | None) -> Iterator[str]:
     if before is None:  # it is the first, or older ones have expired
-        if period.number == 1 and period.opening != Totals():
+        # A station opens at its runs' totals.
+        if period.number == 1 and period.opening != Totals() and not is_station(run):
             yield "it is the first, but does not open at zero"
     elif period.number > before.number + 1:
         yield f"{period.span} record {before.number + 1} is missing before it"

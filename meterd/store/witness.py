@@ -18,7 +18,14 @@ from msgspec import Struct
 from meterd.errors import MeterdError
 from meterd.metering.state import SiteState
 from meterd.store.files import sync
-from meterd.store.format import StoredFlowmeter, StoredSample, StoredTick, StoredTotals, mirror
+from meterd.store.format import (
+    StoredFlowmeter,
+    StoredSample,
+    StoredStation,
+    StoredTick,
+    StoredTotals,
+    mirror,
+)
 from meterd.store.progress import Progress
 
 FILE_NAME = "witness"
@@ -50,7 +57,7 @@ class _Totaliser(Struct, frozen=True, array_like=True):
     minute: _Period
 
 
-class WitnessedRun(Struct, frozen=True, forbid_unknown_fields=True):
+class WitnessedRun(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """As much of a run's ledger as it takes to count on. Like the ledger's, its names are fixed."""
 
     reference: str
@@ -59,6 +66,8 @@ class WitnessedRun(Struct, frozen=True, forbid_unknown_fields=True):
     flowmeter: StoredFlowmeter
     sampled_s: float | None
     sample: StoredSample
+    checks: str | None = None
+    station: StoredStation | None = None
 
 
 class Testimony(Struct, frozen=True, forbid_unknown_fields=True):

@@ -30,6 +30,8 @@ class HydrateChart(Struct, frozen=True):
 
 
 def hydrate_curve(snapshot: Snapshot, name: str) -> HydrateChart:
+    if name in snapshot.site.stations:
+        raise MeterdError("Hydrates are judged for each run of a station.")
     run, state, units = snapshot.site.runs[name], snapshot.state.runs[name], snapshot.units
     hydrates, pressure, temperature = hydrates_of(state), units.of(PRESSURE), units.of(TEMPERATURE)
     if not (margins := hydrates.margins.values()):

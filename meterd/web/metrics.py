@@ -1,7 +1,7 @@
 """`/metrics`. A value that is unknown or no longer current is left out."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from msgspec import Struct
 from prometheus_client import generate_latest
@@ -12,7 +12,8 @@ from meterd.metering.catalogue import AMOUNTS, HYDRATE_MARGIN, PUBLISHED
 from meterd.metering.monitors.hydrate.monitor import hydrates_of
 from meterd.metering.quantities import SI, Quantity
 from meterd.metering.sample import Quality
-from meterd.metering.totals.amounts import Totals
+from meterd.metering.state import RunState
+from meterd.metering.stations.names import PREFIX
 from meterd.outputs.snapshot import Snapshot
 
 _Samples = Iterable[tuple[Sequence[str], float | None]]
@@ -31,15 +32,39 @@ class _Scrape(Struct):
         return self.families
 
 
+class _Group(NamedTuple):
+    prefix: str
+    label: str
+    runs: Mapping[str, RunState]
+
+    def labelled(self) -> Iterator[tuple[str, RunState]]:
+        return ((name.removeprefix(PREFIX), run) for name, run in self.runs.items())
+
+
+def _grouped(runs: Mapping[str, RunState]) -> list[_Group]:
+    """Gives check meters and stations metrics of their own, so that no sum has gas twice."""
+    counted = {name: run for name, run in runs.items() if not (run.checks or run.station)}
+    others = (
+        _Group("check_", "run", {name: run for name, run in runs.items() if run.checks}),
+        _Group("station_", "station", {name: run for name, run in runs.items() if run.station}),
+    )
+    return [_Group("", "run", counted), *(group for group in others if group.runs)]
+
+
 def exposition(snapshot: Snapshot, now_s: float) -> bytes:
     """Writes every metric. Totals are as committed, or a crash would read as a counter's reset."""
     current, age_s = snapshot.is_current(now_s), snapshot.age_s(now_s)
     families = [
         _gauge("cycling", "1 while cycles are running", [], [([], current)]),
         _gauge("cycle_age_seconds", "Time since the last cycle", [], [([], age_s)]),
-        *_totals({name: run.totaliser.totals for name, run in snapshot.committed_runs.items()}),
     ]
+    for group in _grouped(snapshot.committed_runs):
+        families += _totals(group)
     if current:
+        for group in _grouped(snapshot.runs | snapshot.stations):
+            families += _quantities(group)
+        if stations := snapshot.stations:
+            families.append(_qualities(_Group("station_", "station", stations)))
         families += [*_runs(snapshot), *_site(snapshot), *_devices(snapshot)]
     return generate_latest(_Scrape(families))
 
@@ -49,32 +74,43 @@ def _name(quantity: Quantity) -> str:
     return _NAMES.get(quantity.key) or f"{quantity.name}_{quantity.kind.base_unit}".rstrip("_")
 
 
-def _totals(totals: Mapping[str, Totals]) -> Iterator[Metric]:
+def _totals(group: _Group) -> Iterator[Metric]:
     for amount in AMOUNTS:
         for prefix, suffix, text in (
             ("", "", "All that was counted, as stored"),
             ("disturbed_", "_disturbed", "The part of the total that was not good"),
         ):
             samples = (
-                ([run, way], amount.of(getattr(total, way + suffix), SI))
-                for run, total in totals.items()
+                ([name, way], amount.of(getattr(run.totaliser.totals, way + suffix), SI))
+                for name, run in group.labelled()
                 for way in ("forward", "reverse")
             )
-            yield _counter(prefix + _name(amount), text, ["run", "direction"], samples)
+            yield _counter(
+                group.prefix + prefix + _name(amount), text, [group.label, "direction"], samples
+            )
+
+
+def _quantities(group: _Group) -> Iterator[Metric]:
+    for quantity in _GAUGES:
+        values = ((name, quantity.value(run.sample)) for name, run in group.labelled())
+        samples = (([name], quantity.kind.unit.to_si(v)) for name, v in values if v is not None)
+        text = f"{quantity.label}: {quantity.about}"
+        yield _gauge(group.prefix + _name(quantity), text, [group.label], samples)
+
+
+def _qualities(group: _Group) -> Metric:
+    samples = (
+        ([name, quality], run.sample.quality == quality)
+        for name, run in group.labelled()
+        for quality in get_args(Quality)
+    )
+    text = f"1 for the {group.label}'s quality"
+    return _gauge(f"{group.prefix}quality", text, [group.label, "quality"], samples)
 
 
 def _runs(snapshot: Snapshot) -> Iterator[Metric]:
     runs = snapshot.runs
-    for quantity in _GAUGES:
-        values = ((name, quantity.value(run.sample)) for name, run in runs.items())
-        samples = (([name], quantity.kind.unit.to_si(v)) for name, v in values if v is not None)
-        yield _gauge(_name(quantity), f"{quantity.label}: {quantity.about}", ["run"], samples)
-    qualities = (
-        ([name, quality], run.sample.quality == quality)
-        for name, run in runs.items()
-        for quality in get_args(Quality)
-    )
-    yield _gauge("quality", "1 for the run's quality", ["run", "quality"], qualities)
+    yield _qualities(_Group("", "run", runs))
     margins = (
         ([name, point], margin.margin_k)
         for name, run in runs.items()

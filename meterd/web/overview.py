@@ -33,13 +33,13 @@ class Overview(Struct, frozen=True):
 
 def overview(snapshot: Snapshot, now_s: float, chosen: str, find: str) -> Overview:
     """Sums up the site, with the chosen run, or else the worst, in full. `find` narrows lists."""
-    runs, find = snapshot.runs, find.strip().casefold()
+    runs, find = snapshot.runs | snapshot.stations, find.strip().casefold()
     levels = {name: _run_severity(run) for name, run in runs.items()}
     ranked = sorted(runs, key=lambda name: WORST_FIRST.index(levels[name]))
     alarms = standing_alarms(snapshot.state, list(runs))
     found = [alarm for alarm in alarms if alarm.run is None or find in alarm.run.casefold()]
     delivery = _delivery(snapshot.health)
-    troubles = _troubles(snapshot, runs, alarms, delivery)
+    troubles = _troubles(snapshot, snapshot.runs, alarms, delivery)
     return Overview(
         site=snapshot.name,
         time=site_time(snapshot, snapshot.timestamp_ms),
@@ -97,7 +97,9 @@ def _run_table(snapshot: Snapshot, names: list[str], levels: dict[str, Severity]
     def row(name: str) -> PageRow:
         run = snapshot.state.runs[name]
         raised = (f"{n} {a.state}" for n, a in run.alarms.items() if a.state != "normal")
-        notes = "; ".join(filter(None, [*raised, problems(run)]))
+        notes = "; ".join(
+            filter(None, [run.checks and f"checks {run.checks}", *raised, problems(run)])
+        )
         figures = rate(run, units), heat.text(CALORIFIC_VALUE.value(run.sample))
         cells = [name, run.sample.quality, *figures, least_margin(run, units), notes]
         return PageRow(cells, levels[name], name)

@@ -120,7 +120,7 @@ def _records(snapshot: Snapshot, query: _Query) -> Response:
 
 
 def _run(snapshot: Snapshot, query: _Query) -> str:
-    require_known("run", query["run"], snapshot.runs)
+    require_known("run", query["run"], snapshot.runs | snapshot.stations)
     return query["run"]
 
 

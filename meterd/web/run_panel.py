@@ -6,19 +6,26 @@ from msgspec import Struct
 
 from meterd.metering import catalogue
 from meterd.metering.alarms import Level
-from meterd.metering.catalogue import CALORIFIC_VALUE, ENERGY_RATE, ENERGY_U95, HYDRATE_MARGIN, U95
+from meterd.metering.catalogue import (
+    CALORIFIC_VALUE,
+    ENERGY_RATE,
+    ENERGY_U95,
+    HYDRATE_MARGIN,
+    LINE_FLOW,
+    U95,
+)
 from meterd.metering.monitors.hydrate.limits import METER
 from meterd.metering.monitors.hydrate.monitor import PointMargin, hydrates_of
 from meterd.metering.plan import Input
 from meterd.metering.sample import Quality, Sample
+from meterd.metering.settings.hydrate import HydrateSettings
 from meterd.metering.state import RunState
 from meterd.outputs.display import UNKNOWN, DisplayUnits
 from meterd.outputs.snapshot import Snapshot
 from meterd.reports.text import duration
 from meterd.web.widgets import PageRow, PageTable, Severity, Tile, worst
 
-_LINE_FLOW = catalogue.QUANTITIES["line_flow_m3_h"]
-_IN_TILES = (_LINE_FLOW, ENERGY_RATE, ENERGY_U95, CALORIFIC_VALUE, U95)
+_IN_TILES = (LINE_FLOW, ENERGY_RATE, ENERGY_U95, CALORIFIC_VALUE, U95)
 SEVERITIES: dict[Level | Quality, Severity] = {
     "normal": "",
     "good": "",
@@ -55,13 +62,13 @@ class RunPanel(Struct, frozen=True):
 
 
 def run_panel(snapshot: Snapshot, name: str) -> RunPanel:
-    run, plan, units = snapshot.state.runs[name], snapshot.site.runs[name], snapshot.units
-    sample, rule, margins = run.sample, plan.settings.hydrate, hydrates_of(run).margins
+    run, plan, units = snapshot.state.runs[name], snapshot.site.runs.get(name), snapshot.units
+    sample, margins = run.sample, hydrates_of(run).margins
+    rule = plan.settings.hydrate if plan else HydrateSettings()
     level = SEVERITIES[sample.quality]
-    points = {point: margins.get(point) for point in (METER, *rule.points)}
+    points = {point: margins.get(point) for point in (METER, *rule.points) if plan}
     # These follow the margin, without the alarm's delay.
     levels = {p: SEVERITIES[m.level(rule) if m else "unknown"] for p, m in points.items()}
-    readings = [_reading(snapshot, run, input) for input in plan.inputs]
     limits = [PageRow([p or "meter", *_limit(m, units)], levels[p]) for p, m in points.items()]
     pressure, temperature = units.of(catalogue.PRESSURE), units.of(catalogue.TEMPERATURE)
     return RunPanel(
@@ -73,7 +80,7 @@ def run_panel(snapshot: Snapshot, name: str) -> RunPanel:
         rate=_rate_tile(run, level, units),
         heat=_heat_tile(sample, units),
         margin=_margin_tile(run, levels, units),
-        readings=PageTable(["Input", "In use", "Quality", "Age", "Device"], readings),
+        readings=_sources(snapshot, name),
         gas=PageTable([], [PageRow(cells, level) for cells in _other_quantities(sample, units)]),
         hydrates=PageTable(["Point", "Margin", "Temperature", "Limit", "Pressure"], limits),
         points=[
@@ -103,7 +110,7 @@ def least_margin(run: RunState, units: DisplayUnits) -> str:
 
 
 def _rate_tile(run: RunState, level: Severity, units: DisplayUnits) -> Tile:
-    note = f"{units.of(_LINE_FLOW).with_unit(_LINE_FLOW.value(run.sample), 0)} in the line"
+    note = f"{units.of(LINE_FLOW).with_unit(LINE_FLOW.value(run.sample), 0)} in the line"
     if ENERGY_RATE.value(run.sample) and (u95_pct := ENERGY_U95.value(run.sample)) is not None:
         note = f"± {u95_pct:.2f} % at 95\u00a0%; {note}"
     return Tile("Energy rate", rate(run, units), units.of(ENERGY_RATE).symbol, note, level)
@@ -120,6 +127,8 @@ def _heat_tile(sample: Sample, units: DisplayUnits) -> Tile:
 
 def _margin_tile(run: RunState, levels: dict[str, Severity], units: DisplayUnits) -> Tile:
     note = "the least of all points" if len(levels) > 1 else "at the meter"
+    if run.station:
+        note = "see its runs"
     if unjudged := len(levels) - len(hydrates_of(run).margins):
         note = f"cannot be judged at {unjudged} of {len(levels)} points"
     symbol = units.of(HYDRATE_MARGIN).symbol
@@ -136,6 +145,20 @@ def _limit(margin: PointMargin | None, units: DisplayUnits) -> list[str]:
         at_most + units.of(catalogue.TEMPERATURE).with_unit(margin.limit.temperature_k, 1),
         units.of(catalogue.PRESSURE).with_unit(margin.pressure_pa, 0),
     ]
+
+
+def _sources(snapshot: Snapshot, name: str) -> PageTable:
+    """Lists a run's readings, or a station's runs."""
+    runs, units = snapshot.state.runs, snapshot.units
+    if plan := snapshot.site.runs.get(name):
+        readings = [_reading(snapshot, runs[name], input) for input in plan.inputs]
+        return PageTable(["Input", "In use", "Quality", "Age", "Device"], readings)
+    rows = []
+    for member, sign in snapshot.site.stations[name].items():
+        quality = runs[member].sample.quality
+        cells = [member, "added" if sign > 0 else "subtracted", quality, rate(runs[member], units)]
+        rows.append(PageRow(cells, SEVERITIES[quality], member))
+    return PageTable(["Run", "Part", "Quality", f"Rate, {units.of(ENERGY_RATE).symbol}"], rows)
 
 
 def _reading(snapshot: Snapshot, run: RunState, input: Input) -> PageRow:

@@ -52,7 +52,9 @@ class Trend(Struct, frozen=True):
 def trend(database: sqlite3.Connection, snapshot: Snapshot, name: str, range: str) -> Trend:
     require_known("range", range, _RANGES)
     (span, length_ms), end_ms, units = _RANGES[range], snapshot.timestamp_ms, snapshot.units
-    found = records.periods(database, name, snapshot.runs[name], span, end_ms - length_ms, end_ms)
+    found = records.periods(
+        database, name, snapshot.state.runs[name], span, end_ms - length_ms, end_ms
+    )
     periods = [one.period for one in found if one.closed or one.period.accumulation.duration_s]
     times_s: list[float] = []
     drawn: list[Accumulation] = []

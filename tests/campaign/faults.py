@@ -145,9 +145,13 @@ def rename_bus(rig):
 def spare_run(rig):
     with rig.editing() as config:
         config["runs"]["spare"] = config["runs"]["main"]
+        for station in config.get("stations", {}).values():
+            station["add"] = sorted({*station["add"], "spare"})
     yield
     with rig.editing() as config:
         config["runs"].pop("spare", None)
+        for station in config.get("stations", {}).values():
+            station["add"] = sorted({*station["add"]} - {"spare"})
 
 
 @fault(key=("smoothing_s", "calibration_days"))

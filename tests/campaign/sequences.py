@@ -11,10 +11,11 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 from unittest.mock import patch
 
+from tests.campaign import stations  # noqa: F401 (registers its guarantee)
 from tests.campaign.faults import FAULTS
 from tests.campaign.guarantees import GUARANTEES, ailments
 from tests.campaign.rig import Rig
-from tests.campaign.sites import OPTIONS, Site
+from tests.campaign.sites import LATER_OPTIONS, OPTIONS, Site
 
 RAISED = "the_daemon_never_raises"
 # In cycles. Without a wait, the next fault comes at once, and so within any outage.
@@ -63,7 +64,8 @@ def draw(seed):
     def choose(options):
         return {name: random.choice(values) for name, values in options.items()}
 
-    site = Site(**choose(OPTIONS))
+    later = {name: Random(f"{name} {seed}").choice(some) for name, some in LATER_OPTIONS.items()}
+    site = Site(**choose(OPTIONS), **later)
     names = [name for name, fault in FAULTS.items() if site.has_counter or not fault.needs_counter]
     drawn = random.choices(names, [FAULTS[n].weight for n in names], k=random.choice(_FAULT_COUNTS))
     return Sequence(
@@ -137,6 +139,7 @@ class _Play:
         rig.bench.totals()
         with rig.editing() as config:
             config["runs"] = {"successor": config["runs"]["main"]}
+            config.pop("stations", None)
         rig.bench.reload()
         rig.heard.listen()
         self._check("end")

@@ -2,7 +2,7 @@
 
 from tests.campaign.faults import FAULTS
 from tests.campaign.sequences import TIMING, draw, play
-from tests.campaign.sites import OPTIONS
+from tests.campaign.sites import LATER_OPTIONS, OPTIONS
 
 _MOST_PLAYS = 80
 _SIMPLEST = 3  # options that are tried in place of a later one
@@ -39,7 +39,7 @@ def _simplifications(sequence):
 
     for index in range(len(steps)):
         yield with_steps(index)
-    for change in _simpler(site._asdict(), OPTIONS):
+    for change in _simpler(site._asdict(), OPTIONS | LATER_OPTIONS):
         yield sequence._replace(site=site._replace(**change))
     for index, step in enumerate(steps):
         for change in _simpler(step._asdict(), TIMING):

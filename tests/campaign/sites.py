@@ -23,6 +23,15 @@ OPTIONS = {
     "start_s": (43_200, 86_300, 3_500),  # into the gas day
     "lead": (4, 4, 8, 1),  # cycles before the first fault
 }
+# Each of these has a random stream of its own, so that a seed keeps the rest of its sequence.
+LATER_OPTIONS = {"station": ("",) * 21 + ("sum", "difference", "less than nothing")}
+STATION_SIGNS = {
+    "sum": {"main": 1, "twin": 1},
+    "difference": {"main": 1, "twin": -1},
+    "less than nothing": {"main": -1, "twin": 1},
+}
+# It has no counter and never fails, so it settles a gap sooner than `main` does, and differently.
+_TWIN_METER = {"unit": 5, "driver": "generic-ultrasonic"}
 # Cycles, and the share of the peak. Each ends in flow, so that a counter can be seen to run on.
 _SHAPES = {
     "steady": [(0, 1)],
@@ -47,6 +56,7 @@ class Site(NamedTuple):
     commit_s: float = 60
     start_s: float = 43_200
     lead: int = 4
+    station: str = ""
 
     @property
     def has_counter(self):
@@ -83,11 +93,12 @@ class Site(NamedTuple):
         if self.has_counter:
             meter["offset"] = {f"{way}_volume_m3": m3 for way, m3 in self.first_counts_m3.items()}
         flow = [(n * self.cycle_s, share * self.peak_m3_h) for n, share in _SHAPES[self.flow]]
+        twin = [_TWIN_METER | {"offset_pct": {"flow_m3_s": -40}}] if self.station else []
         return Scenario.model_validate(
             {
                 "noise_pct": 0.002,
                 "runs": {"main": {"flow_m3_h": flow, "gas": LEAN}},
-                "devices": instruments(ultrasonic=meter),
+                "devices": instruments(ultrasonic=meter) + twin,
             }
         )
 
@@ -105,7 +116,17 @@ class Site(NamedTuple):
         if self.gas == "analysis":
             settings["runs.main.analysis"] = {name: 100 * x for name, x in LEAN.items()}
             settings |= dict.fromkeys(["runs.main.density", "runs.main.sound_speed"])
-        return settings
+        return settings | (self._station() if self.station else {})
+
+    def _station(self):
+        twin = {"pressure": "pt1", "temperature": "tt1", "flow": "ft2"}
+        signs = STATION_SIGNS[self.station].items()
+        return {
+            "devices.ft2": _TWIN_METER | {"bus": "field"},
+            "runs.twin": twin | {"analysis": {name: 100 * x for name, x in LEAN.items()}},
+            "stations.gate.add": [run for run, sign in signs if sign > 0],
+            "stations.gate.subtract": [run for run, sign in signs if sign < 0],
+        }
 
     def _flowmeter(self):
         if self.meter in _DRIVERS:

@@ -6,12 +6,14 @@ import pytest
 
 from meterd.daemon.daemon import Daemon
 from meterd.metering.settings.run import RunSettings
+from meterd.metering.stations import books
+from meterd.metering.stations.shares import share_of
 from meterd.store import backup
 from tests.campaign.faults import FAULTS
 from tests.campaign.rig import Rig
 from tests.campaign.sequences import RAISED, Sequence, Step, draw, guarantee_names, play
 from tests.campaign.shrinking import shrink
-from tests.campaign.sites import OPTIONS, Site
+from tests.campaign.sites import LATER_OPTIONS, OPTIONS, Site
 from tests.campaign.subscriber import Subscriber
 
 
@@ -20,6 +22,7 @@ def sequence(*steps, **site):
 
 
 CRASH = sequence(Step("outage", {"how": "crash", "away_s": 120}))
+STATION = sequence(*CRASH.steps, station="difference")
 STALL = sequence(Step("stall_and_jump", {}, lasts=16))
 BLIND = sequence(Step("silence", {"device": "temperature"}, lasts=6))
 WRONG_CLOCK = sequence(Step("wrong_clock", {"error_s": 5, "synchronised": True}))
@@ -55,6 +58,10 @@ def retained(ending, **keys):
     return replaced(Subscriber, "current", misread)
 
 
+def unsigned(run, _sign, period):
+    return share_of(run, 1, period)
+
+
 def scaled(message, key, factor):
     return message | {"forward": message["forward"] | {key: factor * message["forward"][key]}}
 
@@ -65,6 +72,7 @@ SABOTAGE = {
     "two_faults_cost_under_two_per_cent": (CRASH, meter_factor(1.025)),
     "a_sound_meter_gives_the_exact_volume": (CRASH, meter_factor(1.0001)),
     "good_volume_is_right": (CRASH, meter_factor(0.97)),
+    "a_station_equals_its_runs": (STATION, replaced(books, "share_of", unsigned)),
     RAISED: (CRASH, replaced(Daemon, "reload", lambda *_: 1 / 0)),
     "totals_never_go_down": (
         CRASH,
@@ -112,7 +120,7 @@ def test_a_seed_plays_alike_each_time():
 def test_three_hundred_seeds_draw_every_fault_and_kind_of_site():
     drawn = [draw(seed) for seed in range(300)]
     assert {step.fault for one in drawn for step in one.steps} == FAULTS.keys()
-    for name, options in OPTIONS.items():
+    for name, options in (OPTIONS | LATER_OPTIONS).items():
         assert {getattr(one.site, name) for one in drawn} == set(options)
 
 

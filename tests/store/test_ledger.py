@@ -32,7 +32,7 @@ NOT_IN_THE_LEDGER = {
     "Counter": {"trial"},
     "Tick": {"learned_s", "timed"},
     "PeriodRecord": {"closed"},
-    "Sample": {"problems", "corrected_m3_s", "gas", "z", "figures"},
+    "Sample": {"summed", "problems", "corrected_m3_s", "gas", "z", "figures"},
     "Inputs": {"values", "problems", "raw", "analysis", "implied"},
     "Watch": {
         "movement",

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, ValidationInfo
 
 from meterd.daemon.config.run import RunConfig
 from meterd.daemon.config.site import SiteConfig
+from meterd.daemon.config.station import StationConfig, StationName
 from meterd.field.capacity import MAX_BUSES
 from meterd.field.device_settings import DeviceSettings, check_barometer
 from meterd.field.modbus.settings import BusSettings
@@ -46,6 +47,9 @@ class Config(Settings):
     )
     runs: dict[Annotated[Name, AfterValidator(_not_a_site_topic)], RunConfig] = setting(
         "A table for each metered pipe, such as [runs.main].", min_length=1, max_length=MAX_RUNS
+    )
+    stations: dict[StationName, StationConfig] = setting(
+        "A table for each sum of runs, such as [stations.gate].", {}, max_length=MAX_RUNS
     )
 
 

@@ -33,6 +33,7 @@ from meterd.metering.plan import (
     MeterRun,
     Site,
 )
+from meterd.metering.stations.names import PREFIX
 
 _MAX_AGE_CYCLES = 3
 _FINGERPRINT_DIGITS = 8
@@ -45,7 +46,10 @@ def plan_site(config: Config, configuration_hash: str) -> Site:
     planner = Planner(config)
     runs = {name: planner.run(name) for name in config.runs}
     max_age_s = _MAX_AGE_CYCLES * max(config.site.cycle_s, 1.0)
-    return Site(runs, config.site.reference, configuration_hash, config.site.calendar, max_age_s)
+    stations = {PREFIX + name: station.signs for name, station in config.stations.items()}
+    return Site(
+        runs, config.site.reference, configuration_hash, config.site.calendar, max_age_s, stations
+    )
 
 
 class Planner:
@@ -109,6 +113,7 @@ class Planner:
                 self._counter(run, "reverse_volume_m3"),
             ),
             storage=(well, self._solubility_model(well.models)) if (well := run.storage) else None,
+            checks=run.checks,
         )
 
     def _uncertainties(self, run: RunConfig) -> Instruments:

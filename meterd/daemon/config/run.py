@@ -101,6 +101,14 @@ def _storage(well: StorageWell, info: ValidationInfo) -> StorageWell:
     return well
 
 
+def _checkable(name: str, info: ValidationInfo) -> str:
+    if (other := origin_of(info).table("runs", name).get("checks")) == name:
+        raise ValueError(f"{name} cannot check itself")
+    if other:
+        raise ValueError(f"{name} is a check meter itself; name the run whose gas is counted")
+    return name
+
+
 Device = Annotated[str, name_in("devices", "device")]
 
 
@@ -162,6 +170,10 @@ class RunConfig(RunSettings):
     )
     storage: Annotated[StorageWell, AfterValidator(_storage)] | None = setting(
         "A storage well, whose loss to brine is estimated.", None
+    )
+    checks: Annotated[str, name_in("runs", "run"), AfterValidator(_checkable)] | None = setting(
+        "The run that this one is in series with. It is compared with that, and left out of sums.",
+        None,
     )
 
     @field_validator("density")

@@ -13,6 +13,8 @@ STEADY = {
     "cell.sound_speed_m_s": 0.004,
 }
 
+RESTORED = "restored"  # the flag of a period for which stored state was lost
+
 Sums = tuple[float, float, float]
 """The sums of weight x value, of weight, and of weight x value², which give mean and spread."""
 
@@ -72,6 +74,12 @@ class Totals(Struct, frozen=True):
             self.forward_disturbed + other.forward_disturbed,
             self.reverse_disturbed + other.reverse_disturbed,
         )
+
+    def __neg__(self) -> "Totals":
+        return self.times(-1)
+
+    def __sub__(self, other: "Totals") -> "Totals":
+        return self + -other
 
     def times(self, factor: float) -> "Totals":
         return Totals(

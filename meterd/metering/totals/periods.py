@@ -99,24 +99,32 @@ def _apportion(
 ) -> Totaliser:
     start_ms = end_ms - round(part.duration_s * 1e3)
     if end_ms < totaliser.minute.start_ms - _LONGEST_WAIT_MS:
-        totaliser = _set_back(totaliser, start_ms, calendar, records)
+        totaliser = set_back(totaliser, start_ms, calendar, records)
     while end_ms >= (boundary_ms := totaliser.minute.end_ms):
         share = max(boundary_ms - start_ms, 0) / max(end_ms - start_ms, 1)
         head, part = part.split(share)
         start_ms = max(start_ms, boundary_ms)
-        minute, hour, day = (
-            _close_period(period, start_ms, calendar, records)
-            if start_ms >= period.end_ms
-            else period
-            for period in replace(totaliser, minute=totaliser.minute.plus(head)).open_periods
-        )
+        filled = replace(totaliser, minute=totaliser.minute.plus(head))
+        totaliser = move_on(filled, start_ms, calendar, records)
         if end_ms - start_ms > _LONG_GAP_MS:
-            minute = replace(minute, end_ms=min(hour.end_ms, day.end_ms))
-        totaliser = Totaliser(minute, hour, day)
+            until_ms = min(totaliser.hour.end_ms, totaliser.day.end_ms)
+            totaliser = replace(totaliser, minute=replace(totaliser.minute, end_ms=until_ms))
     return Totaliser(totaliser.minute.plus(part), totaliser.hour, totaliser.day)
 
 
-def _set_back(
+def move_on(
+    totaliser: Totaliser, at_ms: int, calendar: Calendar, records: list[Period]
+) -> Totaliser:
+    """Closes the periods that have ended by `at_ms`. The minute must be one of them, or empty."""
+    return Totaliser(
+        *(
+            _close_period(period, at_ms, calendar, records) if at_ms >= period.end_ms else period
+            for period in totaliser.open_periods
+        )
+    )
+
+
+def set_back(
     totaliser: Totaliser, at_ms: int, calendar: Calendar, records: list[Period]
 ) -> Totaliser:
     """Closes the periods that lie ahead of a clock that was set far back, and begins anew.

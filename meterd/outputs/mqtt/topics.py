@@ -76,7 +76,7 @@ class RetainedTopics:
             self._has_committed = True
             for name in snapshot.committed_runs:
                 self.assured[f"{name}/totals"] = None
-                if snapshot.site.runs[name].storage:
+                if (plan := snapshot.site.runs.get(name)) and plan.storage:
                     self.assured[f"{name}/storage"] = None
 
     def take(self, due: OrderedDict[str, None]) -> tuple[str, bytes] | None:
@@ -101,7 +101,7 @@ class RetainedTopics:
             case [*_, "alarms", name]:
                 alarm = Alarm("unknown", "low", now_ms, ENDED)
                 return AlarmState.of(AlarmChange(None, name, alarm), None, now_ms)
-        name, _, kind = topic.partition("/")
+        name, _, kind = topic.rpartition("/")
         stored = snapshot.committed.runs.get(name)
         if kind == "totals":
             return RunTotals.of(stored, self._committed_time) if stored else None
@@ -127,7 +127,7 @@ class RetainedTopics:
         if due := now_s >= self._due_s:
             self._due_s = now_s + self._period_s
         offered, runs = self.offered, snapshot.state.runs
-        for name in snapshot.site.runs:
+        for name in (*snapshot.site.runs, *snapshot.site.stations):
             run, told = runs[name], self._qualities.get(name)
             changed = run.sample.quality != told
             if due or changed:
@@ -135,13 +135,14 @@ class RetainedTopics:
                 # To be `good` again it must wait its turn, so a run that flickers starves no other.
                 if changed and told == "good":
                     offered.move_to_end(f"{name}/live", last=False)
-                if (advised_s := hydrates_of(run).advised_s) != self._advised_s.get(name):
+                advised_s = hydrates_of(run).advised_s
+                if not run.station and advised_s != self._advised_s.get(name):
                     self._advised_s[name] = advised_s
                     offered[f"{name}/hydrate"] = None
 
-    def _current(self, topic: str) -> Struct:
-        snapshot, (name, _, kind) = self._snapshot, topic.partition("/")
-        if name == "health":
+    def _current(self, topic: str) -> Struct | None:
+        snapshot, (name, _, kind) = self._snapshot, topic.rpartition("/")
+        if topic == "health":
             return snapshot.health
         if name == "devices":
             return DeviceReport(self._time, **asdict(snapshot.devices[kind]))
@@ -153,4 +154,6 @@ class RetainedTopics:
             settings = snapshot.site.runs[name].settings.hydrate
             return Hydrates.of(snapshot.state.runs[name], settings, self._time)
         run, time = snapshot.committed.runs[name], self._committed_time
+        if run.station and run.is_catching_up:  # since its turn was booked
+            return None
         return RunTotals.of(run, time) if kind == "totals" else Storage.of(run, time)

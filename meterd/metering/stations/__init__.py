@@ -1,0 +1,1 @@
+"""Stations: sums and differences of runs, kept and published as runs are."""
