@@ -59,7 +59,7 @@ def restate(
         raise InputError("give --reason, which is kept with the adjustment")
     settings = load_config(config)
     site, plan = settings.site, planned(settings, run)
-    units = DisplayUnits.named(display_units or site.display_units, unit)
+    units = DisplayUnits.named(display_units or site.display_units, unit or ())
     with reading(site.state_dir) as stored:
         books = Books(stored, plan, site.calendar)
         if reverse is not None:
