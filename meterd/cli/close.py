@@ -1,6 +1,5 @@
 """`meterd close`."""
 
-import re
 from typing import Annotated
 
 from meterd.cli.options import ConfigFile, option
@@ -12,8 +11,9 @@ def close(config: ConfigFile, month: Annotated[str, option("Such as 2027-01.", "
     from meterd.daemon.config.site import load_site
     from meterd.daemon.control import ask
     from meterd.metering.commands import CloseMonth
+    from meterd.metering.corrections.booking import month_of
+    from meterd.tables.times import parse_month
 
-    found = re.fullmatch(r"(2\d{3})[-/.](0?[1-9]|1[0-2])", month.strip(), re.ASCII)
-    if not found:
+    if not (found := parse_month(month)):
         raise InputError(f"write the month as year and number, such as 2027-01, not {month!r}")
-    print(ask(load_site(config).state_dir, CloseMonth(f"{found[1]}-{found[2]:0>2}")))
+    print(ask(load_site(config).state_dir, CloseMonth(month_of(found))))

@@ -12,6 +12,10 @@ from meterd.gas.composition import COMPONENTS
 from meterd.gas.reference import Reference
 
 MOLAR_MASS_KG_MOL = np.array([table.MOLECULES[name][0] for name in COMPONENTS]) / 1e3
+# A carbon balance: each atom leaves the flame as CO2, that of the gas's own CO2 included.
+EMITTED_CO2_KG_MOL = tuple(
+    table.MOLECULES[name][2] * table.MOLECULES["carbon_dioxide"][0] / 1e3 for name in COMPONENTS
+)
 
 
 class Properties(Struct, Generic[Number], frozen=True):

@@ -7,30 +7,30 @@ AIR_MOLAR_MASS_G_MOL = 28.96546
 AIR_Z = (0.999419, 0.999595, 0.999601, 0.999645)  # at each of METERING_C
 
 # fmt: off
-# Molar mass in g/mol, and hydrogen atoms in a molecule.
+# Molar mass in g/mol, and the hydrogen and carbon atoms in a molecule.
 MOLECULES = {
-    "methane":          ( 16.04246,         4),
-    "nitrogen":         (  28.0134,         0),
-    "carbon_dioxide":   (  44.0095,         0),
-    "ethane":           ( 30.06904,         6),
-    "propane":          ( 44.09562,         8),
-    "isobutane":        (  58.1222,        10),
-    "n_butane":         (  58.1222,        10),
-    "isopentane":       ( 72.14878,        12),
-    "n_pentane":        ( 72.14878,        12),
-    "hexane":           ( 86.17536,        14),
-    "heptane":          (100.20194,        16),
-    "octane":           (114.22852,        18),
-    "nonane":           ( 128.2551,        20),
-    "decane":           (142.28168,        22),
-    "hydrogen":         (  2.01588,         2),
-    "oxygen":           (  31.9988,         0),
-    "carbon_monoxide":  (  28.0101,         0),
-    "water":            ( 18.01528,         2),
-    "hydrogen_sulfide": ( 34.08088,         2),
-    "helium":           ( 4.002602,         0),
-    "argon":            (   39.948,         0),
-    "neopentane":       ( 72.14878,        12),
+    "methane":          ( 16.04246,   4,   1),
+    "nitrogen":         (  28.0134,   0,   0),
+    "carbon_dioxide":   (  44.0095,   0,   1),
+    "ethane":           ( 30.06904,   6,   2),
+    "propane":          ( 44.09562,   8,   3),
+    "isobutane":        (  58.1222,  10,   4),
+    "n_butane":         (  58.1222,  10,   4),
+    "isopentane":       ( 72.14878,  12,   5),
+    "n_pentane":        ( 72.14878,  12,   5),
+    "hexane":           ( 86.17536,  14,   6),
+    "heptane":          (100.20194,  16,   7),
+    "octane":           (114.22852,  18,   8),
+    "nonane":           ( 128.2551,  20,   9),
+    "decane":           (142.28168,  22,  10),
+    "hydrogen":         (  2.01588,   2,   0),
+    "oxygen":           (  31.9988,   0,   0),
+    "carbon_monoxide":  (  28.0101,   0,   1),
+    "water":            ( 18.01528,   2,   0),
+    "hydrogen_sulfide": ( 34.08088,   2,   0),
+    "helium":           ( 4.002602,   0,   0),
+    "argon":            (   39.948,   0,   0),
+    "neopentane":       ( 72.14878,  12,   5),
 }
 
 # Ideal gross heat of combustion in kJ/mol, at each of COMBUSTION_C. For water it is the heat

@@ -106,6 +106,11 @@ _ENTRIES = (
     Quantity("energy_u95_pct", "U95 of the energy", kinds.PERCENT,
              "Half-width of the 95 % interval, without the flowmeter's error", "estimate",
              "base volume"),
+    Quantity("emitted_co2_kg_m3", "estimated CO2 if burnt", kinds.DENSITY,
+             "From burning a base volume; an estimate where the gas is inferred",
+             lambda sample: sample.gas.emitted_co2_kg_m3 if sample.gas else None, "base volume"),
+    # A setting. Records keep it, so that a later change leaves their months as they were.
+    Quantity("flowmeter_u95_pct", "U95 of the flowmeter", kinds.PERCENT),
 
     Quantity("sound_speed_deviation_pct", "sound speed deviation", kinds.PERCENT,
              "Measured against calculated from an analysis", "monitor"),
@@ -131,6 +136,7 @@ AVERAGED = tuple(quantity for quantity in _ENTRIES if quantity.weighting)
 PRESSURE, TEMPERATURE = QUANTITIES["pressure_pa"], QUANTITIES["temperature_k"]
 CALORIFIC_VALUE, U95 = QUANTITIES["calorific_value_mj_m3"], QUANTITIES["calorific_value_u95_pct"]
 ENERGY_RATE, HYDRATE_MARGIN = QUANTITIES["energy_rate_mw"], QUANTITIES["hydrate_margin_k"]
+CO2, FLOWMETER_U95 = QUANTITIES["emitted_co2_kg_m3"], QUANTITIES["flowmeter_u95_pct"]
 ENERGY_U95 = QUANTITIES["energy_u95_pct"]
 LINE_FLOW, BASE_FLOW = QUANTITIES["line_flow_m3_h"], QUANTITIES["base_flow_m3_h"]
 # A station has the sums of its runs' rates, and the means of what describes their gas.
@@ -144,15 +150,17 @@ OF_THE_GAS = tuple(q for q in PUBLISHED if q.origin != "monitor" and q not in (*
 ENERGY = Amount(
     "energy_mj", "energy", kinds.ENERGY, "Gross", count="energy_uj", counts_per_si=UJ_PER_J
 )
+BASE_VOLUME = Amount(
+    "base_volume_m3", "base volume", kinds.VOLUME, "At base conditions", count="base_volume_ul"
+)
+MASS = Amount("mass_kg", "mass", kinds.MASS, count="mass_ug")
 AMOUNTS = (
     ENERGY,
-    Amount(
-        "base_volume_m3", "base volume", kinds.VOLUME, "At base conditions", count="base_volume_ul"
-    ),
+    BASE_VOLUME,
     Amount(
         "line_volume_m3", "line volume", kinds.VOLUME, "At line conditions", count="line_volume_ul"
     ),
-    Amount("mass_kg", "mass", kinds.MASS, count="mass_ug"),
+    MASS,
 )
 
 

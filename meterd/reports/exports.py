@@ -1,6 +1,7 @@
 """A report for programs and spreadsheets: CSV and JSON, written a piece at a time."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache, partial
 from itertools import chain, islice
 from typing import Any, TextIO
 
@@ -26,6 +27,14 @@ _NOTES = ("flags", "configuration_hash", "models_hash")
 _LATER_AVERAGES = AVERAGED.index(U95) + 1
 
 
+def base_pressure(reference: str | None, units: DisplayUnits) -> float | None:
+    return units.of(PRESSURE).number(parse_reference(reference).pressure_pa) if reference else None
+
+
+def base_pressure_key(units: DisplayUnits) -> str:
+    return f"reference_{units.key(PRESSURE)}"
+
+
 class _Figures:
     """A period's figures under their keys, in one system of units.
 
@@ -33,15 +42,12 @@ class _Figures:
     """
 
     def __init__(self, units: DisplayUnits) -> None:
-        self.base_key = f"reference_{units.key(PRESSURE)}"
-        self._pressure = units.of(PRESSURE)
+        self.base_key = base_pressure_key(units)
+        self.base_pressure = cache(partial(base_pressure, units=units))
         self.amounts = {units.key(one): (one, units.of(one).unit) for one in AMOUNTS}
         converted = [q for q in AVERAGED if units.of(q).unit != q.kind.metric.unit]
         self._converted = {q.key: (units.key(q), units.of(q)) for q in converted}
         self.average_keys = [units.key(q) if q in converted else q.key for q in AVERAGED]
-
-    def base_pressure(self, reference: str | None) -> float | None:
-        return self._pressure.number(parse_reference(reference).pressure_pa) if reference else None
 
     def counted(self, counts: Counts) -> dict[str, float]:
         return {key: amount.of(counts, unit) for key, (amount, unit) in self.amounts.items()}
@@ -59,14 +65,16 @@ class _Figures:
         return [self.base_pressure(reference), *amounts, *_times_s(passed), *averages]
 
 
-def write_csv(out: TextIO, report: PeriodReport, units: DisplayUnits) -> None:
-    """Writes a row a period, and no row of sums, which a spreadsheet would count twice."""
+def write_csv(out: TextIO, report: PeriodReport, units: DisplayUnits, total: bool = False) -> None:
+    """Writes a row a period. Sums must be asked for, since a spreadsheet would count them twice."""
     figures = _Figures(units)
     amounts = [f"{way}_{key}" for way in _DIRECTIONS for key in figures.amounts]
     keys = [figures.base_key, *amounts, *_TIMES, *(f"average_{k}" for k in figures.average_keys)]
     notes_at, blank = len(keys) - len(AVERAGED) + _LATER_AVERAGES, [None] * len(keys)
     write_header(out, [], [*_LABELS, *keys[:notes_at], *_NOTES, *keys[notes_at:]])
-    periods = _all_rows(report)
+    periods, sums = _all_rows(report), Sums()
+    if total:
+        periods = chain(sums.passing(periods), sums.every(report.runs))
     while rows := list(islice(periods, _CHUNK_ROWS)):
         lines = [
             figures.line(r.accumulation, r.reference) if r.accumulation else blank for r in rows
@@ -92,8 +100,7 @@ def write_json(out: TextIO, report: PeriodReport, units: DisplayUnits) -> None:
     out.write(msgspec.json.encode(heading).decode().removesuffix("}") + ',\n"periods":')
     _write_array(out, _objects(report, sums.passing(_all_rows(report)), figures))
     out.write(',\n"sums":')
-    added = [*chain(*map(sums.of, report.runs)), *sums.over_runs()]
-    _write_array(out, _objects(report, added, figures))
+    _write_array(out, _objects(report, sums.every(report.runs), figures))
     out.write("}\n")
 
 

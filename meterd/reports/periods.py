@@ -78,13 +78,17 @@ class PeriodReport:
 
     def require_undamaged(self) -> None:
         """Raises if a row that has been read was damaged, since the sums then lack its gas."""
-        if self.damaged:
-            run, number = min(self.damaged, key=str)
-            more = f", like {len(self.damaged) - 1} more," if len(self.damaged) > 1 else ""
-            raise MeterdError(
-                f"{self.window[0]} record {number} of run {run!r}{more} is damaged and counts as "
-                "no record; run `meterd verify`"
-            )
+        require_undamaged(self.window.span, self.damaged, "counts as no record")
+
+
+def require_undamaged(span: Span, damaged: set[tuple[str, int]], outcome: str) -> None:
+    if damaged:
+        run, number = min(damaged, key=str)
+        more = f", like {len(damaged) - 1} more," if len(damaged) > 1 else ""
+        raise MeterdError(
+            f"{span} record {number} of run {run!r}{more} is damaged and {outcome}; "
+            "run `meterd verify`"
+        )
 
 
 def _row(record: PeriodRecord, repeats: bool) -> ReportRow:
@@ -121,6 +125,11 @@ class Sums:
 
     def of(self, run: str) -> list[ReportRow]:
         return list(self._by_run.get(run, {}).values())
+
+    def every(self, runs: Iterable[str]) -> Iterator[ReportRow]:
+        for run in runs:
+            yield from self.of(run)
+        yield from self.over_runs()
 
     def over_runs(self) -> list[ReportRow]:
         """Adds up the runs' sums, if there are several, without check meters and stations."""

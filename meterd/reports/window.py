@@ -1,13 +1,13 @@
 """The stretch of time that a report covers."""
 
 import re
-from datetime import UTC, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from typing import NamedTuple
 
 from meterd.errors import InputError
 from meterd.metering.instant import to_wall_ms
-from meterd.metering.totals.calendar import HOUR_MS, Calendar, Span
-from meterd.tables.times import parse_time
+from meterd.metering.totals.calendar import HOUR_MS, Calendar, Span, month_after
+from meterd.tables.times import parse_month, parse_time
 
 _HAS_CLOCK = re.compile(r":|\dT\d|\d{10}")
 _YEARS = range(1970, 3000)
@@ -25,7 +25,7 @@ class Window(NamedTuple):
 def choose_window(
     calendar: Calendar, span: Span, first: str | None, last: str | None, latest_ms: int
 ) -> Window:
-    """Reads a report's limits, widened to whole periods. A date means all of that gas day."""
+    """Reads a report's limits, widened to whole periods. A date or month means all of it."""
     start_ms = None if first is None else moment_ms(first, calendar, days_on=0)
     if last is None:
         last_ms = latest_ms if start_ms is None else max(latest_ms, start_ms)
@@ -42,10 +42,23 @@ def choose_window(
     return Window(span, calendar.bounds_ms(span, start_ms)[0], end_ms)
 
 
+def choose_months(
+    calendar: Calendar, first: str | None, last: str | None, latest_ms: int
+) -> tuple[date, date]:
+    """Gives the first days of the first and last month. By default there are two."""
+    _, start_ms, end_ms = choose_window(calendar, "day", first, last, latest_ms)
+    last_month = calendar.gas_day(end_ms - 1).replace(day=1)
+    if first is None:
+        return month_after(last_month, -1), last_month
+    return calendar.gas_day(start_ms).replace(day=1), last_month
+
+
 def moment_ms(text: str, calendar: Calendar, days_on: int) -> int:
-    written = parse_time(text, UTC)
+    written = parse_month(text) or parse_time(text, UTC)
     if written.year not in _YEARS:
         raise InputError(f"{text!r} is not between the years {_YEARS[0]} and {_YEARS[-1]}")
+    if not isinstance(written, datetime):
+        return calendar.day_start_ms(month_after(written, days_on))
     if written.time() == time() and not _HAS_CLOCK.search(text):
         return calendar.day_start_ms(written.date() + timedelta(days=days_on))
     return to_wall_ms(parse_time(text, calendar.zone))

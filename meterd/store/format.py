@@ -127,6 +127,9 @@ class StoredAdjustment(_Pinned, frozen=True):
 class StoredClosing(_Pinned, frozen=True):
     closed_ms: int
     by: str
+    time_zone: str
+    day_start_hour: int
+    open_days: dict[str, int]
 
 
 class StoredTotaliser(_Pinned, frozen=True):

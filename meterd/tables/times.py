@@ -27,6 +27,7 @@ _CLOCK = re.compile(
 )
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*")
 _YEAR_LAST = re.compile(r"\s*(\d\d?)[-/](\d\d?)[-/]\d\d")
+_MONTH = re.compile(r"([12]\d{3})[-/. ](\d\d?|[a-z]+)|(\d\d?|[a-z]+)[-/. ]([12]\d{3})")
 _UNIX = re.compile(r"(\d{10}(?:\.\d+)?)|(\d{13})")
 _EPOCH = datetime(1970, 1, 1)
 _MAX_CHARS = 80
@@ -48,6 +49,17 @@ def parse_time(text: str, zone: tzinfo | None, order: DateOrder | None = None) -
         what = "comes twice" if shift_s > 0 else "does not exist"
         raise InputError(f"{text!r} {what} in {zone}, as the clocks change; add its offset")
     return local
+
+
+def parse_month(text: str) -> date | None:
+    """The first day of a month written like 2026-02 or Feb 2026. None for any other text."""
+    if not (found := _MONTH.fullmatch(text.strip().lower())):
+        return None
+    year, month = found[1] or found[4], found[2] or found[3]
+    try:
+        return date(int(year), _MONTH_NUMBERS.get(month) or int(month), 1)
+    except ValueError:
+        raise InputError(f"{text!r} is not a month; write it like 2026-02") from None
 
 
 class TimeColumn:

@@ -96,11 +96,11 @@ def test_the_development_pages_new_quantity_takes_three_files(tmp_path):
     assert '["Gas velocity","39.30 m/s"]' in page
 
 
-def test_the_bar_on_energy_is_beside_it_on_the_page_and_last_in_a_report(bench):
+def test_the_bar_on_energy_is_beside_it_on_the_page_and_at_the_end_of_a_report(bench):
     site = bench(pressure_pa=4e6)
     site.run(5)
     u95_pct = site.live()["energy_u95_pct"]
     assert u95_pct == site.daemon.state.runs["main"].sample.gas.energy_u95_pct > 0
     assert run_panel(site.daemon.snapshot, "main").rate.note.startswith(f"± {u95_pct:.2f} %")
     heading = site.command("report", "--format", "csv").stdout.splitlines()[0]
-    assert heading.endswith(",average_energy_u95_pct")
+    assert heading.endswith(",average_energy_u95_pct,average_emitted_co2_kg_m3")

@@ -55,6 +55,14 @@ def test_the_open_period_and_missing_ones_are_marked_and_not_summed(bench):
     assert "10:00+01:00 OPEN" in table
     assert table.splitlines()[-1].split()[::4] == ["reverse", "1,000.0"]
     assert len(rows(site, "--by", "minute")) == 60
+    *same, total = rows(site, *options, "--total")
+    assert (same, total["state"]) == (found, "sum")
+    assert float(total["reverse_line_volume_m3"]) == pytest.approx(1000)
+    month = rows(site, "--from", "2026-01", "--to", "01/2026")
+    assert (month[0]["start"], month[-1]["end"][:13]) == (
+        "2026-01-01T05:00:00.000Z",
+        "2026-02-01T05",
+    )
 
 
 def test_energy_units(bench):
@@ -92,6 +100,8 @@ def test_a_run_name_stays_text(bench):
         (["--from", "01/02/2026"], "year-month-day"),
         (["--from", "2026-10-25 02:30"], "comes twice"),
         (["--to", "9999-12-31"], "between the years"),
+        (["--from", "2026-13"], "is not a month"),
+        (["--format", "html"], "add --by month"),
         (["--run", "mian"], "did you mean 'main'"),
         (["--unit", "calorie"], "unknown unit 'calorie'; choose one of energy"),
         (["--unit", "ML"], "unknown unit 'ML'"),

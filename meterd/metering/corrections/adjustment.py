@@ -51,6 +51,10 @@ class Closing(Struct, frozen=True):
 
     closed_ms: int
     by: str
+    # What keeps its statements as they were, whatever becomes of the calendar or the clock.
+    time_zone: str
+    day_start_hour: int
+    open_days: dict[str, int]  # by run, the number of the first day record that came later
 
 
 def standing(adjustments: Sequence[Adjustment]) -> list[Adjustment]:

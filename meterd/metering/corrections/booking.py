@@ -10,7 +10,7 @@ from meterd.metering.corrections.adjustment import Adjustment, Closing
 from meterd.metering.instant import iso_time
 from meterd.metering.plan import Site
 from meterd.metering.state import SiteState
-from meterd.metering.totals.calendar import Calendar
+from meterd.metering.totals.calendar import Calendar, month_after
 
 
 def month_of(day: date) -> str:
@@ -19,8 +19,7 @@ def month_of(day: date) -> str:
 
 def following(month: str) -> date:
     """Gives the first day of the next month."""
-    year, number = map(int, month.split("-"))
-    return date(year + number // 12, number % 12 + 1, 1)
+    return month_after(date.fromisoformat(f"{month}-01"))
 
 
 def booked(
@@ -37,10 +36,13 @@ def booked(
 def closed(site: Site, state: SiteState, month: str, by: str) -> dict[str, Closing]:
     """Gives the closed months with one more, which must be over for every run."""
     end_ms = site.calendar.day_start_ms(following(month))
-    open_ms = [state.runs[name].totaliser.day.start_ms for name in site.runs if name in state.runs]
+    days = {name: run.totaliser.day for name, run in state.runs.items()}
+    open_ms = [days[name].start_ms for name in (*site.runs, *site.stations) if name in days]
     if not state.tick or min(open_ms, default=0) < end_ms:
         raise InputError(f"{month} is still open: its last gas day ends at {iso_time(end_ms)}")
-    return state.closings | {month: Closing(state.tick.record_ms, by)}
+    calendar = str(site.calendar.zone), site.calendar.day_start_hour
+    numbers = {name: day.number for name, day in days.items()}
+    return state.closings | {month: Closing(state.tick.record_ms, by, *calendar, numbers)}
 
 
 def _statement(calendar: Calendar, closings: Mapping[str, Closing], one: Adjustment) -> str:

@@ -1,11 +1,13 @@
 """One run's gas, alone and at a state of the line."""
 
+from operator import mul
+
 import numpy as np
 from msgspec import Struct
 
 from meterd.gas import srk
 from meterd.gas.composition import INDEX
-from meterd.gas.iso6976 import Properties, component_terms
+from meterd.gas.iso6976 import EMITTED_CO2_KG_MOL, Properties, component_terms
 from meterd.inference.setup_mistakes import Mistake
 
 
@@ -25,6 +27,11 @@ class Gas(Properties[float], frozen=True):
         return float(
             (self.gross_heat_j_mol - share * heat) / (self.molar_mass_kg_mol - share * mass)
         )
+
+    @property
+    def emitted_co2_kg_m3(self) -> float:
+        kg_mol: float = sum(map(mul, self.fractions, EMITTED_CO2_KG_MOL))
+        return kg_mol * self.reference_mol_m3
 
     def towards(self, other: "Gas", weight: float) -> "Gas":
         """Mixes in a share of another gas."""

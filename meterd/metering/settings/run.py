@@ -92,6 +92,12 @@ class RunSettings(Settings):
         "curve is linear between them, level beyond, and the same in reverse.",
         (),
     )
+    flowmeter_u95_pct: float | None = setting(
+        "The installed flowmeter's 95 % uncertainty, for statements of the gas from now on.",
+        None,
+        gt=0,
+        le=20,
+    )
     max_u95_pct: float = setting(
         "Gas whose calorific value is less certain is disturbed.", 3.0, gt=0
     )

@@ -12,6 +12,12 @@ MINUTE_MS = 60_000
 HOUR_MS = 3_600_000
 
 
+def month_after(day: date, months: int = 1) -> date:
+    """Gives the first day of a later month, or of an earlier one."""
+    year, month = divmod(day.year * 12 + day.month - 1 + months, 12)
+    return date(year, month + 1, 1)
+
+
 class Calendar(Struct, frozen=True):
     zone: tzinfo = UTC
     day_start_hour: int = 0

@@ -1,7 +1,7 @@
 """What passed through a run between two samples."""
 
 from meterd.gas.composition import COMPONENTS
-from meterd.metering.catalogue import AVERAGED
+from meterd.metering.catalogue import AVERAGED, FLOWMETER_U95
 from meterd.metering.conversion import Conversion
 from meterd.metering.flow.passage import Passage
 from meterd.metering.flow.state import Flow
@@ -63,7 +63,7 @@ def integrate(
         lost_s = 0.0 if first else flow_s
         own = flags | passage.flags | _UNCOUNTED if lost_s else flags | passage.flags
         return Accumulation(
-            totals, covered_s, flow_s, lost_s, _weighted(now, weight), own, segments
+            totals, covered_s, flow_s, lost_s, _weighted(run, now, weight), own, segments
         )
 
     parts = _with_rest(part(passage, before.conversion, False), passage)
@@ -98,10 +98,12 @@ def converted(
     )
 
 
-def _weighted(sample: Sample, weight: float) -> dict[str, Sums]:
+def _weighted(run: MeterRun, sample: Sample, weight: float) -> dict[str, Sums]:
     """Sums up every reading in use but the flow, and what else the catalogue has averaged."""
     sums = {key: (v * weight, weight, v * v * weight) for key, v in sample.inputs.values.items()}
     sums.pop("flow_m3_s", None)
+    if pct := run.settings.flowmeter_u95_pct:
+        sums[FLOWMETER_U95.key] = (pct * weight, weight, pct * pct * weight)
     if sample.conversion:
         base = weight * sample.conversion.base_volume_m3_m3
         for quantity in _DERIVED:

@@ -1,0 +1,168 @@
+"""Finds what belongs to a month: its bounds, its day records and its adjustments."""
+
+import sqlite3
+from collections import defaultdict
+from datetime import date, timedelta
+from functools import cache
+from zoneinfo import ZoneInfo
+
+from msgspec import Struct
+
+from meterd.errors import MeterdError
+from meterd.metering.corrections.adjustment import Adjustment, Closing
+from meterd.metering.corrections.booking import month_of
+from meterd.metering.stations.names import chosen_runs, is_station
+from meterd.metering.totals.calendar import HOUR_MS, Calendar, Span, month_after
+from meterd.metering.totals.periods import Period, PeriodRecord
+from meterd.reports.periods import require_undamaged
+from meterd.reports.statement_figures import Flows
+from meterd.store import adjustments, ledger, records
+
+_LONGEST_DAY_MS = 26 * HOUR_MS
+_SIGNS = {"add": 1, "subtract": -1}
+
+
+class Month(Struct, frozen=True):
+    first_day: date
+    calendar: Calendar
+    start_ms: int
+    end_ms: int
+    closing: Closing | None
+
+    @property
+    def name(self) -> str:
+        return month_of(self.first_day)
+
+    def day_of(self, at_ms: int) -> date:
+        last_day = month_after(self.first_day) - timedelta(days=1)
+        return min(max(self.calendar.gas_day(at_ms), self.first_day), last_day)
+
+    def day_bounds_ms(self, day: date) -> tuple[int, int]:
+        after = day + timedelta(days=1)
+        return (
+            self.start_ms if day.day == 1 else self.calendar.day_start_ms(day),
+            self.end_ms if after.day == 1 else self.calendar.day_start_ms(after),
+        )
+
+
+class Sources:
+    def __init__(self, database: sqlite3.Connection, calendar: Calendar) -> None:
+        self._database, self._calendar = database, calendar
+        state = ledger.load(database)
+        if state.tick is None:
+            raise MeterdError("nothing has been metered yet")
+        self._runs, self.stored_ms = state.runs, state.tick.record_ms
+        # After a clock is set back, the open periods lie ahead of it.
+        opened_ms = (run.totaliser.minute.start_ms for run in state.runs.values())
+        self.latest_ms = max([self.stored_ms, *opened_ms])
+        self._closings = state.closings
+        self.late: set[tuple[str, date]] = set()  # records dated in a month that was closed before
+        self._booked: defaultdict[str, list[Adjustment]] = defaultdict(list)
+        self._read: dict[tuple[str, date], dict[date, list[PeriodRecord]]] = {}
+        self.month = cache(self._month)
+        for one in adjustments.load(database):
+            self._booked[one.month].append(one)
+
+    def chosen(self, run: str | None) -> list[str]:
+        return chosen_runs(run, self._runs)
+
+    def reference(self, run: str) -> str:
+        return self._runs[run].reference
+
+    def booked(self, month: Month) -> list[Adjustment]:
+        return self._booked.get(month.name, [])
+
+    def extent(self, run: str, first: date, last: date) -> tuple[date, date]:
+        """Narrows a range of months to those from the first to the last that has anything."""
+
+        def is_empty(day: date) -> bool:
+            month = self.month(day)
+            shares = (self.share(run, one) for one in self.booked(month))
+            return not self.days(run, month) and all(share is None for share in shares)
+
+        while first <= last and is_empty(first):
+            first = month_after(first)
+        while first <= last and is_empty(last):
+            last = month_after(last, -1)
+        return first, last
+
+    def days(self, run: str, month: Month) -> dict[date, list[PeriodRecord]]:
+        """Gives the records of each gas day. It has several if it was closed early."""
+        if (run, month.first_day) not in self._read:
+            found = defaultdict(list)
+            for record in self._records(run, "day", month.start_ms - _LONGEST_DAY_MS, month.end_ms):
+                if not month.start_ms <= (at_ms := _middle_ms(record.period)) < month.end_ms:
+                    continue
+                if month.closing and record.period.number >= month.closing.open_days.get(run, 0):
+                    self.late.add((run, month.day_of(at_ms)))
+                else:
+                    found[month.day_of(at_ms)].append(record)
+            self._read[run, month.first_day] = dict(found)
+        return self._read[run, month.first_day]
+
+    def gas_day(self, adjustment: Adjustment) -> date:
+        at_ms = _middle_ms(adjustment)
+        month = self.month(self._calendar.gas_day(at_ms))
+        if not month.start_ms <= at_ms < month.end_ms:  # it was closed under another calendar
+            month = self.month(month_after(month.first_day, -1 if at_ms < month.start_ms else 1))
+        return month.day_of(at_ms)
+
+    def share(self, run: str, adjustment: Adjustment) -> Flows | None:
+        """Gives what an adjustment adds to a run or station, or None if it is another's."""
+        if not is_station(run):
+            return Flows(adjustment.forward, adjustment.reverse) if adjustment.run == run else None
+        day = self.gas_day(adjustment)
+        periods = [record.period for record in self.days(run, self.month(day)).get(day, [])]
+        if not any(
+            adjustment.run in s.instruments for p in periods for s in p.accumulation.segments
+        ):
+            return None
+        if any(len(period.accumulation.segments) > 1 for period in periods):  # its runs changed
+            hours = self._records(run, "hour", periods[0].start_ms, periods[-1].end_ms)
+            periods = [record.period for record in hours] or periods
+        amounts = Flows()
+        for piece in adjustment.pieces:
+            sign = sum(_sign(p, adjustment.run, piece.start_ms, piece.end_ms) for p in periods)
+            amounts += Flows(piece.forward.times(sign), piece.reverse.times(sign))
+        return amounts
+
+    def _month(self, day: date) -> Month:
+        first = day.replace(day=1)
+        closing = self._closings.get(month_of(first))
+        start_ms, end_ms = map(self._start_ms, (first, month_after(first)))
+        return Month(first, self._calendar_of(closing), start_ms, end_ms, closing)
+
+    def _start_ms(self, first: date) -> int:
+        """Of two months that meet, the one closed first says where. So no day is in both."""
+        names = map(month_of, (month_after(first, -1), first))
+        closings = filter(None, map(self._closings.get, names))
+        earlier = min(closings, key=lambda one: one.closed_ms, default=None)
+        return self._calendar_of(earlier).day_start_ms(first)
+
+    def _calendar_of(self, closing: Closing | None) -> Calendar:
+        if closing is None:
+            return self._calendar
+        return Calendar(ZoneInfo(closing.time_zone), closing.day_start_hour)
+
+    def _records(self, run: str, span: Span, start_ms: int, end_ms: int) -> list[PeriodRecord]:
+        damaged: set[tuple[str, int]] = set()
+        state = self._runs[run]
+        found = list(records.periods(self._database, run, state, span, start_ms, end_ms, damaged))
+        require_undamaged(span, damaged, "keeps a statement from being made")
+        return found
+
+
+def _middle_ms(stretch: Period | Adjustment) -> int:
+    """By its middle, a day keeps its date when the gas day's start is moved by some hours."""
+    return (stretch.start_ms + stretch.end_ms) // 2
+
+
+def _sign(period: Period, run: str, start_ms: int, end_ms: int) -> float:
+    """Gives a run's sign in a station's period, times the share of a stretch that it holds for."""
+    overlap_ms = min(period.end_ms, end_ms) - max(period.start_ms, start_ms)
+    parts = period.accumulation.segments
+    if overlap_ms <= 0 or not (whole_s := sum(part.duration_s for part in parts)):
+        return 0
+    signed_s = sum(_SIGNS.get(p.instruments.get(run, ""), 0) * p.duration_s for p in parts)
+    sign = signed_s / whole_s * (overlap_ms / (end_ms - start_ms))
+    return int(sign) if sign.is_integer() else sign  # a whole number keeps the counts exact
