@@ -99,7 +99,7 @@ def run_coarsely(site, seconds, cycle_s=600):
 
 def take_sample(site, folder):
     """Takes a sample now, and gives the options that name its report."""
-    shares = site.station.truth().composition.items()
+    shares = site.station.truth("main").composition.items()
     report = folder / "report.csv"
     report.write_text("Component;mol %\n" + "".join(f"{n};{100 * x:.4f}\n" for n, x in shares))
     return "--run", "main", "--analysis", report, "--sampled-at", iso_time(site.clock.now().wall_ms)

@@ -72,12 +72,12 @@ def restate(
             if add is None:
                 correction = books.restated(start_ms, end_ms, reason, errors)
             else:
-                correction = books.stated(start_ms, end_ms, reason, *parse_amount(add))
+                correction = books.stated(start_ms, end_ms, reason, parse_amount(add))
     print(describe_days(correction.days, units))
-    if not correction.request.drafts:
+    if not correction.drafts:
         print("Nothing changes, so nothing is booked.")
     else:
-        print("Nothing was booked." if dry_run else ask(site.state_dir, correction.request))
+        print("Nothing was booked." if dry_run else ask(site.state_dir, books.request(correction)))
 
 
 def _range_ms(

@@ -17,7 +17,7 @@ from meterd.inference.estimate import GasEstimate
 from meterd.inference.model_source import ModelSource
 from meterd.inference.vetting import vet
 from meterd.metering.commands import Calibrate
-from meterd.metering.corrections.restatement import RestatedDay
+from meterd.metering.corrections.correction import CorrectedDay
 from meterd.metering.gas_quality import admission
 from meterd.metering.gas_quality.calibration import (
     estimate_samples,
@@ -97,7 +97,7 @@ def propose(config: Config, name: str, report: Report, accept: bool) -> Proposal
     )
 
 
-def restating(config: Config, name: str, proposal: Proposal) -> list[RestatedDay]:
+def restating(config: Config, name: str, proposal: Proposal) -> list[CorrectedDay]:
     """Works out what restating would change, from the analysis before a new one."""
     sampled_ms = proposal.request.record.sampled_ms
     earlier_ms = [r.sampled_ms for r in proposal.history.laboratory if r.sampled_ms < sampled_ms]

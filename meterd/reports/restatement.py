@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 
 from meterd.metering.catalogue import ENERGY
-from meterd.metering.corrections.restatement import RestatedDay
+from meterd.metering.corrections.correction import CorrectedDay
 from meterd.metering.totals.amounts import NOTHING, Counts
 from meterd.outputs.display import UNKNOWN, DisplayUnits
 from meterd.reports.text import table
 
 
-def describe_days(days: Sequence[RestatedDay], units: DisplayUnits) -> str:
+def describe_days(days: Sequence[CorrectedDay], units: DisplayUnits) -> str:
     symbol = units.of(ENERGY).symbol
     lines = [
         ["gas day", "before", "U95", "after", "U95", "change", "change"],
@@ -24,14 +24,14 @@ def describe_days(days: Sequence[RestatedDay], units: DisplayUnits) -> str:
     return "\n".join(["Net energy in the range:", table(lines, left={0}), *_left(days, units)])
 
 
-def describe_change(days: Sequence[RestatedDay], units: DisplayUnits) -> str:
+def describe_change(days: Sequence[CorrectedDay], units: DisplayUnits) -> str:
     """Words the sum of the changes."""
     before, change = _sums(days)
     size = f"{_signed(change, units)} {units.of(ENERGY).symbol}"
     return f"{size} ({_share(before, change)} %)" if before.energy_uj else size
 
 
-def _sums(days: Sequence[RestatedDay]) -> tuple[Counts, Counts]:
+def _sums(days: Sequence[CorrectedDay]) -> tuple[Counts, Counts]:
     return sum((day.before for day in days), NOTHING), sum((day.change for day in days), NOTHING)
 
 
@@ -57,11 +57,11 @@ def _share(before: Counts, change: Counts) -> str:
     )
 
 
-def _left(days: Sequence[RestatedDay], units: DisplayUnits) -> list[str]:
+def _left(days: Sequence[CorrectedDay], units: DisplayUnits) -> list[str]:
     """Says where gas could not be worked out again."""
     said = []
-    for why, energy_uj in sum((day.left_uj for day in days), Counter[str]()).items():
-        where = ", ".join(str(day.gas_day) for day in days if day.left_uj[why])
+    for why, energy_uj in sum((Counter(day.left_uj) for day in days), Counter[str]()).items():
+        where = ", ".join(str(day.gas_day) for day in days if why in day.left_uj)
         size = f"{units.amount(ENERGY, Counts(energy_uj))} {units.of(ENERGY).symbol}"
         said.append(f"{size} {why}, and is corrected for a flowmeter's error only: on {where}.")
     return said

@@ -73,11 +73,12 @@ def test_its_records_are_restated_as_far_as_their_averages_allow(config):
             for run in ("main", "cell")
         }
         (one,) = site.broker.payloads("main/adjustments")
+        site.run(STORED_S)  # the station starts with the bench
         true = site.station.truth(reference="15/15").forward
     before_mj = float(said["main"].splitlines()[3].split()[1].replace(",", ""))
-    # The first minute was metered before the run's analysis, and 1 % low.
+    # They were metered 1 % low. A tenth of that stays, as the analysis cannot place the error.
     assert before_mj + one["energy_mj"] == pytest.approx(
-        true.energy_mj * 120 / STORED_S / 1.02, rel=1e-3
+        true.energy_mj * 120 / STORED_S / 1.02, rel=1.5e-3
     )
     assert "before the upgrade" in said["cell"]
     assert "before the upgrade" not in said["main"]

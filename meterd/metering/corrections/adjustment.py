@@ -25,9 +25,9 @@ class Adjustment(Struct, frozen=True, kw_only=True):
     reference: str
     start_ms: int
     end_ms: int
-    pieces: tuple[Piece, ...]
-    energy_u95_pct: float | None  # of the gas of that time as restated, without the flowmeter's
-    method: str
+    pieces: tuple[Piece, ...] = ()
+    energy_u95_pct: float | None = None  # of that time's gas as restated, without the flowmeter's
+    method: str = ""
     reason: str
     by: str = ""
     booked_ms: int = 0

@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from meterd.metering.corrections.adjustment import Adjustment
 from meterd.metering.corrections.readings import is_steady
-from meterd.metering.totals.amounts import Accumulation, Totals
+from meterd.metering.totals.amounts import NOTHING, Accumulation, Counts, Totals
 from meterd.metering.totals.periods import Period
 
 
@@ -35,6 +37,13 @@ class Cell(Struct, frozen=True):
     start_ms: int
     end_ms: int
     parts: list[Part]
+    restated: Totals = Totals()  # by earlier adjustments that worked it out again
+    stated: Totals = Totals()  # and by those that stated an amount
+
+    @property
+    def net(self) -> Counts:
+        """As metered, with all that has been booked since."""
+        return (self.totals + self.restated + self.stated).net
 
     @property
     def totals(self) -> Totals:
@@ -62,6 +71,33 @@ def cut(
         for start_ms, end_ms in pairwise([hour.start_ms, *inside, hour.end_ms]):
             parts = (_part(period, start_ms, end_ms) for period in periods)
             yield Cell(start_ms, end_ms, [part for part in parts if part])
+
+
+def with_booked(cells: Iterable[Cell], adjustments: Iterable[Adjustment]) -> list[Cell]:
+    """Shares earlier adjustments out among the cells that they lie in, as the gas is."""
+    cells = sorted(cells, key=lambda cell: cell.start_ms)
+    starts_ms = [cell.start_ms for cell in cells]
+    for one in adjustments:
+        kind = "stated" if one.stated else "restated"
+        for piece in one.pieces:
+            places = range(*(bisect_left(starts_ms, ms) for ms in (piece.start_ms, piece.end_ms)))
+            totals = [cells[place].totals for place in places]
+            forward = spread(piece.forward, [gas.forward.line_volume_ul for gas in totals])
+            reverse = spread(piece.reverse, [gas.reverse.line_volume_ul for gas in totals])
+            for place, share in zip(places, map(Totals, forward, reverse), strict=True):
+                cells[place] = replace(cells[place], **{kind: getattr(cells[place], kind) + share})
+    return cells
+
+
+def spread(counts: Counts, weights: Sequence[float]) -> list[Counts]:
+    """Shares an amount out, so that the shares add up to it exactly. No weights count as equal."""
+    weights = weights if any(weights) else [1] * len(weights)
+    total = sum(weights)
+    shares = [counts.times(weight / total) for weight in weights]
+    if shares:
+        largest = max(range(len(shares)), key=weights.__getitem__)
+        shares[largest] += counts - sum(shares, NOTHING)
+    return shares
 
 
 def _part(period: Period, start_ms: int, end_ms: int) -> Part | None:

@@ -5,8 +5,8 @@ from meterd.gas.units import Dimension, number_and_unit, split_gauge, unit
 from meterd.metering.catalogue import AMOUNTS
 from meterd.metering.corrections.facts import InstrumentError
 from meterd.metering.corrections.readings import correctable
+from meterd.metering.corrections.stated import StatedAmount
 from meterd.metering.plan import MeterRun
-from meterd.metering.quantities import Amount
 
 _LARGEST_PCT = 50.0
 # By the end of a reading's key: its dimension, and the largest offset that is believed, in SI.
@@ -43,13 +43,13 @@ def parse_error(
     return InstrumentError(name, start_ms, end_ms, size, spelling != "%", grows)
 
 
-def parse_amount(text: str) -> tuple[Amount, float, bool]:
-    """Reads `energy=120GJ`. Gives the amount, its size in SI, and whether it went in reverse."""
+def parse_amount(text: str) -> StatedAmount:
+    """Reads `energy=120GJ`, or `reverse_line_volume=40m3`."""
     name, number, spelling = _split(text, "energy=120GJ")
     known = {way + amount.name: amount for way in ("", "reverse_") for amount in AMOUNTS}
     require_known("amount", name, known)
     size_si = unit(_DIMENSIONS[known[name].kind.suffix], spelling).to_si(number)
-    return known[name], size_si, name.startswith("reverse_")
+    return StatedAmount(known[name], size_si, name.startswith("reverse_"))
 
 
 def _split(text: str, example: str) -> tuple[str, float, str]:

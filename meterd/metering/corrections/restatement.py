@@ -1,15 +1,18 @@
-"""Sets restated cells against what has been booked for them, gas day by gas day."""
+"""Sets cells that are worked out again against what has been booked for them."""
 
-from bisect import bisect_left
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from datetime import date
 
-from msgspec import Struct
+from msgspec.structs import astuple, replace
 
 from meterd.metering.corrections.adjustment import Adjustment, Piece, standing
 from meterd.metering.corrections.cells import Cell
-from meterd.metering.corrections.replay import Replayed
+from meterd.metering.corrections.correction import CorrectedDay, Correction, by_day, net_of
+from meterd.metering.corrections.facts import InstrumentError
+from meterd.metering.corrections.replay import Replayed, replay
+from meterd.metering.gas_quality.history import History
+from meterd.metering.plan import MeterRun
 from meterd.metering.totals.amounts import NOTHING, Counts
 from meterd.metering.totals.calendar import Calendar
 
@@ -17,99 +20,68 @@ from meterd.metering.totals.calendar import Calendar
 _NEGLIGIBLE = 2e-5
 
 
-class RestatedDay(Struct, frozen=True):
-    """The part of a gas day that lies in the range. Amounts are net."""
-
-    gas_day: date
-    before: Counts  # as metered, with earlier adjustments
-    before_u95_pct: float | None
-    after_u95_pct: float | None
-    pieces: tuple[Piece, ...]  # to be booked; none if nothing changes
-    left_uj: Counter[str]  # gas that could not be worked out again, by the reason
-
-    @property
-    def change(self) -> Counts:
-        return sum((piece.forward - piece.reverse for piece in self.pieces), NOTHING)
+def known_errors(
+    earlier: Sequence[Adjustment], new: Sequence[InstrumentError]
+) -> list[InstrumentError]:
+    """Lists the errors that stand, each once, and the one that was given last at the end."""
+    given = [*(error for one in standing(earlier) for error in one.errors), *new]
+    return [*dict.fromkeys(reversed(given))][::-1]
 
 
-def booked_in(cells: Sequence[Cell], adjustments: Iterable[Adjustment]) -> list[Piece]:
-    """Shares earlier adjustments out among the cells that they lie in, as the gas is."""
-    order = sorted(range(len(cells)), key=lambda index: cells[index].start_ms)
-    starts_ms = [cells[index].start_ms for index in order]
-    shared = [Piece(cell.start_ms, cell.end_ms) for cell in cells]
-    for piece in (piece for one in adjustments for piece in one.pieces):
-        inside = order[
-            bisect_left(starts_ms, piece.start_ms) : bisect_left(starts_ms, piece.end_ms)
-        ]
-        totals = [cells[index].totals for index in inside]
-        forward = spread(piece.forward, [one.forward.line_volume_ul for one in totals])
-        reverse = spread(piece.reverse, [one.reverse.line_volume_ul for one in totals])
-        for index, *more in zip(inside, forward, reverse, strict=True):
-            old = shared[index]
-            shared[index] = Piece(
-                old.start_ms, old.end_ms, old.forward + more[0], old.reverse + more[1]
-            )
-    return shared
+def restated(
+    run: MeterRun,
+    history: History,
+    calendar: Calendar,
+    cells: Sequence[Cell],
+    earlier: Sequence[Adjustment],
+    basis: Adjustment,
+) -> Correction:
+    """Works cells out again, with every analysis and every error that is known."""
+    errors = known_errors(earlier, basis.errors)
+    days = by_day(calendar, cells, replay(run, history, errors, cells))
+    judged = [one for one in standing(earlier) if one.energy_u95_pct is not None]
+    count = len(history.records)
+    method = [f"restated with {count or 'no'} {'analysis' if count == 1 else 'analyses'}"]
+    method += (str(e) for e in errors if e.start_ms < basis.end_ms and basis.start_ms < e.end_ms)
+    numbers = tuple(record.number for record in history.laboratory)
+    basis = replace(basis, method="; ".join(method), analyses=numbers)
+    return Correction([_day(*day, judged) for day in days.items()], basis)
 
 
-def spread(counts: Counts, weights: Sequence[float]) -> list[Counts]:
-    """Shares an amount out, so that the shares add up to it exactly. No weights count as equal."""
-    weights = weights if any(weights) else [1] * len(weights)
-    total = sum(weights)
-    shares = [counts.times(weight / total) for weight in weights]
-    if shares:
-        largest = max(range(len(shares)), key=weights.__getitem__)
-        shares[largest] += counts - sum(shares, NOTHING)
-    return shares
-
-
-def by_day(calendar: Calendar, cells: Sequence[Cell]) -> dict[date, list[int]]:
-    """Gives the places of each gas day's cells."""
-    days = defaultdict(list)
-    for index, cell in enumerate(cells):
-        days[calendar.gas_day(cell.start_ms)].append(index)
-    return dict(sorted(days.items()))
-
-
-def restated_day(
-    gas_day: date, cells: Iterable[tuple[Cell, Piece, Replayed]], earlier: Sequence[Adjustment]
-) -> RestatedDay:
-    """Gives a day's difference, from each cell with what has been booked for it and its replay."""
-    before, gross, moved = NOTHING, NOTHING, NOTHING
-    before_uj = after_uj = 0.0
-    pieces, left_uj = [], Counter[str]()
-    uncertainties = [one for one in standing(earlier) if one.energy_u95_pct is not None]
-    for cell, booked, again in cells:
-        totals = cell.totals
-        forward, reverse = totals.forward + booked.forward, totals.reverse + booked.reverse
-        piece = Piece(cell.start_ms, cell.end_ms, again.forward - forward, again.reverse - reverse)
-        pieces.append(piece)
-        before, gross = before + forward - reverse, gross + forward + reverse
-        moved += piece.forward + piece.reverse
-        before_uj += (forward + reverse).energy_uj * _u95_pct(cell, uncertainties) / 100
-        after_uj, left_uj = after_uj + again.doubt_uj, left_uj + again.left_uj
-    if not _matters(moved, gross):
-        pieces = []
-    u95s_pct = (
-        100 * doubt_uj / energy_uj if doubt_uj and energy_uj else None
-        for doubt_uj, energy_uj in (
-            (before_uj, gross.energy_uj),
-            (after_uj, (gross + moved).energy_uj),
-        )
+def _day(
+    gas_day: date, found: Sequence[tuple[Cell, Replayed]], judged: Sequence[Adjustment]
+) -> CorrectedDay:
+    old, new, pieces = NOTHING, NOTHING, []  # both directions together
+    old_doubt_uj, left_uj = 0.0, Counter[str]()
+    first_ms, last_ms = found[0][0].start_ms, found[-1][0].end_ms
+    judged = [one for one in judged if one.start_ms < last_ms and first_ms < one.end_ms]
+    for cell, again in found:
+        was = cell.totals + cell.restated
+        changes = again.forward - was.forward, again.reverse - was.reverse
+        pieces.append(Piece(cell.start_ms, cell.end_ms, *changes))
+        old, new = old + was.forward + was.reverse, new + again.forward + again.reverse
+        old_doubt_uj += (was.forward + was.reverse).energy_uj * _u95_pct(cell, judged) / 100
+        left_uj += again.left_uj
+    matters = any(
+        abs(b - a) > _NEGLIGIBLE * a for a, b in zip(astuple(old), astuple(new), strict=True)
     )
-    return RestatedDay(gas_day, before, next(u95s_pct), next(u95s_pct), tuple(pieces), left_uj)
-
-
-def _matters(moved: Counts, gross: Counts) -> bool:
-    return any(
-        abs(getattr(moved, name)) > _NEGLIGIBLE * getattr(gross, name)
-        for name in Counts.__struct_fields__
+    return CorrectedDay(
+        gas_day=gas_day,
+        before=net_of(cell for cell, _ in found),
+        pieces=tuple(pieces) if matters else (),
+        before_u95_pct=_share_pct(old_doubt_uj, old),
+        after_u95_pct=_share_pct(sum(again.doubt_uj for _, again in found), new),
+        left_uj=left_uj,
     )
 
 
-def _u95_pct(cell: Cell, adjustments: Sequence[Adjustment]) -> float:
+def _share_pct(doubt_uj: float, gas: Counts) -> float | None:
+    return 100 * doubt_uj / gas.energy_uj if doubt_uj and gas.energy_uj else None
+
+
+def _u95_pct(cell: Cell, judged: Sequence[Adjustment]) -> float:
     """Gives a cell's uncertainty as last restated, or else as metered."""
-    for one in reversed(adjustments):
+    for one in reversed(judged):
         if one.start_ms <= cell.start_ms < one.end_ms:
             return one.energy_u95_pct or 0.0
     weights = [(part.totals.forward + part.totals.reverse).energy_uj for part in cell.parts]

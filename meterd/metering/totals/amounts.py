@@ -64,6 +64,10 @@ class Totals(Struct, frozen=True):
     reverse_disturbed: Counts = NOTHING
 
     @property
+    def net(self) -> Counts:
+        return self.forward - self.reverse
+
+    @property
     def disturbed(self) -> Counts:
         return self.forward_disturbed + self.reverse_disturbed
 
