@@ -1,5 +1,8 @@
 """The card of a model set: what the models are, where they hold and how they were made."""
 
+import hashlib
+
+import msgspec
 from msgspec import Struct
 
 CARD_FILE = "card.json"
@@ -41,3 +44,7 @@ class Card(Struct, frozen=True):
     scores: Scores
     sha256: dict[str, str]  # by file name
     report: tuple[str, ...] = ()  # files for people to read, which metering does not need
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(msgspec.json.encode(self.sha256, order="sorted")).hexdigest()

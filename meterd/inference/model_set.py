@@ -25,7 +25,7 @@ class ModelSet:
             name: _verified(folder / name, expected) for name, expected in self.card.sha256.items()
         }
         self._sessions: dict[str, Any] = {}
-        self.digest = sha256(msgspec.json.encode(self.card.sha256, order="sorted")).hexdigest()
+        self.digest = self.card.digest
 
     def session(self, name: str) -> Any:
         if name not in self._files:

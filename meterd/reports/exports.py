@@ -98,13 +98,13 @@ def write_json(out: TextIO, report: PeriodReport, units: DisplayUnits) -> None:
     }
     sums = Sums()
     out.write(msgspec.json.encode(heading).decode().removesuffix("}") + ',\n"periods":')
-    _write_array(out, _objects(report, sums.passing(_all_rows(report)), figures))
+    write_array(out, _objects(report, sums.passing(_all_rows(report)), figures))
     out.write(',\n"sums":')
-    _write_array(out, _objects(report, sums.every(report.runs), figures))
+    write_array(out, _objects(report, sums.every(report.runs), figures))
     out.write("}\n")
 
 
-def _write_array(out: TextIO, items: Iterable[object]) -> None:
+def write_array(out: TextIO, items: Iterable[object]) -> None:
     out.write("[")
     for place, item in enumerate(items):
         out.write((",\n" if place else "\n") + msgspec.json.encode(item).decode())

@@ -38,7 +38,7 @@ def choose_window(
         first_day = calendar.gas_day(last_ms) - timedelta(days=_USUAL_DAYS[span] - 1)
         start_ms = calendar.day_start_ms(first_day)
     if start_ms > last_ms:
-        raise InputError(f"the report would end ({last}) before it starts ({first})")
+        raise InputError(f"the range is reversed: it would end ({last}) before it starts ({first})")
     return Window(span, calendar.bounds_ms(span, start_ms)[0], end_ms)
 
 

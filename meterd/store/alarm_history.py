@@ -62,12 +62,19 @@ def between(
     return map(_decoded, rows)
 
 
-def last_before(database: sqlite3.Connection, at_ms: int) -> Iterator[StoredAlarmChange | None]:
-    """Lists each alarm's last change before a moment. A damaged one is None."""
+def covering(
+    database: sqlite3.Connection, start_ms: int, end_ms: int
+) -> Iterator[StoredAlarmChange | None]:
+    """Lists each alarm's changes from the last before a time. A clock step leaves no gap."""
     rows = database.execute(
-        f"{_SELECT}, max(number) FROM alarm_history WHERE at_ms < ? GROUP BY run, name", (at_ms,)
+        f"{_SELECT} FROM alarm_history JOIN ("
+        " SELECT run, name, max(number) AS last,"
+        "  ifnull(min(number) FILTER (WHERE at_ms >= ?) - 1, max(number)) AS first"
+        " FROM alarm_history WHERE at_ms < ? GROUP BY run, name"
+        ") USING (run, name) WHERE number BETWEEN first AND last ORDER BY alarm_history.rowid",
+        (start_ms, end_ms),
     )
-    return (_decoded(row[:-1]) for row in rows)
+    return map(_decoded, rows)
 
 
 def problems(database: sqlite3.Connection) -> Iterator[str]:

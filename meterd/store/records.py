@@ -2,7 +2,8 @@
 
 import heapq
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import msgspec
 
@@ -14,6 +15,7 @@ from meterd.store.format import StoredRecord, mirror
 from meterd.store.keyvalue import to_json
 
 _DECODER = msgspec.json.Decoder(StoredRecord)
+_ROW = "run, span, number, start_ms, CAST(body AS BLOB), checksum"
 _END_OF_TIME_MS = 2**62
 _EXPIRY_BATCH = 50  # so that a shortened retention is worked off without a late cycle
 
@@ -71,6 +73,42 @@ def oldest(database: sqlite3.Connection, name: str, span: Span) -> Period | None
     select = "SELECT CAST(body AS BLOB) FROM records WHERE span = ? AND run = ? ORDER BY number"
     row = database.execute(f"{select} LIMIT 1", (span, name)).fetchone()
     return decode(row[0]).period if row else None
+
+
+def of_days(
+    database: sqlite3.Connection, name: str, spans: Sequence[Span], start_ms: int, end_ms: int
+) -> Iterator[tuple[str, int, StoredRecord | None]]:
+    """Lists the days that start in a window, with their parts, in the order of writing.
+
+    That order holds whatever clock or calendar did. A damaged record is None.
+    """
+    days = database.execute(
+        "SELECT rowid, start_ms FROM records WHERE span = 'day' AND run = ? ORDER BY 1", (name,)
+    ).fetchall()
+    closings = [0, *(rowid for rowid, _ in days)]
+    inside = [index for index, (_, at_ms) in enumerate(days) if start_ms <= at_ms < end_ms]
+    after, last = (closings[inside[0]], closings[inside[-1] + 1]) if inside else (0, 0)
+    rows = database.execute(
+        f"SELECT {_ROW} FROM records WHERE rowid IN (SELECT rowid FROM records"
+        f" WHERE span IN ({', '.join('?' * len(spans))}) AND run = ?"
+        " AND (+rowid > ? AND +rowid <= ?"
+        " OR +rowid > ? AND start_ms >= ? AND start_ms < ?))"  # the parts of a day that is open
+        " ORDER BY rowid",
+        (*spans, name, after, last, closings[-1], start_ms, end_ms),
+    )
+    return ((row[1], row[2], _sound(*row)) for row in rows)
+
+
+def numbered(
+    database: sqlite3.Connection, name: str, span: Span, number: int
+) -> StoredRecord | None:
+    select = f"SELECT {_ROW} FROM records WHERE span = ? AND run = ? AND number = ?"
+    row = database.execute(select, (span, name, number)).fetchone()
+    return _sound(*row) if row else None
+
+
+def _sound(*row: Any) -> StoredRecord | None:
+    return _DECODER.decode(row[-2]) if checksum(*row[:-1]) == row[-1] else None
 
 
 def decode(body: str | bytes) -> PeriodRecord:

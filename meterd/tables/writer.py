@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 from typing import TextIO
 
 import msgspec
@@ -14,6 +15,7 @@ from meterd.tables.reader import Cells, Chunk, Table
 
 _FORMULA = re.compile(r"[\t\r]|\s*[-=+@]")
 _NUMBER = re.compile(r" *[-+][\d.,]*\d[.,]?(?:[eE][-+]?\d+)? *")
+_CHUNK_ROWS = 2_000
 _QUOTED = '",;\t\r\n'
 _NEEDS_QUOTES = re.compile(f"[{_QUOTED}]")
 # For a whole column at once, with a NUL on both sides of each cell.
@@ -55,6 +57,20 @@ def write_columns(out: TextIO, columns: Sequence[Cells]) -> None:
     """Writes rows from columns, each of which comes from `text_cells` or `number_cells`."""
     if rows := list(map(",".join, zip(*columns, strict=True))):
         out.write("\n".join(rows) + "\n")
+
+
+def write_rows(out: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Writes a table of any values. Floats are rounded to six decimals, and None is empty."""
+    write_header(out, list(header))
+    rows = iter(rows)
+    while chunk := list(islice(rows, _CHUNK_ROWS)):
+        write_columns(out, [_cells(column) for column in zip(*chunk, strict=True)])
+
+
+def _cells(column: Sequence[object]) -> Cells:
+    if set(map(type, column)) <= {float, type(None)}:
+        return number_cells(np.array(column, float), 6)
+    return text_cells(["" if value is None else str(value) for value in column])
 
 
 def extend(table: Table, results: Callable[[Chunk], dict[str, Cells]], out: TextIO) -> Counter[str]:

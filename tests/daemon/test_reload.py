@@ -3,6 +3,7 @@ import signal
 import pytest
 
 from meterd.clock import SystemClock
+from meterd.daemon.operators import operator
 from meterd.errors import InputError
 from meterd.simulator.scenario import Scenario
 from meterd.simulator.server import serve_rtu
@@ -52,7 +53,8 @@ def test_what_cannot_be_applied_changes_nothing(bench, tmp_path, change, message
     assert len(events(site, "configuration")) == 1
 
 
-def test_sighup(tmp_path, mosquitto):
+def test_sighup(tmp_path, mosquitto, monkeypatch):
+    monkeypatch.delenv("SUDO_USER", raising=False)
     first, second = mosquitto(), mosquitto()
     before, after = first.subscribe(), second.subscribe()
     with serve_rtu(Station(Scenario(), SystemClock())) as server:
@@ -63,6 +65,7 @@ def test_sighup(tmp_path, mosquitto):
             daemon.send_signal(signal.SIGHUP)
             refusal = before.wait("events", lambda event: event["kind"] == "reload_refused")
             assert "did you mean 'pressure'" in refusal["detail"]["reason"]
+            assert (refusal["detail"]["by"], refusal["detail"]["via"]) == (operator(), "SIGHUP")
             assert "the old configuration stays" in daemon.log.read_text()
             asked = meterd("reload", "--config", tmp_path / "meterd.toml")
             assert (asked.returncode, "did you mean" in asked.stderr) == (2, True)
@@ -94,7 +97,7 @@ def test_live_messages_keep_their_period_except_for_a_change_of_quality(bench):
 
 
 def test_the_audit_log_names_who_reloaded(bench, tmp_path, monkeypatch):
-    monkeypatch.setenv("SUDO_USER", "operator")
+    monkeypatch.setattr("meterd.daemon.control.operator", lambda: "operator")
     site = bench()
     for smoothing_s, status in (30, 0), (-1, 2):
         write_config(tmp_path, {"runs.main.smoothing_s": smoothing_s})

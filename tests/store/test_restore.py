@@ -1,4 +1,3 @@
-import getpass
 import os
 import shutil
 import sqlite3
@@ -7,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from meterd.daemon.operators import operator
 from meterd.simulator.scenario import Scenario
 from meterd.testing import Bench
 from tests.daemon.test_outbox import assert_none_missing
@@ -55,7 +55,7 @@ def test_a_restore_is_audited_and_takes_nothing_back(site, option, monkeypatch):
     site.start()
     assert site.totals()["forward"] == published["forward"]
     detail = assert_noticed(site, "restored")
-    assert (detail["cause"], detail["by"]) == ("backup", getpass.getuser())
+    assert (detail["cause"], detail["by"]) == ("backup", operator())
     assert len(site.broker.payloads("main/restored/hour")) == 1
     site.run(60)
     site.stop()

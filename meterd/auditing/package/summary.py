@@ -1,0 +1,61 @@
+"""Says what a package covers, what it lacks, and what to compare with the site."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from meterd.auditing.listing import printable
+from meterd.auditing.package.contents import Contents
+from meterd.metering.catalogue import ENERGY
+from meterd.metering.corrections.adjustment import Adjustment
+from meterd.metering.instant import iso_time, to_wall_ms
+from meterd.metering.totals.amounts import Totals
+from meterd.store.format import mirror
+
+
+def summary(contents: Contents, digest: str) -> str:
+    heading = contents.package
+    lines = [
+        f"Site {heading.site}, from {iso_time(heading.start_ms)} to {iso_time(heading.end_ms)}.",
+        *_cautions(contents),
+        *_runs(contents),
+        "To rule out a forgery, compare with the site's audit log or its archived `events`:",
+        f"  the package's digest, in an entry `export`: {digest}",
+        f"  the hash of entry {heading.audit_head.number}: {heading.audit_head.hash}",
+    ]
+    return "\n".join(map(printable, lines))
+
+
+def _cautions(contents: Contents) -> Iterator[str]:
+    heading = contents.package
+    if heading.open:
+        stored = iso_time(to_wall_ms(heading.stored_at))
+        yield f"The period was still open at {stored}, so its records are incomplete."
+    kept = {setup.configuration_hash for setup in contents.configurations}
+    if lacking := sum(record.configuration_hash not in kept for record in contents.records):
+        yield f"Records whose configuration the package lacks: {lacking:,}."
+    firsts = {(one.run, one.name): one for one in reversed(contents.alarms)}
+    if late := [f.name for f in firsts.values() if f.number > 1 and f.at_ms >= heading.start_ms]:
+        yield f"Alarms whose earlier changes have expired: {', '.join(sorted(set(late)))}."
+
+
+def _runs(contents: Contents) -> Iterator[str]:
+    heading = contents.package
+    days, adjusted = defaultdict(list), defaultdict[str, float](float)
+    for record in contents.periods:
+        if record.period.span == "day":
+            days[record.run].append(record.period)
+    for one in mirror(contents.adjustments, list[Adjustment]):
+        if one.end_ms > heading.start_ms:
+            adjusted[one.run] += ENERGY.of(one.forward) - ENERGY.of(one.reverse)
+    for run in heading.runs:
+        totals = sum((day.accumulation.totals for day in days[run]), Totals())
+        net_mj = ENERGY.of(totals.forward) - ENERGY.of(totals.reverse)
+        said = f"{run}: closed days {len(days[run]):,}, net energy as metered {net_mj:,.1f} MJ"
+        if disturbed_mj := ENERGY.of(totals.disturbed):
+            said += f" ({disturbed_mj:,.1f} disturbed)"
+        if run in adjusted:
+            said += f", adjustments {adjusted[run]:+,.1f} MJ"
+        counted_s = sum(d.accumulation.duration_s - d.accumulation.uncounted_s for d in days[run])
+        if (lacking_s := (heading.end_ms - heading.start_ms) / 1e3 - counted_s) > 60:
+            said += f"; {lacking_s / 3600:,.2f} h of the period are uncounted or in no closed day"
+        yield f"{said}."
