@@ -35,7 +35,7 @@ def export(
     site = load_site(config)
     if out.resolve().is_relative_to(site.state_dir.resolve()):
         raise InputError(f"{out} is in the state folder; put the package somewhere else")
-    order = Order(site.name, site.calendar, first, last, run, minutes, operator())
+    order = Order(site.name, site.calendar, site.shown_in(), first, last, run, minutes, operator())
     with new_file(out) as draft:
         with reading(site.state_dir) as stored:
             write_package(stored, order, draft)

@@ -17,6 +17,7 @@ from meterd.auditing.package import writing
 from meterd.auditing.package.contents import Contents
 from meterd.auditing.package.sheets import sheets
 from meterd.auditing.package.verification import examine
+from meterd.clock import DrivenClock
 from meterd.errors import InputError
 from meterd.simulator.scenario import load_scenario
 from meterd.testing import Bench
@@ -32,7 +33,7 @@ from tests.auditing.support import (
 )
 from tests.store.support import SLOW
 from tests.store.test_released_formats import FORMAT_1, clock_after, restore
-from tests.support import HOUR_S, events, meterd, run_coarsely
+from tests.support import DAY_S, HOUR_S, events, meterd, run_coarsely
 
 FIRST_DAY = "--from", "2026-01-01", "--to", "2026-01-01"
 
@@ -195,6 +196,26 @@ def test_what_only_the_site_can_tell(busy, files, tmp_path):
     assert not examine(path).findings
     done = busy.command("verify", path)
     assert (done.returncode, "not as the site has it" in done.stdout) == (1, True)
+
+
+def test_a_whole_month_has_its_statement_which_the_records_must_bear_out(bench, tmp_path):
+    clock = DrivenClock()
+    clock.step(31 * DAY_S - 2 * HOUR_S)
+    site = bench(SLOW, clock=clock)
+    run_coarsely(site, 3 * HOUR_S, HOUR_S)
+    month = "--from", "2026-01-01", "--to", "2026-01-31"
+    site.command("restate", "--run", "main", *month, "--error", "flow=1%", "--reason", "Proving")
+    assert site.command("export", *month, "--out", tmp_path / "p.zip").returncode == 0
+    files = unzipped(tmp_path / "p.zip")
+    assert b"Proving" in files["statements.html"]
+    (statement,) = json.loads(files["statements.json"])["statements"]
+    statement["total"]["metered_energy_mj"] += 1
+    statement["total"]["adjusted_energy_mj"] -= 1
+    statement["days"][-1]["u95_pct"] /= 2
+    files["statements.json"] = json.dumps({"statements": [statement]}).encode()
+    findings = examine(zipped(tmp_path / "q.zip", with_new_manifest(files))).findings
+    wrong = "metered_energy_mj is", "adjusted_energy_mj is", "line 32: u95_pct"
+    assert all(words in finding for words, finding in zip(wrong, findings, strict=True))
 
 
 def test_nonsense_of_the_right_type_is_a_finding(files, tmp_path):

@@ -42,7 +42,7 @@ class Heading(Struct, frozen=True, kw_only=True):
     by: str
     audit_before: Head  # the entry from which the stretch of the log goes on
     audit_head: Head
-    statements: tuple[str, ...] = ()  # the names of their files
+    statements: bool = False
     faults: tuple[str, ...] = ()  # what was damaged at the site, and is left out
 
     @property

@@ -18,6 +18,7 @@ from meterd.metering.plan import HASH_DIGITS
 from meterd.metering.state import RunState
 from meterd.metering.stations.names import chosen_runs
 from meterd.metering.totals.calendar import Calendar, Span
+from meterd.outputs.display import DisplayUnits
 from meterd.reports.window import choose_window
 from meterd.resources import shipped
 from meterd.store import adjustments, alarm_history, audit, ledger, records, setups
@@ -35,6 +36,7 @@ MOST_RECORDS = 120_000  # they are all in memory at once
 class Order(NamedTuple):
     site: str
     calendar: Calendar
+    units: DisplayUnits
     first: str
     last: str
     run: str | None

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import fields
 
+from meterd.auditing.package import statements
 from meterd.auditing.package.archive import MANIFEST, Archive, DamagedFileError, open_archive
 from meterd.auditing.package.consistency import CHECKS
 from meterd.auditing.package.contents import FORMAT, Contents
@@ -60,7 +61,7 @@ def _examine(archive: Archive) -> Examination:
 def _guarded(subject: str, problems: Iterator[str]) -> Iterator[str]:
     try:
         yield from islice(problems, MAX_FINDINGS)
-    except _NONSENSE as error:
+    except (*_NONSENSE, csv.Error) as error:
         yield f"{subject}: it holds what meterd does not write ({error!r})"
 
 
@@ -103,7 +104,11 @@ def _derived_problems(archive: Archive, contents: Contents) -> Iterator[str]:
     """Works out the other files again. Prose may differ if another release wrote it."""
     heading, present = contents.package, set(archive.names)
     same_release = heading.version == version("meterd")
-    expected = {MANIFEST, GUIDE, *heading.statements, *(f"{p.name}.json" for p in fields(Contents))}
+    expected = {MANIFEST, GUIDE, *(f"{p.name}.json" for p in fields(Contents))}
+    if heading.statements:
+        expected |= {statements.JSON, statements.CSV, statements.PAGE}
+        if present >= {statements.JSON, statements.CSV}:
+            yield from _guarded("statements", statements.statement_problems(contents, archive.read))
     if same_release and GUIDE in present and archive.read(GUIDE) != guide():
         yield f"{GUIDE}: it is not the text that meterd writes"
     for name, due in sheets(contents):

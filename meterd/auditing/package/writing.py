@@ -3,22 +3,26 @@
 import sqlite3
 from collections.abc import Iterator
 from importlib.resources import files
+from itertools import chain
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from meterd.auditing.package.archive import write_archive
 from meterd.auditing.package.contents import Contents
 from meterd.auditing.package.gathering import Order, gather
 from meterd.auditing.package.sheets import sheets
+from meterd.auditing.package.statements import statement_files
 
 GUIDE = "README.txt"
 
 
 def write_package(database: sqlite3.Connection, order: Order, path: Path) -> None:
     contents = gather(database, order)
-    write_archive(path, _files(contents), contents.package.stored_at)
+    statements = statement_files(database, contents, order.units)
+    contents = replace(contents, package=replace(contents.package, statements=bool(statements)))
+    write_archive(path, chain(_files(contents), statements.items()), contents.package.stored_at)
 
 
 def guide() -> bytes:

@@ -1,0 +1,113 @@
+"""The statements of the months that a package covers in full, and their check."""
+
+import csv
+import sqlite3
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import datetime
+from io import StringIO
+from math import isclose
+from typing import Any
+
+import msgspec
+
+from meterd.auditing.package.contents import Contents
+from meterd.metering.catalogue import AMOUNTS
+from meterd.metering.corrections.adjustment import Adjustment
+from meterd.metering.instant import to_wall_ms
+from meterd.metering.stations.names import is_station
+from meterd.metering.totals.amounts import Counts
+from meterd.outputs.display import DisplayUnits
+from meterd.reports.statement import Statements
+from meterd.reports.statement_exports import write_statements_csv, write_statements_json
+from meterd.reports.statement_page import write_page
+from meterd.store.format import mirror
+
+JSON, CSV, PAGE = "statements.json", "statements.csv", "statements.html"
+
+
+def statement_files(
+    database: sqlite3.Connection, contents: Contents, units: DisplayUnits
+) -> dict[str, bytes]:
+    """Only the page is in the site's units. The others are in those of the records."""
+    heading, calendar = contents.package, contents.package.calendar
+    months = {(r.run, calendar.gas_day(r.period.start_ms).replace(day=1)) for r in contents.records}
+    statements = Statements(database, calendar)
+    every = (statements.of(*pair) for pair in sorted(months))
+    found = [s for s in every if heading.start_ms <= s.start_ms and s.end_ms <= heading.end_ms]
+    if not found:
+        return {}
+    out, metric = {name: StringIO() for name in (JSON, CSV, PAGE)}, DisplayUnits.named("metric")
+    write_statements_json(out[JSON], found, metric)
+    write_statements_csv(out[CSV], found, metric)
+    write_page(out[PAGE], found, units, heading.site)
+    return {name: text.getvalue().encode() for name, text in out.items()}
+
+
+def statement_problems(contents: Contents, read: Callable[[str], bytes]) -> Iterator[str]:
+    statements = msgspec.json.decode(read(JSON))["statements"]
+    days, booked = defaultdict(list), defaultdict(list)
+    for record in contents.periods:
+        if record.period.span == "day":
+            days[record.run].append(record.period)
+    for one in mirror(contents.adjustments, list[Adjustment]):
+        booked[one.run, one.month].append((one.forward, one.reverse))
+    for statement in statements:
+        run, month, total = statement["run"], statement["month"], statement["total"]
+        start_ms, end_ms = (
+            to_wall_ms(datetime.fromisoformat(statement[k])) for k in ("start", "end")
+        )
+        totals = (day.accumulation.totals for day in days[run] if start_ms <= day.start_ms < end_ms)
+        metered = [(one.forward, one.reverse) for one in totals]
+        for amount in AMOUNTS:
+            own, adjusted, final = (f"{of}_{amount.key}" for of in ("metered", "adjusted", "final"))
+            added = total[adjusted] + statement["prior_periods"][adjusted]
+            due = {
+                f"{final} of the month": (total[final], total[own] + total[adjusted]),
+                f"{final} with prior periods": (
+                    statement["total_with_prior"][final],
+                    total[own] + added,
+                ),
+                f"{final} of the days": (
+                    sum(d[final] or 0 for d in statement["days"]),
+                    total[final],
+                ),
+            }
+            if statement["month_state"] != "open":  # the open day is in no record
+                due[own] = total[own], _net(metered, amount.of)
+            if not is_station(run):  # which has a share of its runs'
+                due[adjusted] = added, _net(booked[run, month], amount.of)
+            for what, (stated, right) in due.items():
+                if not _same(stated, right):
+                    yield f"{JSON}: {run}, {month}: {what} is {stated}, and should be {right}"
+    yield from _sheet_problems(statements, read(CSV))
+
+
+def _sheet_problems(statements: Sequence[Mapping[str, Any]], sheet: bytes) -> Iterator[str]:
+    rows = csv.DictReader(StringIO(sheet.decode(), newline=""))
+    for statement in statements:
+        priors = (
+            {key: one[key] for key in one if key == "gas_day" or key.startswith("adjusted_")}
+            for one in statement["prior_adjustments"]
+        )
+        for due in *statement["days"], *priors:
+            if (row := next(rows, None)) is None:
+                yield f"{CSV}: the row of {statement['run']}, {due['gas_day']} is missing"
+                return
+            for key, value in (due | {"run": statement["run"]}).items():
+                is_text = key in ("run", "gas_day", "state")
+                if (is_text and row[key] != value) or (
+                    type(value) is float and not _same(float(row[key] or "nan"), value)
+                ):
+                    yield f"{CSV}: line {rows.line_num}: {key} is not as in the JSON"
+                    break
+    if next(rows, None):
+        yield f"{CSV}: line {rows.line_num} is not in the JSON"
+
+
+def _net(flows: Sequence[tuple[Counts, Counts]], of: Callable[[Counts], float]) -> float:
+    return sum(of(forward) - of(reverse) for forward, reverse in flows)
+
+
+def _same(one: float, other: float) -> bool:
+    return isclose(one, other, rel_tol=1e-11, abs_tol=1e-4)
