@@ -28,7 +28,7 @@ class Reference(Struct, frozen=True):
     combustion_c: float
     metering_c: float
     ideal_mol_m3: float
-    pressure_pa: float
+    pressure_pa: float = ATMOSPHERE_PA  # as in all that format 1 stored
 
     @property
     def atmospheres(self) -> float:
