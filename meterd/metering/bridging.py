@@ -93,7 +93,7 @@ def bridge(
                     old = RunState(seen.reference, _begun(seen, tick, calendar))
                 totaliser, closed = _bridged(old.totaliser, seen, lost_s, calendar)
                 kept = {"watch": old.watch, "chromatograph": old.chromatograph}
-                runs[name] = replace(seen, totaliser=totaliser, **kept)
+                runs[name] = replace(seen, totaliser=totaliser, comparison=old.comparison, **kept)
                 runs[name] = station.realigned(name, witnessed.runs, runs)
             minutes[name] = [period for period in closed if period.span == "minute"]
             records += (RestoredRecord(name, one, seen.reference, "", "") for one in closed)

@@ -36,6 +36,11 @@ def _in_line(key: str, label: str, kind: Kind, about: str, limits: tuple[float, 
     return Quantity(key, label, kind, about, "input", "line volume", limits)
 
 
+def _compared(subject: str, label: str, about: str) -> Quantity:
+    key, about = f"check_{subject}_deviation_pct", f"{about}; a check meter against its run"
+    return Quantity(key, f"{label} against its run", kinds.PERCENT, about, "monitor", "line volume")
+
+
 def _rate(of: Callable[[float, Conversion[float]], float]) -> Callable[[Sample], float | None]:
     def rate(sample: Sample) -> float | None:
         flow_m3_s, per_m3 = sample.corrected_m3_s, sample.conversion
@@ -112,6 +117,11 @@ _ENTRIES = (
     # A setting. Records keep it, so that a later change leaves their months as they were.
     Quantity("flowmeter_u95_pct", "U95 of the flowmeter", kinds.PERCENT),
 
+    _compared("flow", "flow", "Base volume"),
+    _compared("sound_speed", "sound speed", "At one state"),
+    _compared("density", "density", "At one state"),
+    _compared("calorific_value", "CV", "Gross"),
+
     Quantity("sound_speed_deviation_pct", "sound speed deviation", kinds.PERCENT,
              "Measured against calculated from an analysis", "monitor"),
     Quantity("chromatograph_deviation_pct", "chromatograph deviation", kinds.PERCENT,
@@ -139,6 +149,7 @@ ENERGY_RATE, HYDRATE_MARGIN = QUANTITIES["energy_rate_mw"], QUANTITIES["hydrate_
 CO2, FLOWMETER_U95 = QUANTITIES["emitted_co2_kg_m3"], QUANTITIES["flowmeter_u95_pct"]
 ENERGY_U95 = QUANTITIES["energy_u95_pct"]
 LINE_FLOW, BASE_FLOW = QUANTITIES["line_flow_m3_h"], QUANTITIES["base_flow_m3_h"]
+COMPARED = tuple(quantity for quantity in AVERAGED if quantity.key.startswith("check_"))
 # A station has the sums of its runs' rates, and the means of what describes their gas.
 RATES = tuple(
     q

@@ -8,6 +8,8 @@ from msgspec.structs import replace
 from meterd.metering import timeline
 from meterd.metering.alarms import AlarmChange, AlarmCondition, update_alarms
 from meterd.metering.catalogue import MONITORS
+from meterd.metering.comparison.comparison import compare
+from meterd.metering.comparison.verdict import Verdict
 from meterd.metering.corrections.adjustment import Adjustment
 from meterd.metering.events import Event
 from meterd.metering.flow.flowmeter import measure
@@ -47,6 +49,7 @@ class _Validated(NamedTuple):
     history: History
     flow: Flow
     watch: Watch | None = None
+    compared: Verdict | None = None
 
 
 def step(
@@ -64,13 +67,14 @@ def step(
         if not (tick.untimed and any(read.flow.corroborates for read in validated)):
             break
     notices: list[Notice] = [*events]
-    validated = _cross_check(validated, tick)
+    compared = compare(site, state, tick)
+    validated = _cross_check(validated, compared, tick)
     estimates = estimate_all([_ask(read, tick) for read in validated], tick.record_ms)
     observed = [_observe(*pair, tick) for pair in zip(validated, estimates, strict=True)]
     runs = dict(state.runs)
     findings = run_monitors(MONITORS, observed, tick)
     for read, seen, found in zip(validated, observed, findings, strict=True):
-        runs[seen.run.name] = _advance(site, seen, found, read.flow, tick, notices)
+        runs[seen.run.name] = _advance(site, seen, found, read, tick, notices)
     if site.stations:
         stations, records = advance_stations(site, state.runs, runs, notices, tick)
         runs |= stations
@@ -99,7 +103,9 @@ def _validate(
     return _Validated(run, previous, inputs, results, history, flow)
 
 
-def _cross_check(validated: list[_Validated], tick: Tick) -> list[_Validated]:
+def _cross_check(
+    validated: list[_Validated], compared: Mapping[str, Verdict], tick: Tick
+) -> list[_Validated]:
     """Lets each run's instruments watch each other, and puts right the reading of a suspect."""
     watched, histories = [], []
     for run, previous, inputs, _, history, *_ in validated:
@@ -108,24 +114,26 @@ def _cross_check(validated: list[_Validated], tick: Tick) -> list[_Validated]:
             Watched(run, watch, inputs, previous.sample.gas, verdict.is_plausible(previous.sample))
         )
         histories.append(history)
-    return [
-        _Validated(
-            run, previous, verdict.with_implied(inputs, watch), results, history, flow, watch
-        )
-        for (run, previous, inputs, results, _, flow, _), history, watch in zip(
-            validated, histories, update_watches(watched, tick), strict=True
-        )
-    ]
+    checked = []
+    for read, history, watch in zip(
+        validated, histories, update_watches(watched, tick), strict=True
+    ):
+        run, previous, inputs, results, _, flow, _, _ = read
+        if said := compared.get(run.name):
+            watch = said.reviewed(run, watch, tick.elapsed_s)
+        inputs = verdict.with_implied(inputs, watch)
+        checked.append(_Validated(run, previous, inputs, results, history, flow, watch, said))
+    return checked
 
 
 def _ask(read: _Validated, tick: Tick) -> Asked:
-    run, previous, inputs, _, history, _, watch = read
+    run, previous, inputs, _, history, _, watch, _ = read
     due = not watch or watch.looked_s == tick.elapsed_s or verdict.SETUP in previous.sample.problems
     return Asked(run, inputs, history.site(run.source), due)
 
 
 def _observe(read: _Validated, estimate: GasAtLine | None, tick: Tick) -> Observation:
-    run, previous, inputs, results, history, flow, watch = read
+    run, previous, inputs, results, history, flow, watch, compared = read
     held = verdict.holds_gas(run, watch, estimate)
     gas = tracking.track(run, previous.last_good_gas, estimate, inputs, tick, lagging=held)
     # Where two instruments that each seem sound contradict one another.
@@ -135,6 +143,8 @@ def _observe(read: _Validated, estimate: GasAtLine | None, tick: Tick) -> Observ
         disagreements[verdict.INSTRUMENTS] = problem
     if flow.problem:
         disagreements["counter"] = flow.problem
+    if compared:
+        disagreements = compared.problems | disagreements
     sample = build_sample(
         run, previous.sample, inputs, verdict.widened(gas, watch, history, held=held), disagreements
     )
@@ -146,12 +156,16 @@ def _advance(
     site: Site,
     seen: Observation,
     found: Findings,
-    flow: Flow,
+    read: _Validated,
     tick: Tick,
     told: list[Notice],
 ) -> RunState:
     """Counts a run's gas and updates its alarms. What is to be told is added to `told`."""
     run, previous, results = seen.run, seen.previous, seen.chromatograph
+    flow, compared = read.flow, read.compared
+    if compared:
+        found.conditions[verdict.COMPARISON] = compared.condition
+        found.figures.update(compared.figures)
     sample = replace(seen.sample, figures=found.figures)
     parts = integrate(run, previous, sample, flow, tick, _analysis(seen))
     end_ms = tick.record_ms - flow.meter.unbooked_ms
@@ -180,6 +194,7 @@ def _advance(
         alarms=alarms,
         maintenance=held,
         checks=run.checks,
+        comparison=compared.own if compared else None,
     )
 
 

@@ -10,6 +10,7 @@ from meterd.inference.hydrate import HydrateModel
 from meterd.inference.instruments import Instruments
 from meterd.inference.solubility import SolubilityModel
 from meterd.metering.inputs.readings import ReadingKey
+from meterd.metering.settings.comparison import ComparisonSettings
 from meterd.metering.settings.run import ReadingFallback, RunSettings
 from meterd.metering.settings.storage import StorageWell
 from meterd.metering.stations.state import Signs
@@ -94,6 +95,7 @@ class Site(Struct, frozen=True):
     calendar: Calendar
     max_age_s: float  # a reading older than this is stale, and a longer cycle is a gap
     stations: Mapping[str, Signs] = {}  # by `stations/NAME`
+    comparisons: Mapping[str, tuple[str, ComparisonSettings]] = {}  # by check meter, with its run
 
     def record(self, run: str, period: Period) -> PeriodRecord:
         models_hash = self.runs[run].source.digest[:HASH_DIGITS] if run in self.runs else ""

@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from meterd.metering.alarms import Alarm
+from meterd.metering.comparison.state import Comparison
 from meterd.metering.corrections.adjustment import Closing
 from meterd.metering.flow.state import Flowmeter
 from meterd.metering.gas_quality.chromatograph import ChromatographState
@@ -34,6 +35,7 @@ class RunState(Struct, frozen=True):
     alarms: dict[str, Alarm] = {}
     maintenance: dict[str, float] = {}  # inputs that are held, and until what elapsed time
     checks: str | None = None  # the run whose gas it meters a second time
+    comparison: Comparison | None = None  # with that run
     station: StationState | None = None  # while it is a configured station
 
     @property

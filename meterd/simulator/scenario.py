@@ -108,6 +108,7 @@ class Run(Settings):
     temperature_k: Series[Annotated[float, Field(ge=200, le=450)]] = ((0.0, 293.15),)
     gas: Series[Annotated[Gas, BeforeValidator(_look_up_gas)]] = ((0.0, EXAMPLE_GAS),)
     water: float = Field(default=50e-6, ge=1e-6, le=0.01)  # only for what moisture analysers read
+    in_series_with: str | None = None  # the run whose gas and mass flow it has
 
 
 class CellState(Settings):
@@ -197,6 +198,19 @@ class Scenario(Settings):
                 raise ValueError(f"unit {device.unit} must name its run, as there are several")
             if device.run is not None and device.run not in self.runs:
                 raise ValueError(f"unit {device.unit}: {unknown('run', device.run, self.runs)}")
+        return self
+
+    @model_validator(mode="after")
+    def _check_series(self) -> Self:
+        for name, run in self.runs.items():
+            if (first := run.in_series_with) is None:
+                continue
+            if first not in self.runs:
+                raise ValueError(f"run {name}: {unknown('run', first, self.runs)}")
+            if self.runs[first].in_series_with is not None:
+                raise ValueError(f"run {name}: name a run with a flow of its own, not {first}")
+            if run.model_fields_set & {"flow_m3_h", "gas"}:
+                raise ValueError(f"run {name} has the flow and gas of {first}, so it takes neither")
         return self
 
     def air_pa(self, elapsed_s: float) -> float:

@@ -22,6 +22,7 @@ from meterd.simulator.chromatograph import Chromatograph
 from meterd.simulator.lag import Signal, lagging
 from meterd.simulator.pipe import Pipe, TrueReading, Truth
 from meterd.simulator.scenario import Instrument, Scenario, value_at
+from meterd.simulator.series import pipes_of
 
 _NORMAL = NormalDist()
 
@@ -141,7 +142,7 @@ class Station:
 
     def __init__(self, scenario: Scenario, clock: Clock) -> None:
         self.scenario = scenario
-        self._pipes = {name: Pipe(name, run) for name, run in scenario.runs.items()}
+        self._pipes = pipes_of(scenario)
         self._devices = {
             i.unit: _SimulatedDevice(scenario, i, None if i.is_barometer else self._pipe(i.run))
             for i in scenario.instruments()

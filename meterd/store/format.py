@@ -361,6 +361,29 @@ class StoredStation(_Pinned, frozen=True):
     published: StoredTotals
 
 
+class StoredDispute(_Pinned, frozen=True):
+    since_ms: int
+    blamed: str | None
+
+
+class StoredAnchored(_Pinned, frozen=True):
+    elapsed_s: float
+    deviations: dict[str, float]
+
+
+class StoredAgreement(_Pinned, frozen=True):
+    at_ms: int
+    pair: tuple[float, float]
+
+
+class StoredComparison(_Pinned, frozen=True):
+    run: str
+    disputes: dict[str, StoredDispute]
+    anchored: dict[str, StoredAnchored]
+    agreed: dict[str, StoredAgreement]
+    peak_m3_s: float
+
+
 class RunLedger(_Pinned, frozen=True):
     """A row of `runs`. What seldom changes comes first, so that a commit rewrites few pages."""
 
@@ -374,6 +397,7 @@ class RunLedger(_Pinned, frozen=True):
     sample: StoredSample
     watch: StoredWatch | None = None
     checks: str | None = None
+    comparison: StoredComparison | None = None
     station: StoredStation | None = None
 
 

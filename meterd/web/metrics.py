@@ -8,7 +8,7 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from meterd.metering.alarms import Level
-from meterd.metering.catalogue import AMOUNTS, HYDRATE_MARGIN, PUBLISHED
+from meterd.metering.catalogue import AMOUNTS, COMPARED, HYDRATE_MARGIN, PUBLISHED
 from meterd.metering.monitors.hydrate.monitor import hydrates_of
 from meterd.metering.quantities import SI, Quantity
 from meterd.metering.sample import Quality
@@ -92,10 +92,14 @@ def _totals(group: _Group) -> Iterator[Metric]:
 
 def _quantities(group: _Group) -> Iterator[Metric]:
     for quantity in _GAUGES:
+        if quantity in COMPARED and group.prefix != "check_":
+            continue
         values = ((name, quantity.value(run.sample)) for name, run in group.labelled())
         samples = (([name], quantity.kind.unit.to_si(v)) for name, v in values if v is not None)
         text = f"{quantity.label}: {quantity.about}"
-        yield _gauge(group.prefix + _name(quantity), text, [group.label], samples)
+        yield _gauge(
+            group.prefix + _name(quantity).removeprefix(group.prefix), text, [group.label], samples
+        )
 
 
 def _qualities(group: _Group) -> Metric:

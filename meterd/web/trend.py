@@ -10,6 +10,7 @@ from meterd.errors import require_known
 from meterd.gas.arrays import Floats
 from meterd.metering.catalogue import (
     CALORIFIC_VALUE,
+    COMPARED,
     ENERGY,
     ENERGY_RATE,
     PRESSURE,
@@ -86,6 +87,8 @@ def trend(database: sqlite3.Connection, snapshot: Snapshot, name: str, range: st
         line("Absolute pressure, {}", PRESSURE),
         line("Temperature, {}", TEMPERATURE),
     ]
+    if snapshot.state.runs[name].checks:
+        lines += (line(f"{q.label[0].upper()}{q.label[1:]}, {{}}", q) for q in COMPARED)
     zone = str(snapshot.site.calendar.zone)
     note = f"Averages by the {span}, in {zone}.{' Amber is disturbed.' if disturbed_s else ''}"
     start_s = (end_ms - length_ms) / 1e3

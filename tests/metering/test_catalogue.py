@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from meterd.metering.catalogue import AVERAGED, PUBLISHED
+from meterd.metering.catalogue import AVERAGED, COMPARED, PUBLISHED
 from meterd.web.run_panel import run_panel
 from tests.sources import with_device
 from tests.support import ROOT, write_config
@@ -22,12 +22,12 @@ def test_each_published_quantity_is_on_every_output(bench):
     site.totals()
     live, status = site.live(), site.command("status").stdout
     known = [quantity for quantity in PUBLISHED if live[quantity.key] is not None]
-    assert len(known) == len(PUBLISHED) - 2  # it has no analysis to compare anything with
+    assert len(known) == len(PUBLISHED) - 2 - len(COMPARED)  # it has nothing to be compared with
     assert [q.key for q in known if q.label not in status] == ["calorific_value_u95_pct"]
     record = site.broker.payloads("main/records/minute")[0]
     report = site.command("report", "--by", "minute", "--format", "csv").stdout.splitlines()
     row = next(row for row in csv.DictReader(report) if row["state"] == "closed")
-    for key in (quantity.key for quantity in AVERAGED):
+    for key in (quantity.key for quantity in AVERAGED if quantity not in COMPARED):
         assert record["averages"][key] == pytest.approx(live[key], rel=1e-3)
         assert float(row[f"average_{key}"]) == pytest.approx(live[key], rel=1e-3)
     assert list(row)[34:38] == RELEASED_COLUMNS
@@ -103,4 +103,4 @@ def test_the_bar_on_energy_is_beside_it_on_the_page_and_at_the_end_of_a_report(b
     assert u95_pct == site.daemon.state.runs["main"].sample.gas.energy_u95_pct > 0
     assert run_panel(site.daemon.snapshot, "main").rate.note.startswith(f"± {u95_pct:.2f} %")
     heading = site.command("report", "--format", "csv").stdout.splitlines()[0]
-    assert heading.endswith(",average_energy_u95_pct,average_emitted_co2_kg_m3")
+    assert heading.split(",")[-6:-4] == ["average_energy_u95_pct", "average_emitted_co2_kg_m3"]

@@ -29,6 +29,7 @@ NOT_IN_THE_LEDGER = {
     "History": {"laboratory", "chromatograph"},
     "RunState": {"last_good_gas", "monitors"},
     "ChromatographState": {"recent", "odd"},
+    "Comparison": {"looks", "mark", "follows", "deviations", "obstacle"},
     "Counter": {"trial"},
     "Tick": {"learned_s", "timed"},
     "PeriodRecord": {"closed"},

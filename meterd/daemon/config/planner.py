@@ -33,6 +33,7 @@ from meterd.metering.plan import (
     MeterRun,
     Site,
 )
+from meterd.metering.settings.comparison import ComparisonSettings
 from meterd.metering.stations.names import PREFIX
 
 _MAX_AGE_CYCLES = 3
@@ -47,9 +48,13 @@ def plan_site(config: Config, configuration_hash: str) -> Site:
     runs = {name: planner.run(name) for name in config.runs}
     max_age_s = _MAX_AGE_CYCLES * max(config.site.cycle_s, 1.0)
     stations = {PREFIX + name: station.signs for name, station in config.stations.items()}
-    return Site(
-        runs, config.site.reference, configuration_hash, config.site.calendar, max_age_s, stations
-    )
+    comparisons = {
+        name: (run.checks, run.comparison or ComparisonSettings())
+        for name, run in config.runs.items()
+        if run.checks
+    }
+    reference, calendar = config.site.reference, config.site.calendar
+    return Site(runs, reference, configuration_hash, calendar, max_age_s, stations, comparisons)
 
 
 class Planner:

@@ -13,6 +13,7 @@ from meterd.inference.model_set import load_model_set
 from meterd.inference.solubility import SolubilityModel
 from meterd.metering.inputs.readings import ReadingKey
 from meterd.metering.monitors.storage_loss import loss
+from meterd.metering.settings.comparison import ComparisonSettings
 from meterd.metering.settings.hydrate import HydrateSettings
 from meterd.metering.settings.run import RunSettings
 from meterd.metering.settings.storage import StorageWell
@@ -175,6 +176,16 @@ class RunConfig(RunSettings):
         "The run that this one is in series with. It is compared with that, and left out of sums.",
         None,
     )
+    comparison: ComparisonSettings | None = setting("A check meter's limits.", None)
+
+    @field_validator("comparison")
+    @classmethod
+    def _of_a_check_meter(
+        cls, rule: ComparisonSettings | None, info: ValidationInfo
+    ) -> ComparisonSettings | None:
+        if not info.data.get("checks", True):
+            raise ValueError("belongs to the run that has `checks`")
+        return rule
 
     @field_validator("density")
     @classmethod

@@ -8,7 +8,7 @@ from meterd.metering.gas_quality.tracking import OUTSIDE_MODEL, TOO_UNCERTAIN
 from meterd.metering.inputs.validation import FROZEN, OUT_OF_RANGE
 from meterd.metering.monitors.protocol import Findings, Monitor
 from meterd.metering.sample import Sample
-from meterd.metering.watch.verdict import INSTRUMENTS, SETUP
+from meterd.metering.watch.verdict import COMPARISON, INSTRUMENTS, SETUP
 
 _DOUBTS = (OUT_OF_RANGE, FROZEN, OUTSIDE_MODEL, TOO_UNCERTAIN, COUNTER_DISAGREES)
 _NO_SUBSTITUTE = (TOO_UNCERTAIN, DISAGREES, COUNTER_DISAGREES, DEBT, UNCONFIRMED)
@@ -25,6 +25,7 @@ def _judge(sample: Sample) -> Findings:
     if not sample.problems:
         return _SOUND
     conditions, others = dict(_SOUND.conditions), dict(sample.problems)
+    others.pop(COMPARISON, None)  # which has its own alarm
     if cause := others.pop(INSTRUMENTS, None) or others.pop(SETUP, None):
         conditions[INSTRUMENTS] = AlarmCondition("alarm", "high", cause)
     problems = others.items()

@@ -1,7 +1,7 @@
 """What passed through a run between two samples."""
 
 from meterd.gas.composition import COMPONENTS
-from meterd.metering.catalogue import AVERAGED, FLOWMETER_U95
+from meterd.metering.catalogue import AVERAGED, COMPARED, FLOWMETER_U95
 from meterd.metering.conversion import Conversion
 from meterd.metering.flow.passage import Passage
 from meterd.metering.flow.state import Flow
@@ -27,6 +27,7 @@ _TRACE_M3_S = 1e-12
 _UNCOUNTED = frozenset({"uncounted"})
 _SHARES = [f"chromatograph.{component}" for component in COMPONENTS]
 _DERIVED = [quantity for quantity in AVERAGED if quantity.origin != "input"]
+_UNCOMPARED = [quantity for quantity in _DERIVED if quantity not in COMPARED]
 
 
 def integrate(
@@ -106,7 +107,7 @@ def _weighted(run: MeterRun, sample: Sample, weight: float) -> dict[str, Sums]:
         sums[FLOWMETER_U95.key] = (pct * weight, weight, pct * pct * weight)
     if sample.conversion:
         base = weight * sample.conversion.base_volume_m3_m3
-        for quantity in _DERIVED:
+        for quantity in _DERIVED if run.checks else _UNCOMPARED:
             if (v := quantity.value(sample)) is not None:
                 w = base if quantity.weighting == "base volume" else weight
                 sums[quantity.key] = (v * w, w, v * v * w)

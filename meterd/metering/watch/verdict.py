@@ -15,7 +15,8 @@ from meterd.metering.timeline import Tick
 from meterd.metering.watch.explanation import WATCHED
 from meterd.metering.watch.state import Anchor, Watch
 
-INSTRUMENTS, SETUP = "instruments", "setup"  # among a sample's problems
+INSTRUMENTS, SETUP, COMPARISON = "instruments", "setup", "comparison"  # among a sample's problems
+IN_DISPUTE = "the readings contradict those of the run in series"
 
 _UNSEEN_SHARE, _USUAL_PCT = 0.65, 0.25
 _NEGLIGIBLE_PCT, _WORTH_SETTLING_PCT = 0.01, 0.2

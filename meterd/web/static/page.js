@@ -99,6 +99,7 @@ function noDays(note) {
 function showTrend(trend) {
   if (!trend.times_s.length) return noTrend("No record has closed in this range yet.");
   setText($("trend-note"), trend.note);
+  trendNodes.forEach((node, i) => (node.hidden = i >= trend.lines.length));
   trend.lines.forEach((line, i) => drawTrend(trendNodes[i], trend, line));
 }
 

@@ -82,9 +82,12 @@ def places(run: MeterRun, sample: Sample) -> dict[str, PointConditions]:
     return found
 
 
+_NOT_OF_THE_GAS = ("pressure", "temperature", "flow", "counter", "comparison")
+
+
 def gas_is_known(sample: Sample) -> bool:
     for name, problem in sample.problems.items():
-        if name not in ("pressure", "temperature", "flow", "counter") and problem != TOO_UNCERTAIN:
+        if name not in _NOT_OF_THE_GAS and problem != TOO_UNCERTAIN:
             return False
     return sample.gas is not None
 

@@ -1,0 +1,1 @@
+"""Check meters: two runs in series confirm or doubt each other."""
