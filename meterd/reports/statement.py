@@ -107,6 +107,7 @@ class Statements:
         """Makes the statement of the month that a gas day is in."""
         sources = self._sources
         month = sources.month(day)
+        sources.require_whole(run, month)
         recorded = sources.days(run, month)
         entries = list(self._entries(run, month))
         own = [entry for entry in entries if month_of(entry.gas_day) == month.name]

@@ -139,8 +139,11 @@ def _figures(figures: Figures, units: DisplayUnits) -> _Row:
 
 
 def _amounts(prefix: str, flows: Flows, units: DisplayUnits) -> _Row:
-    net = flows.net
-    return {f"{prefix}_{units.key(one)}": one.of(net, units.of(one).unit) for one in AMOUNTS}
+    net, row = flows.net, {}
+    for one in AMOUNTS:
+        unit = units.of(one).unit  # in its key's own, a figure is the topics' to the last digit
+        row[f"{prefix}_{units.key(one)}"] = one.of(net, None if unit == one.kind.unit else unit)
+    return row
 
 
 def _entry(entry: Entry, units: DisplayUnits) -> _Row:

@@ -11,6 +11,8 @@ from meterd.reports.statement import Statement
 from meterd.reports.statement_sheet import Grid, Sheet, sheet
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+_PAGE_MM = 186  # as in the style sheet
+_CHARACTER_EM = 0.71  # with its share of the padding, in a wide font
 
 
 def write_page(
@@ -57,9 +59,13 @@ def _table(table: Element, grid: Grid) -> None:
         row = SubElement(head, "tr", {"class": "groups"})
         for group, members in groupby(groups):
             SubElement(row, "th", colspan=str(len(list(members)))).text = group
+        # No figure may be cut or wrapped, so a table of long ones is set smaller.
+        cells = zip(columns, *grid.rows, grid.total, strict=True)
+        width_em = _CHARACTER_EM * sum(max(map(len, column)) for column in cells)
+        table.set("style", f"font-size: min(8pt, {_PAGE_MM / width_em:.2f}mm)")
     else:
         table.set("class", "prose")
     line(head, "th", columns)
-    for cells in grid.rows:
-        line(body, "td", cells)
+    for texts in grid.rows:
+        line(body, "td", texts)
     line(body, "td", grid.total).set("class", "total")

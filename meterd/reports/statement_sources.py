@@ -11,6 +11,7 @@ from msgspec import Struct
 from meterd.errors import MeterdError
 from meterd.metering.corrections.adjustment import Adjustment, Closing
 from meterd.metering.corrections.booking import month_of
+from meterd.metering.instant import iso_time
 from meterd.metering.stations.names import chosen_runs, is_station
 from meterd.metering.totals.calendar import HOUR_MS, Calendar, Span, month_after
 from meterd.metering.totals.periods import Period, PeriodRecord
@@ -100,6 +101,15 @@ class Sources:
             self._read[run, month.first_day] = dict(found)
         return self._read[run, month.first_day]
 
+    def require_whole(self, run: str, month: Month) -> None:
+        """Raises if a closed month would show less than it did."""
+        kept_ms = records.expired_until_ms(self._database, run, "day")
+        if month.closing and kept_ms is not None and kept_ms > month.start_ms:
+            raise MeterdError(
+                f"the day records of {run!r} before {iso_time(kept_ms)} have expired, so the "
+                f"statement for {month.name} cannot be made again; use its package or a backup"
+            )
+
     def gas_day(self, adjustment: Adjustment) -> date:
         at_ms = _middle_ms(adjustment)
         month = self.month(self._calendar.gas_day(at_ms))
@@ -121,7 +131,7 @@ class Sources:
             hours = self._records(run, "hour", periods[0].start_ms, periods[-1].end_ms)
             periods = [record.period for record in hours] or periods
         amounts = Flows()
-        for piece in adjustment.pieces:
+        for piece in (adjustment,) if _holds_all(periods, adjustment) else adjustment.pieces:
             sign = sum(_sign(p, adjustment.run, piece.start_ms, piece.end_ms) for p in periods)
             amounts += Flows(piece.forward.times(sign), piece.reverse.times(sign))
         return amounts
@@ -155,6 +165,13 @@ class Sources:
 def _middle_ms(stretch: Period | Adjustment) -> int:
     """By its middle, a day keeps its date when the gas day's start is moved by some hours."""
     return (stretch.start_ms + stretch.end_ms) // 2
+
+
+def _holds_all(periods: list[Period], adjustment: Adjustment) -> bool:
+    """Says whether one period, with the same runs throughout, covers an adjustment."""
+    first = periods[0]
+    covers = first.start_ms <= adjustment.start_ms and adjustment.end_ms <= first.end_ms
+    return covers and len(periods) == len(first.accumulation.segments) == 1
 
 
 def _sign(period: Period, run: str, start_ms: int, end_ms: int) -> float:

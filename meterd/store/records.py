@@ -111,5 +111,13 @@ def _sound(*row: Any) -> StoredRecord | None:
     return _DECODER.decode(row[-2]) if checksum(*row[:-1]) == row[-1] else None
 
 
+def expired_until_ms(database: sqlite3.Connection, name: str, span: Span) -> int | None:
+    """Gives the start of a run's oldest record, if there were older ones."""
+    number, start_ms = database.execute(
+        "SELECT min(number), start_ms FROM records WHERE span = ? AND run = ?", (span, name)
+    ).fetchone()
+    return start_ms if number and number > 1 else None
+
+
 def decode(body: str | bytes) -> PeriodRecord:
     return mirror(_DECODER.decode(body), PeriodRecord)

@@ -13,7 +13,7 @@ from meterd.clock import DrivenClock
 from meterd.metering.corrections.adjustment import Adjustment
 from meterd.metering.totals.amounts import Accumulation, Counts, Totals
 from meterd.reports.statement_figures import doubt_of
-from tests.support import HOUR_S, run_coarsely, write_config
+from tests.support import DAY_S, HOUR_S, run_coarsely, write_config
 
 METHANE = {"pressure": "pt1", "temperature": "tt1", "flow": "ft1", "analysis": {"methane": 1}}
 SITE = {"site.cycle_s": 10, "site.commit_interval_s": 600, "site.reference": "25/0"}
@@ -175,6 +175,16 @@ def test_a_damaged_day_stops_the_statement(metered):
         "no record or adjustment"
         in site.command("report", "--by", "month", "--to", "2025-06").stderr
     )
+
+
+def test_a_closed_month_that_has_partly_expired_is_refused(metered):
+    site = metered(KNOWN | {"retention.day_days": 2})
+    site.clock.advance(28 * DAY_S)
+    site.run(1000)
+    done(site, "close", "--month", "2026-02")
+    result = site.command("report", "--by", "month")
+    assert (result.returncode, result.stdout) == (1, "")
+    assert "have expired" in result.stderr
 
 
 def _restated(number, hours, u95_pct, reverses=None):

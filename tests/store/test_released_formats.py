@@ -84,6 +84,16 @@ def test_its_records_are_restated_as_far_as_their_averages_allow(config):
     assert "before the upgrade" not in said["main"]
 
 
+def test_its_statement_says_what_its_records_lack(config):
+    options = "report", "--by", "month", "--run", "main", "--format", "json", "--config", config
+    (statement,) = json.loads(meterd(*options).stdout)["statements"]
+    released = json.loads((FORMAT_1 / "status.json").read_text())["runs"]["main"]["totals"]
+    total = statement["total"]
+    assert total["final_energy_mj"] == released["forward"]["energy_mj"]
+    assert (total["u95_pct"], total["co2_kg"]) == (None, None)
+    assert sum("not known" in note for note in statement["notes"]) == 2
+
+
 def assert_reads_as_released(config):
     status, report = (
         json.loads((FORMAT_1 / f"{n}.json").read_text()) for n in ("status", "report")
