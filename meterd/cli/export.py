@@ -11,8 +11,10 @@ from meterd.errors import InputError, MeterdError
 
 def export(
     config: ConfigFile,
-    first: Annotated[str, typer.Option("--from", metavar="DAY", help="The first gas day.")],
-    last: Annotated[str, typer.Option("--to", metavar="DAY", help="The last gas day.")],
+    first: Annotated[
+        str, typer.Option("--from", metavar="WHEN", help="The first gas day or month.")
+    ],
+    last: Annotated[str, typer.Option("--to", metavar="WHEN", help="The last one.")],
     out: Annotated[Path, option("A new zip file.", "FILE")],
     run: Annotated[
         str | None, option("Only this run, or this station with its runs.", "NAME")

@@ -12,11 +12,13 @@ from zipfile import ZIP_BZIP2
 
 import msgspec
 import pytest
+from typer.testing import CliRunner
 
 from meterd.auditing.package import writing
 from meterd.auditing.package.contents import Contents
 from meterd.auditing.package.sheets import sheets
 from meterd.auditing.package.verification import examine
+from meterd.cli import app
 from meterd.clock import DrivenClock
 from meterd.errors import InputError
 from meterd.simulator.scenario import load_scenario
@@ -283,13 +285,13 @@ def test_an_open_period_is_marked_and_expired_minutes_are_refused(bench, tmp_pat
 def test_format_1_is_listed_and_exported_before_and_after_its_upgrade(tmp_path):
     restore("site.sql", tmp_path)
     config = shutil.copy(FORMAT_1 / "meterd.toml", tmp_path / "meterd.toml")
-    assert (
-        "The alarm hydrate-regulator was acknowledged" in meterd("audit", "--config", config).stdout
-    )
-    done = meterd(
-        "export", "--config", config, *FIRST_DAY, "--minutes", "--out", tmp_path / "1.zip"
-    )
-    assert (done.returncode, "no daemon is running" in done.stdout) == (0, True), done.stdout
+
+    def command(*words):
+        return CliRunner().invoke(app, [*map(str, words), "--config", str(config)])
+
+    assert "The alarm hydrate-regulator was acknowledged" in command("audit").stdout
+    done = command("export", *FIRST_DAY, "--minutes", "--out", tmp_path / "1.zip")
+    assert (done.exit_code, "no daemon is running" in done.stdout) == (0, True), done.stdout
     old = unzipped(tmp_path / "1.zip")
     assert rows(old["minutes.csv"])[-1]["configuration_hash"].encode() in old["configurations.csv"]
     assert [one["given_by"] for one in rows(old["analyses.csv"])] == ["operator"] * 2

@@ -33,7 +33,11 @@ def statement_files(
     heading, calendar = contents.package, contents.package.calendar
     months = {(r.run, calendar.gas_day(r.period.start_ms).replace(day=1)) for r in contents.records}
     statements = Statements(database, calendar)
-    every = (statements.of(*pair) for pair in sorted(months))
+    first, after = map(calendar.gas_day, (heading.start_ms, heading.end_ms))
+    every = (
+        statements.of(run, m) for run, m in sorted(months) if first <= m < after.replace(day=1)
+    )
+    # A closed month keeps the calendar that it was closed under.
     found = [s for s in every if heading.start_ms <= s.start_ms and s.end_ms <= heading.end_ms]
     if not found:
         return {}

@@ -8,6 +8,7 @@ from meterd.auditing.package.contents import Contents
 from meterd.metering.catalogue import ENERGY
 from meterd.metering.corrections.adjustment import Adjustment
 from meterd.metering.instant import iso_time, to_wall_ms
+from meterd.metering.stations.names import is_station
 from meterd.metering.totals.amounts import Totals
 from meterd.store.format import mirror
 
@@ -55,6 +56,8 @@ def _runs(contents: Contents) -> Iterator[str]:
             said += f" ({disturbed_mj:,.1f} disturbed)"
         if run in adjusted:
             said += f", adjustments {adjusted[run]:+,.1f} MJ"
+        elif is_station(run) and adjusted:
+            said += ", without its runs' adjustments"
         counted_s = sum(d.accumulation.duration_s - d.accumulation.uncounted_s for d in days[run])
         if (lacking_s := (heading.end_ms - heading.start_ms) / 1e3 - counted_s) > 60:
             said += f"; {lacking_s / 3600:,.2f} h of the period are uncounted or in no closed day"
