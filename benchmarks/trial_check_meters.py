@@ -42,6 +42,7 @@ def alarms(site):
     return [m for m in site.broker.payloads("check/alarms/comparison") if m["state"] == "alarm"]
 
 
+@pytest.mark.timeout(600)
 def test_sound_pairs_raise_few_alarms(tmp_path):
     causes = []
     for seed in range(100, 100 + 2 * PAIRS):
@@ -63,4 +64,4 @@ def test_a_fault_is_caught_and_the_sound_meter_is_never_blamed(tmp_path, name, s
             caught, named = caught + bool(causes), named + ("main is suspect" in causes)
             assert "check is suspect" not in causes
     print(f"\n{name} {size_pct} % high: {caught} of {PAIRS} caught in 11 minutes, {named} named")
-    assert caught >= PAIRS / 2
+    assert caught >= 0.75 * PAIRS

@@ -374,6 +374,7 @@ class StoredAnchored(_Pinned, frozen=True):
 class StoredAgreement(_Pinned, frozen=True):
     at_ms: int
     pair: tuple[float, float]
+    usual: float
 
 
 class StoredComparison(_Pinned, frozen=True):

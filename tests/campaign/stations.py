@@ -18,11 +18,12 @@ def net(totals):
     return astuple(totals.forward - totals.reverse)
 
 
-def assert_equal(what, own, by_run, signs):
+def assert_equal(what, own, by_run, signs, in_every_part=True):
     signed = sum((totals.times(signs[run]) for run, totals in by_run), Totals())
     assert net(own) == net(signed), f"{what}: net {net(own)}, and the runs have {net(signed)}"
     assert min(astuple(own.forward) + astuple(own.reverse)) >= 0, f"{what} is negative"
-    assert own == signed or -1 in signs.values(), f"{what}: {own}, and the runs have {signed}"
+    if in_every_part and -1 not in signs.values():
+        assert own == signed, f"{what}: {own}, and the runs have {signed}"
 
 
 def signs_of(rig):
@@ -73,7 +74,9 @@ def a_station_equals_its_runs(rig):
         return False
     signs, runs = signs_of(rig), rig.bench.daemon.state.runs
     totals = [(run, runs[run].totaliser.totals) for run in signs if run in runs]
-    assert_equal("the totals", runs[GATE].totaliser.totals, totals, signs)
+    # A station that changed in lost time is bridged by itself, and may hold more as disturbed.
+    changed = "spare" in runs and rig.damaged_or_restored
+    assert_equal("the totals", runs[GATE].totaliser.totals, totals, signs, not changed)
     published_totals_agree(rig)
     # A run that is new while the others wait for a clock has minutes that the station has closed.
     if not (rig.findings() or ("spare" in runs and rig.evidence.clock_faulted)):

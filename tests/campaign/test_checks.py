@@ -106,6 +106,15 @@ def test_a_sound_daemon_passes(sound):
     assert play(sound).broken == {}
 
 
+def test_a_station_is_restored_while_one_of_its_runs_waits_for_a_gap():
+    outage = Step("outage", {"how": "crash", "away_s": 3600})
+    restore, silence = (
+        Step("restore", {"how": "command"}, 6, 1),
+        Step("silence", {"device": "flow"}, 10),
+    )
+    assert play(sequence(restore, outage, silence, station="difference")).broken == {}
+
+
 @pytest.mark.parametrize("guarantee", guarantee_names())
 def test_a_guarantee_can_be_broken(guarantee, monkeypatch):
     faults, sabotage = SABOTAGE[guarantee]

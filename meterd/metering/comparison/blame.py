@@ -38,7 +38,7 @@ def blamed(
         rates = [median(look.rates_m3_s[side] for look in looks) for side in (0, 1)]
         if not all(rates):  # a meter is likelier to stop, or be shut off, than to invent a flow
             return {sides[rates.index(0)].run.name}
-        mover, named = _jumped(looks, found.size), set()
+        mover, named = _jumped(looks, found.size, agreed.usual if agreed else 0.0), set()
     else:
         mover = (
             _mover(*(a - b for a, b in zip(found.pair, agreed.pair, strict=True)))
@@ -80,13 +80,15 @@ def _mover(check: float, main: float) -> int | None:
     return int(abs(main) > abs(check))
 
 
-def _jumped(looks: Sequence[Look], deviation: float) -> int | None:
+def _jumped(looks: Sequence[Look], deviation: float, usual: float) -> int | None:
     """Finds the flow that jumped. One that creeps may be true, if a valve holds the other."""
+    if not (change := deviation - usual):
+        return None
     for old, new in zip(looks, looks[_JUMP_LOOKS:], strict=False):
         whole = max(old.rates_m3_s)
         check, main = ((b - a) / whole for a, b in zip(old.rates_m3_s, new.rates_m3_s, strict=True))
         before = (old.rates_m3_s[0] - old.rates_m3_s[1]) / whole
-        if (check - main) / deviation > _MOST and abs(before) < _STILL * abs(deviation):
+        if (check - main) / change > _MOST and abs(before - usual) < _STILL * abs(change):
             return _mover(check, main)
     return None
 

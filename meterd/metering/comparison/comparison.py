@@ -18,6 +18,7 @@ from meterd.metering.timeline import Tick
 
 _LOOKS = 60  # in a window
 _OLDEST = 6  # windows, after which a look is dropped even if no other has come
+_USUAL_S = 86_400.0
 _LOW_FLOW = 0.05  # of the highest
 _CLEARED_AT, _AGREED_AT = 0.8, 0.3  # of a limit
 _TOO_LITTLE = Comparison("").obstacle
@@ -91,7 +92,10 @@ def _obstacle(old: Comparison, sides: Sides, rule: ComparisonSettings, tick: Tic
 def _judged(
     old: Comparison, subject: str, found: Deviation, sides: Sides, tick: Tick
 ) -> Comparison:
-    size, dispute, agreed = abs(found.size), old.disputes.get(subject), old.agreed.get(subject)
+    dispute, agreed = old.disputes.get(subject), old.agreed.get(subject)
+    usual = agreed.usual if agreed else found.size
+    # A fault may first cancel a standing difference. A repair ends near zero, and is no fault.
+    size = max(abs(found.size), min(abs(found.size - usual), 2 * abs(found.size)))
     if size > found.limit + found.allowance or (dispute and size > _CLEARED_AT * found.limit):
         dispute = dispute or Dispute(agreed.at_ms if agreed else 0)
         if named := blame.blamed(subject, sides, found, old.looks, agreed):
@@ -100,8 +104,10 @@ def _judged(
     if size > found.limit:
         return old
     # The levels must not follow a drift, but the time must: an analysis during it is no help.
-    usual = abs(agreed.pair[0] - agreed.pair[1]) if agreed and subject != FLOW else found.limit
-    near = agreed is None or size <= max(usual, _AGREED_AT * found.limit)
-    agreed = Agreement(tick.record_ms, agreed.pair if agreed and not near else found.pair)
+    pair = found.pair
+    if agreed and size > max(abs(agreed.pair[0] - agreed.pair[1]), _AGREED_AT * found.limit):
+        pair = agreed.pair
+    usual += (found.size - usual) * old.looks[-1].duration_s / _USUAL_S
+    agreed = Agreement(tick.record_ms, pair, usual)
     disputes = {name: one for name, one in old.disputes.items() if name != subject}
     return replace(old, disputes=disputes, agreed=old.agreed | {subject: agreed})

@@ -40,7 +40,8 @@ class Dispute(Struct, frozen=True):
 
 class Agreement(Struct, frozen=True):
     at_ms: int
-    pair: Pair
+    pair: Pair  # the levels when they were closest
+    usual: float  # the deviation, over about a day
 
 
 class Anchored(Struct, frozen=True):

@@ -24,6 +24,8 @@ def _netted(signed: tuple[int, ...], least: tuple[int, ...], capped: bool) -> tu
     forward, reverse = forward + crossed, reverse + crossed
     # A published total cannot be taken back, only offset. That is no gas that was measured.
     offset = max(0, least[0] - forward, least[1] - reverse)
+    if capped:
+        offset = max(offset, least[2] - forward, least[3] - reverse)
     forward, reverse = forward + offset, reverse + offset
     forward_disturbed, reverse_disturbed = forward_disturbed + offset, reverse_disturbed + offset
     if capped:  # the doubt goes with the gas, to the direction in which that is booked

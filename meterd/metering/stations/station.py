@@ -61,7 +61,7 @@ def as_published(state: SiteState, names: Iterable[str]) -> SiteState:
     noted = {
         name: replace(run, station=replace(run.station, published=run.totaliser.totals))
         for name in names
-        if (run := state.runs.get(name)) and run.station
+        if (run := state.runs.get(name)) and run.station and not run.station.waits
     }
     return replace(state, runs=state.runs | noted) if noted else state
 

@@ -94,6 +94,13 @@ def test_without_evidence_neither_is_good(pair, error, flow_m3_h):
     assert (qualities(site), alarm(site)["state"]) == (("disturbed", "disturbed"), "alarm")
 
 
+def test_a_fault_shows_although_it_first_cancels_a_standing_difference(pair):
+    site = pair(("check", "flow", "offset_pct", 0.9), step("main", "flow", 2.2, at_s=150))
+    site.run(380)
+    assert abs(site.live("check")["check_flow_deviation_pct"]) < 1.3
+    assert (qualities(site), alarm(site)["state"]) == (("disturbed", "good"), "alarm")
+
+
 def test_a_check_meter_that_is_shut_off_leaves_its_run_good(pair):
     site = pair(("check", "flow", "fixed", 0))
     site.run(150)
