@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from meterd.metering.alarms import AlarmCondition
+from meterd.metering.alarms import NOT_JUDGED, AlarmCondition
 from meterd.metering.comparison.blame import is_doubted
 from meterd.metering.comparison.confirmation import confirms
 from meterd.metering.comparison.state import FLOW, HEAT, Comparison
@@ -63,8 +62,11 @@ def tell(
 
 def _condition(comparison: Comparison, check: str) -> AlarmCondition:
     if not comparison.disputes:
-        level = AlarmCondition("normal", "high")
-        return replace(level, level="unknown", cause=why) if (why := comparison.obstacle) else level
+        if not comparison.obstacle:
+            return AlarmCondition("normal", "high")
+        # The wait for a first verdict leaves nothing to acknowledge.
+        cause = comparison.obstacle if comparison.agreed else NOT_JUDGED
+        return AlarmCondition("unknown", "high", cause)
     faults, causes = {}, []
     for subject, dispute in comparison.disputes.items():
         size = comparison.deviations.get(subject)

@@ -53,6 +53,7 @@ def test_sound_meters_agree_across_a_regulator_while_everything_changes(pair):
         "unknown",
         "normal",
     ]
+    assert alarm(site)["acknowledged"]
     live, record = site.live("check"), site.broker.payloads("check/records/minute")[-1]
     assert live["line_flow_m3_h"] > 2 * site.live()["line_flow_m3_h"]
     for subject, most_pct in (
