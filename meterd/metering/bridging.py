@@ -119,8 +119,8 @@ def _bridged(
     totaliser: Totaliser, seen: RunState, lost_s: float, calendar: Calendar
 ) -> tuple[Totaliser, list[Period]]:
     records: list[Period] = []
-    for at_ms, totals, times in _waypoints(seen.totaliser):
-        minute, _, day = totaliser.open_periods
+    for period, times in _waypoints(seen.totaliser):
+        at_ms, totals, (minute, _, day) = period.start_ms, period.opening, totaliser.open_periods
         if times is None:
             passed_s = (at_ms - minute.start_ms) / 1e3 - minute.accumulation.duration_s
             passed_s = min(passed_s, lost_s)
@@ -130,7 +130,10 @@ def _bridged(
         closed: list[Period] = []
         if at_ms >= minute.end_ms:
             totaliser, closed = accumulate(totaliser, [part], at_ms, calendar)
-        elif part.totals.forward != Counts() or part.totals.reverse != Counts():
+        elif (
+            at_ms != getattr(totaliser, period.span).start_ms
+            or part.totals.forward + part.totals.reverse != Counts()
+        ):
             # The periods were cut short: the run was removed, or the clock was set far back.
             totaliser = replace(totaliser, minute=minute.plus(part))
             totaliser, closed = close_early(totaliser, at_ms, calendar)
@@ -141,12 +144,12 @@ def _bridged(
     return replace(totaliser, minute=minute.plus(rest)), flagged
 
 
-def _waypoints(seen: Totaliser) -> Iterator[tuple[int, Totals, Accumulation | None]]:
-    """Lists when the open periods began, the totals then, and the times of the day until then."""
+def _waypoints(seen: Totaliser) -> Iterator[tuple[Period, Accumulation | None]]:
+    """Lists the open periods, each with the times of the day until it began."""
     day, hour, minute = seen.day, seen.hour, seen.minute
-    yield day.start_ms, day.opening, None
-    yield hour.start_ms, hour.opening, _less(day.accumulation, hour.accumulation)
-    yield minute.start_ms, minute.opening, day.accumulation
+    yield day, None
+    yield hour, _less(day.accumulation, hour.accumulation)
+    yield minute, day.accumulation
 
 
 def _less(whole: Accumulation, part: Accumulation) -> Accumulation:

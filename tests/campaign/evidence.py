@@ -145,6 +145,8 @@ class Evidence:
     def _passing_m3(self, way):
         """The part of a counter's errors that could be gas of the time in doubt."""
         doubt_s = self.doubt_s + _RUN_ON * self._site.cycle_s * self._counter_runs
+        if self.misdated_s:
+            return self._false_m3[way]  # by a false clock, any amount may have passed
         steady_and_seen = self._site.flow == "steady" and not (self._gaps or self.rate_lied)
         return 0 if steady_and_seen else min(self._false_m3[way], self.most_m3_s(way) * doubt_s)
 

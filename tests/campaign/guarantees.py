@@ -48,7 +48,12 @@ def seconds(text):
 
 def grain_m3(rig):
     """What sampling can cost: a cycle of gas, and a counter's ticks."""
-    return rig.site.cycle_s * rig.site.peak_m3_s + rig.evidence.ticks_m3 + rig.evidence.skew_m3
+    cycles = 1 if rig.site.flow == "steady" else 2  # a change may be taken for a lone reading
+    return (
+        cycles * rig.site.cycle_s * rig.site.peak_m3_s
+        + rig.evidence.ticks_m3
+        + rig.evidence.skew_m3
+    )
 
 
 def owned_up_to_lost_state(rig):
@@ -87,7 +92,8 @@ def no_gas_is_invented(rig):
 @after("end")
 def lost_gas_is_owned_up_to(rig):
     heard, evidence = rig.heard, rig.evidence
-    if heard.events("counter_unexplained") and any(heard.raised("main/alarms/flowmeter")):
+    told = heard.events("counter_unexplained") or owned_up_to_lost_state(rig)
+    if told and any(heard.raised("main/alarms/flowmeter")):
         return False
     if evidence.unknowable_gap and heard.events("gap_unknown"):
         return False
@@ -205,6 +211,8 @@ def a_disagreement_is_not_good(rig):
 def unjudged_hydrate_is_unknown(rig):
     blind_s = max(rig.evidence.silent_s[name] for name in ("pressure", "temperature"))
     alarm = rig.heard.current("main/alarms/hydrate")
+    if "main/alarms/hydrate" in rig.heard.refused:
+        return False
     if not alarm or blind_s < UNKNOWN_WITHIN_S + 2 * rig.site.cycle_s:
         return False
     assert alarm["state"] == "unknown", f"it is {alarm['state']} after {blind_s} s"

@@ -11,6 +11,7 @@ class Subscriber:
         self.by_seq = defaultdict(list)  # the different messages that came under each
         self.by_topic = defaultdict(list)  # without repeats
         self.fresh_starts = set()  # each topic, and how many of its messages had come
+        self.refused = set()  # topics, whose messages come again only after a while
         self.listen()
 
     def listen(self):
@@ -18,6 +19,7 @@ class Subscriber:
             if payload:  # an empty one clears a retained topic
                 self.hear(topic, payload)
         self._read = len(self._broker.received)
+        self.refused |= self._broker.refusing
 
     def hear(self, topic, payload):
         if (seq := payload.get("seq")) is not None:

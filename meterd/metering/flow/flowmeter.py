@@ -103,6 +103,8 @@ class _Cycle:
         if reading_m3 == old.last_m3 and old.is_at_rest and self._is_quiet(direction):
             self._volumes_m3[direction] = 0.0
             return  # as one direction nearly always does
+        if old.tick_m3 is None and (other := self.counters[1 - direction]):
+            old = replace(old, tick_m3=other.tick_m3)  # a meter's two counters are alike
         seen = self._evidence(direction, input, polls.age_s(input.device, tick.instant.boot_s))
         if tick.timed and old.awaits_clock:
             estimate_m3 = self._learned_m3[direction]
@@ -191,7 +193,9 @@ class _Cycle:
             self._events += (_event(self._run, input, finding),)
             if finding.change == "catch_up":
                 self._flags |= _RECOVERED
-                self._corroborates |= finding.since.untimed
+                # A counter with no flow on either side of a reboot says nothing of its length.
+                flowed = finding.since.flow_m3_s or counted.counter.mark.flow_m3_s
+                self._corroborates |= finding.since.untimed and bool(flowed)
             elif finding.is_misfit:
                 self._note_misfit(direction)
         return counted.counter
