@@ -78,8 +78,9 @@ def advance(
         untimed=last.untimed or interval_s is None,
         reboot_s=last.reboot_s if last.untimed else 0.0,
     )
-    # A new site has no time of its own to hold against a step.
-    if corroborated or not (last.elapsed_s or gap) or _is_believed(tick):
+    # A new site has no time of its own to hold against a step, unless that loses synchronism.
+    is_new = not (last.elapsed_s or gap) and _trusted(now) >= last.vouched
+    if corroborated or is_new or _is_believed(tick):
         tick = _timed(tick, corroborated) if tick.untimed else _stepped(tick)
     if tick.learned_s:
         events.append(Event("gap_timed", {"duration_s": tick.learned_s}))
@@ -128,6 +129,7 @@ def _interval_s(last: Tick, now: Instant) -> float | None:
         return now.boot_s - before.boot_s
     if not (_trusted(now) and (last.vouched or _trusted(before))):
         return None
-    # A step that was still on probation may or may not have outlasted the reboot.
-    lengths_ms = [now.wall_ms - since_ms for since_ms in (last.record_ms, last.timestamp_ms)]
+    # A synchronised step that was still on probation may or may not have outlasted the reboot.
+    stepped_ms = last.timestamp_ms if _trusted(before) else last.record_ms
+    lengths_ms = [now.wall_ms - since_ms for since_ms in (last.record_ms, stepped_ms)]
     return min((ms / 1e3 for ms in lengths_ms if ms >= 0), default=None)

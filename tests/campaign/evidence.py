@@ -11,6 +11,7 @@ from tests.campaign.sites import DIRECTIONS
 
 _FALSE = 0.005  # of the peak flow
 _SKEW_S, _DAMPING_S, _UNSEEN_S, _IN_STEP = 3, 30, 10, 0.2  # as the manual gives them
+_CONFIRM_S, _LONGEST_BACK_OFF_S = 5, 10
 _STUCK_POLLS = 5  # after these, a rate that is right is right only by chance
 _PROBATION_S = 900
 _RUN_ON = 3  # cycles in which a counter is watched after an outage
@@ -44,7 +45,7 @@ class Evidence:
         self._borne_out_m3 = Counter()  # of that, by a rate that was false at the same time
         self._errors, self._gaps = [], []  # the forward counter's, and when it was not read
         self._counter_runs, self._counting = 1, True
-        self._stuck_polls = 0
+        self._stuck_polls = self._backed_off_s = 0
         self._paces_m3_s = Counter()  # of the counters, when they last lied with the rate
         self.clock_faulted = self._misled = False  # the latter by a clock that claimed to be right
         self._unsynchronised = False
@@ -77,6 +78,16 @@ class Evidence:
             self.doubt_s += passed_s
             self.doubt_m3.update(_steps(last.true_m3, poll.true_m3))
         self._compare(last, poll, measured)
+
+    def asked(self, answered):
+        """A flowmeter that was silent is not asked again at once, though it would answer."""
+        if answered or "flow" in self._last.silent:
+            self._backed_off_s = 0
+        elif self._backed_off_s < _LONGEST_BACK_OFF_S:
+            self._backed_off_s += self._site.cycle_s
+            self.doubt_s += self._site.cycle_s
+            for way in DIRECTIONS:
+                self.doubt_m3[way] += along(way, self._last.flow_m3_s) * self._site.cycle_s
 
     def halted(self, disk_was_full):
         self._restarted = True
@@ -139,7 +150,10 @@ class Evidence:
             return (
                 self._site.peak_m3_s * _UNSEEN_S * len(self._gaps) * (self._site.flow != "steady")
             )
-        least_m3 = self.least_m3_s(way) * self.doubt_s - self.most_m3_s(way) * self.misdated_s
+        # A fault may cut short the time that a change of flow must last.
+        unconfirmed_s = _CONFIRM_S * bool(self.doubt_s and self._site.flow != "steady")
+        hidden_m3 = self.most_m3_s(way) * (self.misdated_s + unconfirmed_s)
+        least_m3 = self.least_m3_s(way) * self.doubt_s - hidden_m3
         return self.doubt_m3[way] - least_m3 + self._passing_m3(way)
 
     def _passing_m3(self, way):
@@ -255,7 +269,8 @@ class Evidence:
         # A jump may be the counter's return to the truth.
         runs_on = isclose(counted_m3, self._counted_m3, rel_tol=0.7, abs_tol=self._site.tick_m3)
         self._counted_m3 = counted_m3
-        if self._site.has_counter and measured and gross and runs_on:
+        turned = last.rate_m3_s * poll.rate_m3_s < 0  # each direction's counter is tried anew
+        if self._site.has_counter and measured and gross and runs_on and not turned:
             self.disagreed_s += self._site.cycle_s
             self.disagreed_m3 += apart_m3
         else:

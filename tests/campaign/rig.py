@@ -107,6 +107,8 @@ class Rig:
         self._reloading = False
         self.until_next_poll.close()
         self.heard.listen()
+        live = self.heard.current("main/live")
+        self.evidence.asked(not (live and live["problems"].get("flow") == "no reply"))
 
     def halt(self, how="stop"):
         if self.running:

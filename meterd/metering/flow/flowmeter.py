@@ -81,7 +81,8 @@ class _Cycle:
         if self._untimed and (tick.learned_s or tick.timed):
             # A clock that has only stood for a while is no ground for an estimate.
             allowance = replace(self._untimed, left_s=0.0) if tick.untimed else self._untimed
-            self._learned_m3 = self._lengthen_gap(tick.learned_s, allowance)
+            self._lengthen_gap(tick.learned_s, allowance)
+            self._learned_m3 = allowance.volumes_m3(max(tick.reboot_s, 0.0))
             for direction, counter in enumerate(self.counters):
                 if not counter or counter.awaits_clock:
                     self._correct(direction, self._learned_m3[direction])

@@ -73,6 +73,8 @@ class RetainedTopics:
         self._see(snapshot)
         self.offered["health"] = None
         if saved:
+            if not self._has_committed:
+                self.assured |= {one: None for one in self._removed if one.endswith("/totals")}
             self._has_committed = True
             for name in snapshot.committed_runs:
                 self.assured[f"{name}/totals"] = None
@@ -103,7 +105,8 @@ class RetainedTopics:
                 return AlarmState.of(AlarmChange(None, name, alarm), None, now_ms)
         name, _, kind = topic.rpartition("/")
         stored = snapshot.committed.runs.get(name)
-        if kind == "totals":
+        if kind == "totals":  # before a commit, those on disk may be behind the published ones
+            stored = stored if self._has_committed else None
             return RunTotals.of(stored, self._committed_time) if stored else None
         site = snapshot.site
         stored = stored or RunState(site.reference, new_totaliser(site.calendar, now_ms))

@@ -143,4 +143,7 @@ def _judged(counter: Counter, seen: Evidence) -> Counted:
 def _shifted(counter: Counter, error_m3: float) -> Counter:
     """Moves the mark by an error that the counter was seen to make, and keeps the old one too."""
     mark = replace(counter.mark, value_m3=counter.mark.value_m3 + error_m3, erred=True)
-    return replace(counter.set_aside(), mark=mark)
+    former = counter.set_aside().former
+    if former and former.untimed:
+        former = replace(former, erred=True)
+    return replace(counter, mark=mark, former=former, misfit_s=0.0)

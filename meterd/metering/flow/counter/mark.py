@@ -83,8 +83,10 @@ class Return(Struct, frozen=True):
         least_m3, most_m3 = self._unmeasured_m3(mark, mark.unmeasured_s)
         spread = _SPREAD_ERRED if mark.erred else _SPREAD
         if mark.untimed:
+            if mark.erred:
+                return None  # its error might pass for the gas of a wrong clock's gap
             least_m3, most_m3 = self._unmeasured_m3(mark, mark.unmeasured_s + self.seen.supposed_s)
-            least_m3, spread = max(least_m3, most_m3 / _SPREAD), min(spread, _SPREAD_UNTIMED)
+            least_m3, spread = max(least_m3, most_m3 / _SPREAD), _SPREAD_UNTIMED
             if (mark.flow_m3_s or self.flow_m3_s) and self.seen.supposed_s < _SHORTEST_REBOOT_S:
                 return None  # the clock stood, and the counter may have stood too
         found_m3, slack_m3 = self.passed_m3(mark) - mark.measured_m3, self._slack_m3(mark)
@@ -96,7 +98,7 @@ class Return(Struct, frozen=True):
     def due_m3(self, mark: Mark) -> float:
         """Gives the volume since a mark that fits. Measured gas is not taken back."""
         passed_m3 = self.passed_m3(mark)
-        if not mark.erred or mark.untimed:
+        if not mark.erred:
             return max(passed_m3, mark.measured_m3 - self.slack_m3)
         _, most_m3 = self._unmeasured_m3(mark, mark.unmeasured_s)
         return max(min(passed_m3, mark.measured_m3 + most_m3 + self.slack_m3), mark.likely_m3)

@@ -46,11 +46,14 @@ def settled(
     fitting = {mark: off_m3 for mark in marks if (off_m3 := back.misfit_m3(mark)) is not None}
     if not fitting:
         return _unfitted(counter, state, back)
+    former = counter.former
+    if counter.state == "alone" and counter.misfit == "unexplained" and former in fitting:
+        fitting = {former: 0.0}  # it was judged by a pace that has not lasted
     # Of two that fit alike, the one that accounts for more time, or else that books less.
     mark = min(fitting, key=lambda m: (fitting[m], -m.unmeasured_s, back.due_m3(m) - m.booked_m3))
     due_m3 = back.due_m3(mark)
     is_news = counter.state != "alone" or abs(due_m3 - mark.booked_m3) > slack_m3
-    if mark is counter.former:
+    if mark is former:
         counter = counter.forgiven()
     change = _catch_up(mark, due_m3) if is_news else None
     return _booked(counter, state, flow_m3_s, mark, due_m3, change)
