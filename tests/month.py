@@ -87,6 +87,8 @@ def settings(devices):
         "density": "dt",
     }
     runs = {run: {name: f"{tag}-{run}" for name, tag in inputs.items()} for run in RUNS}
+    for run in runs.values():
+        run["flowmeter_u95_pct"] = 0.3
     runs["check"]["checks"] = "main"
     return {
         "site.cycle_s": 10,
@@ -144,7 +146,6 @@ def live_through(folder, seed, cycle_s):
 
 
 def statement(site):
-    month = "--from", "2027-01", "--to", "2027-01"
-    return json.loads(
-        site.command("report", "--by", "month", "--run", "gate", *month, "--format", "json").stdout
-    )
+    month = "--by", "month", "--from", "2027-01", "--to", "2027-01"
+    done = site.command("report", "--run", "gate", *month, "--format", "json")
+    return json.loads(done.stdout)["statements"][0]

@@ -10,6 +10,7 @@ from contextlib import closing
 from random import Random
 from typing import NamedTuple
 
+from meterd.metering.instant import iso_time
 from tests.campaign.rig import UNITS, Clock
 from tests.campaign.sites import DIRECTIONS
 from tests.support import DAY_S, HOUR_S
@@ -162,9 +163,14 @@ def change_setting(rig, key):
 
 
 @fault()
-def acknowledge(rig):
+def operate(rig):
+    """There may be nothing to acknowledge, and no closed minute to restate."""
     if rig.running:
-        rig.bench.command("ack", "--all")  # there may be nothing to acknowledge
+        rig.bench.command("ack", "--all")
+        start = iso_time(round(rig.epoch_s * 1e3))
+        restate = "restate", "--run", "main", "--from", start, "--error", "flow=2%", "--reason", "-"
+        if not rig.bench.command(*restate).returncode:
+            rig.restated_again.append(rig.bench.command(*restate).stdout)
 
 
 # The broker

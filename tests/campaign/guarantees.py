@@ -310,6 +310,13 @@ def records_add_up_to_the_totals(rig):
     return True
 
 
+@after("end")
+def the_same_facts_book_nothing(rig):
+    for said in rig.restated_again:
+        assert "nothing is booked" in said, said
+    return rig.restated_again
+
+
 # Storage
 
 

@@ -49,6 +49,7 @@ class Rig:
         self.volume_error = 0
         self.problems = []  # of commands and starts
         self.heard = Subscriber(self.bench.broker)
+        self.restated_again = []  # what the command said
         self.flips_seen = []  # each flipped cell, and whether `verify` saw it
         self.until_next_poll = ExitStack()
         self._held = defaultdict(list)

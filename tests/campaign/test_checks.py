@@ -4,6 +4,7 @@ from copy import deepcopy
 
 import pytest
 
+from meterd.daemon import restating
 from meterd.daemon.daemon import Daemon
 from meterd.metering.settings.run import RunSettings
 from meterd.metering.stations import books
@@ -73,6 +74,10 @@ SABOTAGE = {
     "a_sound_meter_gives_the_exact_volume": (CRASH, meter_factor(1.0001)),
     "good_volume_is_right": (CRASH, meter_factor(0.97)),
     "a_station_equals_its_runs": (STATION, replaced(books, "share_of", unsigned)),
+    "the_same_facts_book_nothing": (
+        sequence(Step("operate", {})),
+        replaced(restating, "with_booked", lambda cells, _: cells),
+    ),
     RAISED: (CRASH, replaced(Daemon, "reload", lambda *_: 1 / 0)),
     "totals_never_go_down": (
         CRASH,
