@@ -1,6 +1,6 @@
 """The guide "Closing a month", followed from start to end against the simulator's truth."""
 
-from pytest import approx
+import pytest
 
 from tests import month
 from tests.support import HOUR_S
@@ -15,8 +15,8 @@ def test_the_guide_closes_a_month_within_a_tenth_of_a_per_cent(tmp_path):
     total = statement["total"]
     assert statement["month_state"] == "closed"
     assert total["metered_energy_mj"] > 1.015 * true_mj
-    assert total["final_energy_mj"] == approx(true_mj, rel=0.001)
-    assert total["final_energy_mj"] == approx(true_mj, abs=total["u95_energy_mj"])
+    assert total["final_energy_mj"] == pytest.approx(true_mj, rel=0.001)
+    assert total["final_energy_mj"] == pytest.approx(true_mj, abs=total["u95_energy_mj"])
     assert total["u95_pct"] < 0.5
     assert "Restating would change" in said["calibrate"]
     assert "pressure is suspect" in said["audit"]
