@@ -70,7 +70,11 @@ def _is_analysed(history: History | None, dispute: Dispute) -> bool:
 
 def _doubts_itself(side: Side) -> bool:
     problems = side.state.sample.problems
-    return SETUP in problems or problems.get(INSTRUMENTS, IN_DISPUTE) != IN_DISPUTE
+    return (
+        not side.knows_gas
+        or SETUP in problems
+        or problems.get(INSTRUMENTS, IN_DISPUTE) != IN_DISPUTE
+    )
 
 
 def _mover(check: float, main: float) -> int | None:

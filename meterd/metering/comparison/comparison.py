@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from meterd.metering.comparison import blame
 from meterd.metering.comparison.confirmation import with_anchors
 from meterd.metering.comparison.look import Side, Sides, take_look
-from meterd.metering.comparison.state import FLOW, Agreement, Comparison, Dispute
+from meterd.metering.comparison.state import FLOW, HEAT, Agreement, Comparison, Dispute
 from meterd.metering.comparison.verdict import Verdict, tell
 from meterd.metering.comparison.window import Deviation, deviations
 from meterd.metering.plan import Site
@@ -61,12 +61,12 @@ def _advance(old: Comparison, sides: Sides, rule: ComparisonSettings, tick: Tick
         mark=mark,
         follows=True,
         deviations={subject: one.size for subject, one in found.items()},
-        obstacle=None if found else _TOO_LITTLE,
+        obstacle=None if FLOW in found else _TOO_LITTLE,
     )
     for subject, deviation in found.items():
         new = _judged(new, subject, deviation, sides, tick)
     if found and look.gas:  # an instrument that is no longer there disputes nothing
-        compared = {FLOW}.union(*(one.gas for one in looks))
+        compared = {FLOW, HEAT}.union(*(one.gas for one in looks))
         new = replace(new, disputes={s: d for s, d in new.disputes.items() if s in compared})
     return with_anchors(new, sides, now_s)
 
@@ -77,6 +77,8 @@ def _obstacle(old: Comparison, sides: Sides, rule: ComparisonSettings, tick: Tic
     for side in sides:
         if not side.is_measuring:
             return f"{side.run.name} has a substitute in use"
+    if not any(side.knows_gas for side in sides):
+        return "the gas is not known"
     check, settings = sides[0], sides[0].run.settings
     if rule.min_flow_m3_h is not None:
         least_m3_s = rule.min_flow_m3_h / 3600 * check.base_per_m3

@@ -9,7 +9,7 @@ from meterd.gas.units import GAS_CONSTANT_J_MOL_K
 from meterd.inference.equation import load_equation
 from meterd.metering.comparison.state import DENSITY, HEAT, SOUND_SPEED, Level, Look, Pair
 from meterd.metering.gas_quality.gas import Gas
-from meterd.metering.gas_quality.tracking import TOO_UNCERTAIN
+from meterd.metering.gas_quality.tracking import OUTSIDE_MODEL, TOO_UNCERTAIN
 from meterd.metering.plan import MeterRun
 from meterd.metering.settings.comparison import ComparisonSettings
 from meterd.metering.state import RunState
@@ -56,7 +56,14 @@ class Side(NamedTuple):
             return False
         problems = sample.problems.items()
         doubts = (COMPARISON, INSTRUMENTS, SETUP)
-        return all(name in doubts or why == TOO_UNCERTAIN for name, why in problems)
+        return all(
+            name in doubts or why in (TOO_UNCERTAIN, OUTSIDE_MODEL) for name, why in problems
+        )
+
+    @property
+    def knows_gas(self) -> bool:
+        """If not, only its readings can be compared: a wrong one may be why it does not."""
+        return self.state.sample.problems.get("gas") != OUTSIDE_MODEL
 
     @property
     def tick_m3(self) -> float:
@@ -105,6 +112,7 @@ def take_look(
         elapsed_s=now_s,
         duration_s=now_s - marked_s,
         follows=follows,
+        knows_gas=check.knows_gas and main.knows_gas,
         volumes_m3=(way * (check.net_m3 - before_m3[0]), way * (main.net_m3 - before_m3[1])),
         rates_m3_s=(way * check.rate_m3_s, way * main.rate_m3_s),
         flow_limit=rule.flow_pct / 100 if rule.flow_pct else limit,
@@ -120,6 +128,8 @@ def _levels(sides: Sides, rule: ComparisonSettings, one: Gas, other: Gas) -> dic
     u95 = math.hypot(one.calorific_value_u95_pct, other.calorific_value_u95_pct) / 100
     limit_pct = rule.calorific_value_pct
     levels = {HEAT: Level(heats, limit_pct / 100 if limit_pct else max(u95 * _OF_HEAT, _LEAST))}
+    if not all(side.knows_gas for side in sides):
+        levels = {}
     carried, step = _carried(sides, one.towards(other, 0.5))
     for subject, limit_pct in (SOUND_SPEED, rule.sound_speed_pct), (DENSITY, rule.density_pct):
         first, second = carried[subject]

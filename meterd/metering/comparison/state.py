@@ -24,6 +24,7 @@ class Look(Struct, frozen=True):
     elapsed_s: float
     duration_s: float
     follows: bool  # that look, with no time left out between them
+    knows_gas: bool  # each of them, so that their base volumes are measured
     volumes_m3: Pair  # at base conditions, and positive in the direction of flow
     rates_m3_s: Pair  # likewise
     flow_limit: float

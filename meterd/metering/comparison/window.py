@@ -28,7 +28,8 @@ def deviations(
 ) -> dict[str, Deviation]:
     """Gives those subjects that have been looked at for `least_s`."""
     found = {}
-    if _duration_s(looks) >= least_s and (flow := _of_flow(looks, pipe_m3, peak_m3_s)):
+    counted = [look for look in looks if look.knows_gas]
+    if _duration_s(counted) >= least_s and (flow := _of_flow(counted, pipe_m3, peak_m3_s)):
         found[FLOW] = flow
     for subject in _BY_STATE:
         own = [look for look in looks if subject in look.gas]

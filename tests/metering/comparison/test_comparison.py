@@ -122,6 +122,15 @@ def test_a_pressure_that_moves_is_named(pair, error):
     assert qualities(site) == ("disturbed", "good")
 
 
+def test_readings_are_still_compared_when_a_fault_puts_the_gas_out_of_range(pair):
+    site = pair(("main", "pressure", "offset_pct", 1.5))
+    site.run(150)
+    assert site.live()["problems"]["gas"] == "outside the model's range"
+    assert site.live("check")["check_flow_deviation_pct"] is None
+    assert "main is suspect" in alarm(site)["cause"]
+    assert site.live("check")["quality"] == "good"
+
+
 def test_an_analysis_vouches_for_its_run(pair, tmp_path):
     site = pair(("check", "pressure", "offset_pct", 0.45))
     site.run(400)
