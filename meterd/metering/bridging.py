@@ -83,14 +83,15 @@ def bridge(
         tick = witnessed.tick
         lost_s = tick.elapsed_s - (stored.tick.elapsed_s if stored.tick else 0)
         minutes: dict[str, list[Period]] = {}
+        starts = dict(stored.runs)
         for name in sorted(witnessed.runs, key=is_station):
             seen, old = witnessed.runs[name], runs.get(name)
-            found = station.rebuilt(name, stored.runs, witnessed.runs, runs, minutes, calendar)
+            found = station.rebuilt(name, starts, witnessed.runs, runs, minutes, calendar)
             if found:
                 runs[name], closed = found[0], [period.plus(_FLAGGED) for period in found[1]]
             else:
                 if old is None or (old.station and not old.station.begun):
-                    old = RunState(seen.reference, _begun(seen, tick, calendar))
+                    old = starts[name] = RunState(seen.reference, _begun(seen, tick, calendar))
                 totaliser, closed = _bridged(old.totaliser, seen, lost_s, calendar)
                 kept = {"watch": old.watch, "chromatograph": old.chromatograph}
                 runs[name] = replace(seen, totaliser=totaliser, comparison=old.comparison, **kept)

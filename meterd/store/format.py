@@ -359,6 +359,7 @@ class StoredStation(_Pinned, frozen=True):
     waits: bool
     pending: tuple[StoredShare, ...]
     published: StoredTotals
+    changed: bool = False
 
 
 class StoredDispute(_Pinned, frozen=True):

@@ -120,6 +120,12 @@ def test_a_station_is_restored_while_one_of_its_runs_waits_for_a_gap():
     assert play(sequence(restore, outage, silence, station="difference")).broken == {}
 
 
+def test_a_station_that_the_stored_state_lacks_is_rebuilt_from_its_runs():
+    lost, flipped = ({"log": log, "place": 789} for log in ("lost", "flipped"))
+    steps = Step("power_cut", lost, wait=4), Step("delete_database", {}), Step("power_cut", flipped)
+    assert play(Sequence(Site(station="sum"), steps)).broken == {}
+
+
 @pytest.mark.parametrize("guarantee", guarantee_names())
 def test_a_guarantee_can_be_broken(guarantee, monkeypatch):
     faults, sabotage = SABOTAGE[guarantee]

@@ -24,6 +24,7 @@ class StationState(Struct, frozen=True):
     waits: bool = True  # for a run's gap, so its totals are not to be published
     pending: tuple[Share, ...] = ()  # of minutes that some of its runs have yet to close
     published: Totals = Totals()
+    changed: bool = False  # since it began, so its totals are no longer those of its runs
 
     @property
     def subtracts(self) -> bool:

@@ -75,7 +75,9 @@ def resigned(own: RunState, signs: Signs, runs: Runs, tick: Tick) -> RunState:
     new = StationState(signs, tick.elapsed_s, begun, published=old.published if old else totals)
     if begun:
         kept = (*old.pending, *books.open_shares(old, runs)) if old else ()
-        new = replace(new, pending=(*kept, *map(cancelling, books.open_shares(new, runs))))
+        new = replace(
+            new, changed=True, pending=(*kept, *map(cancelling, books.open_shares(new, runs)))
+        )
     return replace(own, station=new)
 
 
@@ -104,13 +106,19 @@ def rebuilt(
 ) -> tuple[RunState, list[Period]] | None:
     """Takes a station through lost time by its runs' bridged minutes, if it kept the same runs."""
     old, seen = stored.get(name), witnessed[name]
-    if not (old and (then := old.station) and then.begun and (now := seen.station)):
+    if not ((now := seen.station) and now.begun):
         return None
-    if (then.signs, then.since_s) != (now.signs, now.since_s):
+    then = old.station if old else None
+    if old and then and then.begun:
+        if (then.signs, then.since_s) != (now.signs, now.since_s):
+            return None
+        totaliser, station = old.totaliser, replace(now, pending=then.pending)
+    elif now.changed:
         return None
-    minutes = _minutes(now.signs, stored, closed, bridged)
-    station, until_ms = replace(now, pending=then.pending), seen.totaliser.minute.start_ms
-    totaliser, station, periods = books.book(old.totaliser, station, minutes, calendar, until_ms)
+    else:
+        totaliser, station = books.taken_over(now, stored), replace(now, pending=())
+    minutes, until_ms = _minutes(now.signs, stored, closed, bridged), seen.totaliser.minute.start_ms
+    totaliser, station, periods = books.book(totaliser, station, minutes, calendar, until_ms)
     return replace(seen, totaliser=totaliser, station=station), periods
 
 
