@@ -64,6 +64,7 @@ def time_reports(config):
         "status": ["status"],
         "report": ["report"],
         "report, 365 days": year,
+        "report, a year's statements": [*year, "--by", "month"],
         "report, 8,760 hours": [*year, "--by", "hour"],
         "report, 8,760 hours, CSV": [*year, "--by", "hour", "--format", "csv"],
         "report, 8,760 hours, JSON": [*year, "--by", "hour", "--format", "json"],

@@ -84,7 +84,7 @@ def test_an_old_calibration_is_less_certain_and_raises_a_reminder(bench, tmp_pat
     site.run(60)
     fresh = site.live()["calorific_value_u95_pct"]
     assert site.broker.retained("main/alarms/calibration")["state"] == "normal"
-    site.clock.step(91 * DAY_S)
+    site.clock.advance(91 * DAY_S)
     site.run(120)
     assert fresh * 1.1 < site.live()["calorific_value_u95_pct"] < uncalibrated
     assert site.broker.retained("main/alarms/calibration")["state"] == "warning"

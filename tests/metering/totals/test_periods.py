@@ -5,6 +5,7 @@ from datetime import datetime
 import pytest
 
 from meterd.clock import DrivenClock
+from meterd.daemon.operators import operator
 from meterd.metering.totals.amounts import Accumulation, Counts, Totals
 from tests.support import (
     DAY_S,
@@ -184,6 +185,8 @@ def test_records_carry_the_hashes_and_each_change_is_audited(bench, tmp_path):
         "key": "runs.main.hydrate.alarm_k",
         "old": 3,
         "new": 4,
+        "by": operator(),
+        "via": "start",
     }
     assert changes.keys() >= {"runs.main.models", "models.main", "mqtt.username"}
     assert "s3cret" not in str(site.broker.received)
