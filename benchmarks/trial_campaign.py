@@ -18,13 +18,14 @@ def play_seed(seed):
 
 def campaign(seeds, pool, shortened):
     """Prints the results, and says whether any sequence failed."""
-    faults, exercised, failures = Counter(), Counter(), defaultdict(dict)
+    faults, exercised, failures = Counter(), Counter(), defaultdict(list)
     failed, cpu_s, worst = 0, 0, (0, seeds[0])
     for done, (seed, outcome, cost_s) in enumerate(pool.imap(play_seed, seeds, 5), 1):
         faults += outcome.faults
         exercised.update(outcome.exercised)
         for guarantee, complaint in outcome.broken.items():
-            failures[guarantee][seed] = complaint
+            failures[guarantee].append(seed)
+            print(f"  {seed}: {guarantee}: {complaint}", flush=True)
         failed, cpu_s = failed + bool(outcome.broken), cpu_s + cost_s
         worst = max(worst, (outcome.volume_error, seed))
         if done % 100 == 0 or done == len(seeds):
@@ -35,11 +36,7 @@ def campaign(seeds, pool, shortened):
     for name in guarantee_names():
         print(f"{name:<44}{exercised[name]:>10,}{len(failures.get(name, ())):>8,}")
     print(f"\nWorst volume error after two faults: {worst[0]:.2%}, with seed {worst[1]}")
-    for guarantee, complaints in sorted(failures.items()):
-        print(f"\n{guarantee}")
-        for seed, complaint in complaints.items():
-            print(f"  {seed}: {complaint}", flush=True)
-    cases = [(seed, name) for name in sorted(failures) for seed in list(failures[name])[:shortened]]
+    cases = [(seed, name) for name in sorted(failures) for seed in failures[name][:shortened]]
     for explanation in pool.starmap(explain, cases, 1):
         print(f"\n{explanation}")
     return bool(failed)
