@@ -50,7 +50,7 @@ def confirms(
         return False
     subjects = [subject for subject in then.deviations if _are_apart(own, other, subject)]
     witnessed = {name for subject in subjects for name in INPUTS[subject]}
-    if not witnessed >= {suspect.input, suspect.or_else or suspect.input}:
+    if not witnessed.issuperset(suspect.inputs):
         return False
     moved = (
         abs(look.gas[subject].deviation - then.deviations[subject])

@@ -17,6 +17,10 @@ class Suspect(Struct, frozen=True):
     spread_at_anchor: float = 0.0  # the standard uncertainty of that error
     or_else: str = ""  # another input, whose fault would look much the same
 
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return (self.input, self.or_else) if self.or_else else (self.input,)
+
 
 class Anchor(Struct, frozen=True):
     """The last readings that were believed."""

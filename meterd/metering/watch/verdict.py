@@ -46,11 +46,15 @@ def holds_gas(run: MeterRun, watch: Watch | None, estimate: GasAtLine | None) ->
 
 
 def with_suspicion(history: History, watch: Watch | None) -> History:
-    """Notes that a suspect instrument's error no longer follows from the earlier analyses."""
+    """Notes that a suspect instrument's error no longer follows from the earlier analyses.
+
+    Of two that it may be, both are noted, so that the error does not outlive the guilty one.
+    """
     if not (watch and (suspect := watch.suspect)):
         return history
-    change = InstrumentChange(suspect.since_ms / 1e3, WATCHED[suspect.input], stepped=True)
-    return replace(history, changes=(*history.changes, change))
+    since_s = suspect.since_ms / 1e3
+    changes = (InstrumentChange(since_s, WATCHED[name], stepped=True) for name in suspect.inputs)
+    return replace(history, changes=(*history.changes, *changes))
 
 
 def settled(watch: Watch | None, history: History, tick: Tick) -> tuple[Watch | None, History]:
@@ -72,7 +76,7 @@ def settled(watch: Watch | None, history: History, tick: Tick) -> tuple[Watch | 
 def contradictions(watch: Watch | None, estimate: GasAtLine | None) -> dict[str, str]:
     """Gives a run's problems where readings that each seem sound do not fit together."""
     if watch and (suspect := watch.suspect):
-        names = " or ".join(filter(None, (suspect.input, suspect.or_else)))
+        names = " or ".join(suspect.inputs)
         return {INSTRUMENTS: f"{names} is suspect: the other readings contradict it"}
     if not estimate:
         return {}

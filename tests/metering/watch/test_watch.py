@@ -115,6 +115,26 @@ def test_a_swap_in_an_outage_is_seen_and_ends_with_replace(bench, tmp_path):
     assert (site.live()["quality"], alarm(site)) == ("good", "normal")
 
 
+@pytest.mark.parametrize(("name", "size_pct"), [("pressure", 0.6), ("density", -0.6)])
+def test_an_error_of_either_of_two_instruments_ends_with_the_guilty_one(
+    bench, tmp_path, name, size_pct
+):
+    drift = [(500, 0), (1700, size_pct), (2700, size_pct), (2700, 0)]
+    line = [(450, 1e6), (1700, 1.1e6)]
+    site = bench(SLOW, scenario=sensors(**{name: {"drift_pct": drift}}), pressure_pa=line)
+    analyse(site, tmp_path)
+    site.run(1500)
+    assert " or " in site.live()["problems"]["instruments"]
+    analyse(site, tmp_path)
+    site.run(2710 - round(site.station.elapsed_s()))
+    assert site.command("replace", "--run", "main", "--input", name).returncode == 0
+    site.run(200)
+    assert abs(error_pct(site)) < site.live()["energy_u95_pct"]
+    analyse(site, tmp_path)
+    site.run(60)
+    assert abs(error_pct(site)) < 0.1
+
+
 def test_an_analysis_settles_a_suspect(bench, tmp_path):
     site = bench(SLOW, scenario=stepping("pressure", 0.8))
     analyse(site, tmp_path)
