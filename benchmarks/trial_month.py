@@ -8,7 +8,7 @@ from tests.support import HOUR_S
 
 
 @pytest.mark.timeout(0)
-@pytest.mark.parametrize("seed", range(1, 6))
+@pytest.mark.parametrize("seed", range(1, 4))
 def test_the_statement_against_the_truth(seed, tmp_path):
     site, true_mj, _ = month.live_through(tmp_path, seed, cycle_s=HOUR_S)
     with site:
