@@ -169,7 +169,8 @@ class Rig:
                     raise
                 if not ("meterd.db" in str(error) and "restore" in str(error)):
                     self.problems.append(f"a refusal names no file or no remedy: {error}")
-                repair()
+                with patch("sqlite3.connect", connect):  # an operator would make room first
+                    repair()
                 self.bench.start()
         self.running = True
 
