@@ -91,7 +91,7 @@ def bridge(
                 runs[name], closed = found[0], [period.plus(_FLAGGED) for period in found[1]]
             else:
                 if old is None or (old.station and not old.station.begun):
-                    old = starts[name] = RunState(seen.reference, _begun(seen, tick, calendar))
+                    old = starts[name] = RunState(seen.reference, _begun(seen, calendar))
                 totaliser, closed = _bridged(old.totaliser, seen, lost_s, calendar)
                 kept = {"watch": old.watch, "chromatograph": old.chromatograph}
                 runs[name] = replace(seen, totaliser=totaliser, comparison=old.comparison, **kept)
@@ -107,11 +107,12 @@ def _reopened(run: RunState) -> RunState:
     return replace(run, totaliser=replace(run.totaliser, minute=minute), alarms={})
 
 
-def _begun(seen: RunState, tick: Tick, calendar: Calendar) -> Totaliser:
+def _begun(seen: RunState, calendar: Calendar) -> Totaliser:
     """Starts a run that the copy lacks, where its last open day began."""
-    *_, day = seen.totaliser.open_periods
-    at_ms = tick.record_ms - round(day.accumulation.duration_s * 1e3)
-    at_ms = min(max(at_ms, day.start_ms), seen.totaliser.minute.start_ms)
+    minute, _, day = seen.totaliser.open_periods
+    # Not by the clock, behind which the periods lag while a gap is open.
+    before_s = day.accumulation.duration_s - minute.accumulation.duration_s
+    at_ms = max(minute.start_ms - round(before_s * 1e3), day.start_ms)
     periods = astuple(new_totaliser(calendar, at_ms))
     return Totaliser(*(replace(one, number=day.number, opening=day.opening) for one in periods))
 

@@ -126,6 +126,13 @@ def test_a_station_that_the_stored_state_lacks_is_rebuilt_from_its_runs():
     assert play(Sequence(Site(station="sum"), steps)).broken == {}
 
 
+def test_periods_begin_where_they_did_if_the_database_is_lost_in_a_gap():
+    reboot = Step("reboot", {"how": "stop", "away_s": 3600}, lasts=2, wait=4)
+    losses = Step("power_cut", {"log": "lost", "place": 0}, 1, 0), Step("delete_database", {}, 6, 8)
+    site = {"meter": "coarse", "peak_m3_h": 36, "cycle_s": 5, "start_s": 3500, "station": "sum"}
+    assert play(sequence(reboot, *losses, **site)).broken == {}
+
+
 @pytest.mark.parametrize("guarantee", guarantee_names())
 def test_a_guarantee_can_be_broken(guarantee, monkeypatch):
     faults, sabotage = SABOTAGE[guarantee]
