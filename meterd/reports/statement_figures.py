@@ -29,7 +29,7 @@ class Flows(Struct, frozen=True):
 
     @property
     def net(self) -> Counts:
-        return self.forward + -self.reverse
+        return self.forward - self.reverse
 
     @property
     def throughput_mj(self) -> float:

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 from msgspec import Meta, Struct
 
+from meterd.metering.corrections.booking import month_of
 from meterd.metering.instant import to_wall_ms
 from meterd.metering.totals.calendar import Calendar
 from meterd.metering.totals.periods import PeriodRecord
@@ -62,7 +63,7 @@ class Heading(Struct, frozen=True, kw_only=True):
     def months(self) -> tuple[str, str]:
         """The first and the last month that it touches, written as 2026-02."""
         first, last = map(self.calendar.gas_day, (self.start_ms, self.end_ms - 1))
-        return f"{first:%Y-%m}", f"{last:%Y-%m}"
+        return month_of(first), month_of(last)
 
     def concerns(self, one: StoredAdjustment) -> bool:
         """Says whether an adjustment is of this period, or of an earlier one but billed in it."""
@@ -72,7 +73,7 @@ class Heading(Struct, frozen=True, kw_only=True):
         return one.run in self.runs and (overlaps or billed)
 
     def _own_month(self, one: StoredAdjustment) -> str:
-        return f"{self.calendar.gas_day(one.start_ms):%Y-%m}"
+        return month_of(self.calendar.gas_day(one.start_ms))
 
 
 class Link(Struct, frozen=True):

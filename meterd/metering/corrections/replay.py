@@ -73,9 +73,7 @@ def _rows(index: int, cell: Cell, errors: Sequence[InstrumentError]) -> Iterator
     for part in cell.parts:
         standing, rest = errors_at(errors, part.middle_ms), part.passed.totals
         for segment in part.passed.segments:
-            rest = Totals(
-                *(a - b for a, b in zip(astuple(rest), astuple(segment.totals), strict=True))
-            )
+            rest -= segment.totals
             if segment.totals != Totals():
                 yield _Row(index, part, segment.totals, standing, segment)
         if rest != Totals():  # from format 1
