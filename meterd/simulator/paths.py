@@ -2,12 +2,14 @@
 
 import math
 from bisect import bisect_right
+from functools import partial
 from itertools import accumulate, pairwise
 from statistics import fmean
 
 from meterd.field.drivers.path_map import PathMap
 from meterd.field.drivers.schema import COUNTERS, PathValue
 from meterd.metering.inputs.readings import ReadingKey
+from meterd.simulator.lag import Signal
 from meterd.simulator.noise import standard_normal
 from meterd.simulator.pipe import Pipe
 from meterd.simulator.scenario import Fouling, Instrument, Scenario, value_at
@@ -41,8 +43,11 @@ class SimulatedPaths:
             for counter in COUNTERS
         }
 
-    def reading(self, quantity: ReadingKey, elapsed_s: float) -> float:
+    def signal(self, quantity: ReadingKey) -> Signal:
         """What the meter makes of its paths."""
+        return partial(self._reading, quantity)
+
+    def _reading(self, quantity: ReadingKey, elapsed_s: float) -> float:
         true = self._pipe.reading(quantity, elapsed_s)
         if quantity == "flow_m3_s":
             return true * (1 + self._flow_error(elapsed_s))

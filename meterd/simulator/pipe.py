@@ -8,7 +8,7 @@ takes microseconds, and no server thread calls CoolProp, which is not thread-saf
 import math
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -25,21 +25,20 @@ from meterd.gas.gerg2008 import line_state
 from meterd.gas.hydrate.water import dew_point_k
 from meterd.gas.reference import Reference
 from meterd.metering.inputs.readings import ReadingKey
+from meterd.simulator.lag import Signal
 from meterd.simulator.scenario import CellState, Run, value_at
 
 _TOLERANCE = 1e-8  # relative; below the resolution of a float32 register
 _NODES, _WEIGHTS = leggauss(16)
 _CERTIFICATE = (-109.934, -0.0035718, 0.000432733)  # K0, K1 and K2 of the density meter
 _FORWARD, _REVERSE = 0, 1
-_IN_LINE = ("flow_m3_s", "pressure_pa", "temperature_k", "density_kg_m3", "sound_speed_m_s", "z")
+_INPUTS = ("flow_m3_s", "pressure_pa", "temperature_k")
+_IN_LINE = ("density_kg_m3", "sound_speed_m_s", "z")
 _IN_CELL: tuple[ReadingKey, ...] = (
     "sound_speed_m_s",
     "thermal_conductivity_w_m_k",
     "hot_thermal_conductivity_w_m_k",
 )
-
-TrueReading = Callable[[ReadingKey, float], float]
-"""What an exact instrument would read, after so many seconds."""
 
 
 class TrueTotals(Struct, frozen=True):
@@ -71,29 +70,41 @@ class _Stretch:
         self.length_s = end_s - start_s
         self.direction = _REVERSE if first[0] + last[0] < 0 else _FORWARD
         self._first, self._slope = first, (last - first) / self.length_s
-        self._lines = [(float(first[i]), float(self._slope[i])) for i in range(3)]
         self._series = _fit(_in_line, tuple(first[1:]), tuple(last[1:]))
         self._gases = first[3:], last[3:]
+        self._flow_m3_s = self.line("flow_m3_s")
 
-    def conditions(self, after_s: float) -> dict[str, float]:
-        """The quantities of `_IN_LINE`, by name."""
-        inputs = [first + slope * after_s for first, slope in self._lines]
-        return dict(zip(_IN_LINE, inputs + self.evaluate(self._series, after_s), strict=True))
+    def line(self, name: str) -> Signal:
+        """One of `_INPUTS` or `_IN_LINE`, from the stretch's start."""
+        if name in _IN_LINE:
+            return self._signal(self._series[:, _IN_LINE.index(name)])
+        first, slope = (float(x[_INPUTS.index(name)]) for x in (self._first, self._slope))
+        return lambda after_s: first + slope * after_s
 
-    def evaluate(self, series: Floats, after_s: float) -> list[float]:
-        angle = math.acos(min(2 * after_s / self.length_s - 1, 1))
-        values: list[float] = np.cos(np.arange(len(series)) * angle).dot(series).tolist()
-        return values
+    def cell(self, name: ReadingKey, cell: CellState) -> Signal:
+        """One of `_IN_CELL`, from the stretch's start."""
+        states = ((cell.pressure_pa, cell.temperature_k, *x) for x in self._gases)
+        return self._signal(_fit(_in_cell, *states)[:, _IN_CELL.index(name)])
 
-    def cell_series(self, cell: CellState) -> Floats:
-        return _fit(_in_cell, *((cell.pressure_pa, cell.temperature_k, *x) for x in self._gases))
+    def _signal(self, series: Floats) -> Signal:
+        """Sums a series by Clenshaw's recurrence, on floats: numpy is slow for a single value."""
+        constant, *rising = series.tolist()
+        falling, length_s = rising[::-1], self.length_s
+
+        def signal(after_s: float) -> float:
+            x = 2 * after_s / length_s - 1
+            one = other = 0.0
+            for coefficient in falling:
+                one, other = coefficient + 2 * x * one - other, one
+            return float(constant + x * one - other)
+
+        return signal
 
     def fractions(self, after_s: float) -> Floats:
         return self._first[3:] + self._slope[3:] * after_s
 
     def volume_m3(self, after_s: float) -> float:
-        first, slope = self._lines[0]
-        return abs(first + slope * after_s / 2) * after_s
+        return abs(self._flow_m3_s(after_s / 2)) * after_s
 
     def totals(self, after_s: float, reference: Reference) -> Floats:
         """The fields of `TrueTotals`, forward and reverse, by Gauss-Legendre quadrature."""
@@ -133,57 +144,57 @@ class Pipe:
             self._counters_m3[-1][stretch.direction] += stretch.volume_m3(stretch.length_s)
         self._water = run.water
         self._totals: dict[Reference, list[Floats]] = {}
-        self._latest: tuple[float, dict[str, float]] = (math.nan, {})
+        self.signal = cache(self._signal)
 
     def reading(self, quantity: ReadingKey, elapsed_s: float) -> float:
         """What an exact instrument would read."""
-        line = self._line(elapsed_s)
-        match quantity:
-            case "period_s":
-                return _period_s(line["density_kg_m3"])
-            case "water":
-                return self._water
-            case "carbon_dioxide":
-                return float(self.fractions(elapsed_s)[INDEX[quantity]])
-            case "dew_point_k":
-                return float(dew_point_k(self._water, line["pressure_pa"]))
-        return line[quantity]
+        return self.signal(quantity)(elapsed_s)
 
     def fractions(self, elapsed_s: float) -> Floats:
         _, stretch, after_s = self._locate(elapsed_s)
         return stretch.fractions(after_s)
 
-    def cell(self, state: CellState) -> TrueReading:
-        """What exact instruments read in a sensor cell that holds the line's gas at `state`."""
-        series = [stretch.cell_series(state) for stretch in self._stretches]
+    def cell_signal(self, state: CellState, quantity: ReadingKey) -> Signal:
+        """What an exact instrument reads in a sensor cell that holds the line's gas at `state`."""
+        if quantity in _IN_CELL:
+            return self._joined([stretch.cell(quantity, state) for stretch in self._stretches])
+        if quantity == "meter_temperature_k":
+            return lambda _: state.temperature_k
+        if quantity == "meter_pressure_pa":
+            return lambda _: state.pressure_pa
+        return self.signal(quantity)
 
-        @lru_cache(maxsize=1)
-        def readings(elapsed_s: float) -> dict[ReadingKey, float]:
-            index, stretch, after_s = self._locate(elapsed_s)
-            found = dict(zip(_IN_CELL, stretch.evaluate(series[index], after_s), strict=True))
-            found["meter_temperature_k"] = state.temperature_k
-            found["meter_pressure_pa"] = state.pressure_pa
-            return found
+    def _signal(self, quantity: str) -> Signal:
+        match quantity:
+            case "period_s":
+                return lambda at_s: _period_s(self.reading("density_kg_m3", at_s))
+            case "water":
+                return lambda _: self._water
+            case "carbon_dioxide":
+                return lambda at_s: float(self.fractions(at_s)[INDEX[quantity]])
+            case "dew_point_k":
+                return lambda t: float(dew_point_k(self._water, self.reading("pressure_pa", t)))
+            case "forward_volume_m3":
+                return partial(self._counter_m3, _FORWARD)
+            case "reverse_volume_m3":
+                return partial(self._counter_m3, _REVERSE)
+        name = quantity.removeprefix("meter_")
+        return self._joined([stretch.line(name) for stretch in self._stretches])
 
-        def reading(quantity: ReadingKey, elapsed_s: float) -> float:
-            found = readings(elapsed_s)
-            return found[quantity] if quantity in found else self.reading(quantity, elapsed_s)
+    def _joined(self, parts: Sequence[Signal]) -> Signal:
+        """Makes one signal of the stretches' own."""
+        starts_s = self.starts_s
 
-        return reading
+        def signal(elapsed_s: float) -> float:
+            index = bisect_right(starts_s, elapsed_s) - 1
+            return parts[index](elapsed_s - starts_s[index])
 
-    def _line(self, elapsed_s: float) -> dict[str, float]:
-        time_s, line = self._latest
-        if time_s == elapsed_s:
-            return line
+        return signal
+
+    def _counter_m3(self, direction: int, elapsed_s: float) -> float:
         index, stretch, after_s = self._locate(elapsed_s)
-        line = stretch.conditions(after_s)
-        line["meter_temperature_k"] = line["temperature_k"]
-        line["meter_pressure_pa"] = line["pressure_pa"]
-        counters = self._counters_m3[index].copy()
-        counters[stretch.direction] += stretch.volume_m3(after_s)
-        line["forward_volume_m3"], line["reverse_volume_m3"] = counters
-        self._latest = elapsed_s, line
-        return line
+        before_m3 = self._counters_m3[index][direction]
+        return before_m3 + stretch.volume_m3(after_s) * (stretch.direction == direction)
 
     def truth(self, elapsed_s: float, reference: Reference) -> Truth:
         if reference not in self._totals:
@@ -191,7 +202,8 @@ class Pipe:
             self._totals[reference] = list(accumulate(whole, initial=np.zeros((2, 4))))
         index, stretch, after_s = self._locate(elapsed_s)
         totals = self._totals[reference][index] + stretch.totals(after_s, reference)
-        line, fractions = stretch.conditions(after_s), stretch.fractions(after_s)
+        line = {name: self.signal(name)(elapsed_s) for name in (*_INPUTS, *_IN_LINE)}
+        fractions = stretch.fractions(after_s)
         gas = iso6976.properties(fractions, reference)
         calorific_value = float(gas.calorific_value_mj_m3)
         base_m3_s = line["flow_m3_s"] * line["density_kg_m3"] / float(gas.reference_density_kg_m3)

@@ -8,7 +8,7 @@ from typing import Any
 
 from pymodbus.constants import ExcCodes
 
-from meterd.clock import Clock
+from meterd.clock import Clock, DrivenClock
 from meterd.errors import InputError, require_known
 from meterd.field.drivers.read_plan import MAX_READ_REGISTERS, Block, most_registers
 from meterd.field.drivers.register import ReadFunction, Register, can_hold
@@ -22,7 +22,7 @@ from meterd.simulator.chromatograph import Chromatograph
 from meterd.simulator.lag import Signal, lagging
 from meterd.simulator.noise import standard_normal
 from meterd.simulator.paths import SimulatedPaths
-from meterd.simulator.pipe import Pipe, TrueReading, Truth
+from meterd.simulator.pipe import Pipe, Truth
 from meterd.simulator.scenario import Instrument, Scenario, value_at
 from meterd.simulator.series import pipes_of
 
@@ -45,9 +45,8 @@ class _Sensor:
         self._true = true
         self._drift_pct = instrument.drift_pct.get(quantity)
         self._resolution = instrument.resolution.get(quantity)
-        self._zero = (
-            ZERO_CELSIUS_K if quantity == "temperature_k" else 0.0
-        )  # steps are counted from 0 °C
+        # Steps of temperature are counted from 0 °C.
+        self._zero = ZERO_CELSIUS_K if quantity == "temperature_k" else 0.0
         self._stuck_from_s = instrument.stuck_from_s.get(quantity, math.inf)
         self._air_pa = scenario.air_pa if instrument.feels_weather(quantity) else None
         self._fixed = instrument.fixed.get(quantity)
@@ -81,31 +80,28 @@ class _Sensor:
         return value
 
 
-def _in_air(scenario: Scenario, _quantity: ReadingKey, elapsed_s: float) -> float:
-    return scenario.air_pa(elapsed_s)
-
-
 class _SimulatedDevice:
     """One instrument's registers. One that is on no pipe reads the air."""
 
     def __init__(self, scenario: Scenario, instrument: Instrument, pipe: Pipe | None) -> None:
         self.instrument, self.map = instrument, instrument.map
         self.online = True
-        true_reading: TrueReading = partial(_in_air, scenario)
+        signal_of: Callable[[ReadingKey], Signal] = lambda _: scenario.air_pa  # noqa: E731
         if pipe:
-            true_reading = pipe.cell(instrument.cell) if instrument.is_cell else pipe.reading
+            in_cell = partial(pipe.cell_signal, instrument.cell)
+            signal_of = in_cell if instrument.is_cell else pipe.signal
         self._sources: list[_Source] = []
-        self._within = lru_cache(self._sources_within)
+        self._reader = lru_cache(self._plan_read)
         blocks: list[Block[Any]] = [*self.map.blocks]
         if pipe and (layout := self.map.paths):
             paths = SimulatedPaths(scenario, instrument, layout, pipe)
-            true_reading = paths.reading if instrument.fouling else true_reading
+            signal_of = paths.signal if instrument.fouling else signal_of
             self._sources += [(at, partial(paths.sends, v)) for v, at in layout.registers.items()]
             blocks += layout.blocks
         cuts_s = pipe.starts_s if pipe else sorted({0.0, *dict(scenario.atmospheric_pressure_pa)})
         self.sensors: dict[ReadingKey, _Sensor] = {}
         for quantity in self.map.channels:
-            true: Signal = partial(true_reading, quantity)
+            true = signal_of(quantity)
             if lag_s := instrument.lag_s.get(quantity):
                 true = lagging(true, cuts_s, lag_s)
             self.sensors[quantity] = _Sensor(scenario, instrument, quantity, true)
@@ -126,25 +122,33 @@ class _SimulatedDevice:
         }
 
     def read(self, request: Request, elapsed_s: float) -> bytes:
-        function, first, width = request.function, request.address, request.register_bytes
-        for address in range(first, first + request.count):
+        asked = request.function, request.address, request.count, request.register_bytes
+        return self._reader(*asked)(elapsed_s)
+
+    def _plan_read(
+        self, function: ReadFunction, first: int, count: int, width: int
+    ) -> Callable[[float], bytes]:
+        """Makes what gives these registers after so many seconds, or refuses them."""
+        for address in range(first, first + count):
             if self.register_bytes.get((function, address)) != width:
                 raise RefusedError(ExcCodes.ILLEGAL_ADDRESS.value)
-        if request.count > most_registers(self.map.max_registers, width):
+        if count > most_registers(self.map.max_registers, width):
             raise RefusedError(ExcCodes.ILLEGAL_VALUE.value)
-        image = bytearray(width * request.count)  # a bridged gap reads as zeros
-        for register, sends in self._within(function, first, request.count):
+        size, pieces = width * count, []
+        for register, sends in self._sources:
             start = width * (register.address - first)
-            data = sends(elapsed_s)[max(-start, 0) : len(image) - start]
-            image[max(start, 0) : max(start, 0) + len(data)] = data
-        return bytes(image)
+            end = start + width * register.count
+            if register.function == function and start < size and end > 0:
+                place = slice(max(start, 0), min(end, size))  # a read may cut a value
+                pieces.append((place, sends, slice(place.start - start, place.stop - start)))
 
-    def _sources_within(self, function: ReadFunction, first: int, count: int) -> list[_Source]:
-        return [
-            (register, sends)
-            for register, sends in self._sources
-            if register.function == function and -register.count < register.address - first < count
-        ]
+        def read(elapsed_s: float) -> bytes:
+            image = bytearray(size)  # a bridged gap reads as zeros
+            for place, sends, part in pieces:
+                image[place] = sends(elapsed_s)[part]
+            return bytes(image)
+
+        return read
 
     def _word(self, watch: WatchedWord, elapsed_s: float) -> bytes:
         return watch.codec.pack(self.shown[watch.name])
@@ -164,9 +168,12 @@ class Station:
         self._clock = clock
         self._seen = clock.now()
         self._start_s = self._seen.boot_s
+        self.request_for = lru_cache(maxsize=4096)(self._request_for)
 
     def elapsed_s(self) -> float:
         """The time since the start. It runs on through a reboot, and ignores clock steps."""
+        if not isinstance(self._clock, DrivenClock):  # no process outlives a real reboot
+            return self._clock.boot_s() - self._start_s
         with self._lock:
             last, now = self._seen, self._clock.now()
             if now.boot_id != last.boot_id:
@@ -181,7 +188,7 @@ class Station:
             reference = parse_reference(reference)
         return self._pipe(run).truth(self.elapsed_s(), reference)
 
-    def request_for(self, unit: int, function: ReadFunction, address: int, count: int) -> Request:
+    def _request_for(self, unit: int, function: ReadFunction, address: int, count: int) -> Request:
         """A request as the device takes it: the wire does not say how wide a register is."""
         device = self._devices.get(unit)
         width = device.register_bytes.get((function, address)) if device else None
