@@ -5,9 +5,12 @@ from datetime import datetime, tzinfo
 from itertools import islice
 from typing import TextIO
 
+from msgspec.structs import asdict
+
 from meterd.auditing.log import Line
+from meterd.metering.instant import to_wall_ms
 from meterd.reports.exports import write_array
-from meterd.reports.text import table
+from meterd.reports.text import local_time, table
 from meterd.store.keyvalue import to_json
 from meterd.tables.writer import write_rows
 
@@ -25,20 +28,8 @@ def write_table(out: TextIO, lines: Iterable[Line], zone: tzinfo) -> None:
 
 
 def write_csv(out: TextIO, lines: Iterable[Line]) -> None:
-    rows = (
-        (
-            one.number,
-            one.time,
-            one.kind,
-            one.run,
-            one.by,
-            one.summary,
-            to_json(one.detail),
-            one.hash,
-        )
-        for one in lines
-    )
-    write_rows(out, Line.__struct_fields__, rows)
+    rows = ((asdict(one) | {"detail": to_json(one.detail)}).values() for one in lines)
+    write_rows(out, Line.__struct_fields__, map(tuple, rows))
 
 
 def write_json(out: TextIO, lines: Iterable[Line]) -> None:
@@ -52,9 +43,7 @@ def printable(text: str) -> str:
 
 
 def _cells(line: Line, zone: tzinfo) -> list[str]:
-    time = line.time and datetime.fromisoformat(line.time).astimezone(zone).isoformat(
-        " ", "seconds"
-    )
+    time = line.time and local_time(to_wall_ms(datetime.fromisoformat(line.time)), zone, "seconds")
     words = line.summary[:_LONGEST_SUMMARY] + "…" * (len(line.summary) > _LONGEST_SUMMARY)
     by, words = printable(line.by or ""), printable(words)
     return [str(line.number or ""), time, line.kind, line.run or "", by, words]

@@ -74,7 +74,7 @@ def value_in_words(value: object) -> str:
 
 
 def _adjustment(one: Adjustment) -> str:
-    net_mj = ENERGY.of(one.forward) - ENERGY.of(one.reverse)
+    net_mj = ENERGY.of(one.forward - one.reverse)
     return (
         f"Adjustment {one.number} adds {net_mj:+,.1f} MJ to {iso_time(one.start_ms)} to "
         f"{iso_time(one.end_ms)} ({one.method}): {one.reason}"

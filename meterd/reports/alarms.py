@@ -8,6 +8,7 @@ from msgspec import Struct
 from meterd.metering.alarms import SEVERITY, Alarm, AlarmChange, Level, Priority
 from meterd.metering.state import SiteState
 from meterd.outputs.display import DisplayUnits
+from meterd.reports.text import capitalised
 
 
 class AlarmInWords(Struct, frozen=True):
@@ -39,7 +40,7 @@ class AlarmInWords(Struct, frozen=True):
             state,
             story.began_ms if story else alarm.since_ms,
             "acknowledged" if alarm.acknowledged else "unacknowledged",
-            ". ".join(part[:1].upper() + part[1:] if n else part for n, part in enumerate(parts)),
+            ". ".join([parts[0], *map(capitalised, parts[1:])]),
         )
 
 

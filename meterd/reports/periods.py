@@ -6,8 +6,10 @@ from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from meterd.errors import MeterdError
+from meterd.metering.state import RunState, SiteState
 from meterd.metering.stations.names import chosen_runs, is_station
 from meterd.metering.totals.amounts import Accumulation
 from meterd.metering.totals.calendar import HOUR_MS, Calendar, Span
@@ -15,7 +17,7 @@ from meterd.metering.totals.periods import PeriodRecord
 from meterd.reports.window import choose_window
 from meterd.store import ledger, records
 
-_LONGEST_PERIOD_MS = 26 * HOUR_MS
+LONGEST_PERIOD_MS = 26 * HOUR_MS
 
 
 class ReportRow(Struct, frozen=True):
@@ -27,7 +29,7 @@ class ReportRow(Struct, frozen=True):
     reference: str | None = None
     configuration_hash: str | None = None
     models_hash: str | None = None
-    repeats: bool = False  # its gas is in another run's rows too, as a check meter's or a station's
+    repeats: bool = False  # see `repeats_gas`
 
 
 _ByReference = dict[str | None, ReportRow]
@@ -51,12 +53,11 @@ class PeriodReport:
         self._state = ledger.load(database)
         self.runs = chosen_runs(run, self._state.runs)
         self.references = {self._state.runs[name].reference for name in self.runs}
-        if self._state.tick is None:
-            raise MeterdError("nothing has been metered yet")
-        self.stored_ms = self._state.tick.record_ms
-        # After a clock is set back, the open periods lie ahead of it.
-        opened_ms = (self._state.runs[name].totaliser.minute.start_ms for name in self.runs)
-        self.window = choose_window(calendar, span, first, last, max([self.stored_ms, *opened_ms]))
+        self.stored_ms, latest_ms = stored_and_latest_ms(self._state, self.runs)
+        self.window = choose_window(calendar, span, first, last, latest_ms)
+
+    def repeats(self, run: str) -> bool:
+        return repeats_gas(run, self._state.runs[run])
 
     def rows(self, run: str) -> Iterator[ReportRow]:
         """Lists a run's periods, and the stretches without any, so that they cover the window."""
@@ -64,9 +65,9 @@ class PeriodReport:
         covered_ms = start_ms
         state = self._state.runs[run]
         # It looks further back, since a period that starts before the window may reach into it.
-        since_ms = start_ms - _LONGEST_PERIOD_MS
+        since_ms = start_ms - LONGEST_PERIOD_MS
         found = records.periods(self._database, run, state, span, since_ms, end_ms, self.damaged)
-        repeats = is_station(run) or state.checks is not None
+        repeats = self.repeats(run)
         for row in (_row(record, repeats) for record in found):
             if row.start_ms > covered_ms:
                 yield ReportRow(run, "no_record", covered_ms, row.start_ms)
@@ -79,6 +80,19 @@ class PeriodReport:
     def require_undamaged(self) -> None:
         """Raises if a row that has been read was damaged, since the sums then lack its gas."""
         require_undamaged(self.window.span, self.damaged, "counts as no record")
+
+
+def stored_and_latest_ms(state: SiteState, runs: Iterable[str]) -> tuple[int, int]:
+    """Gives the last commit's time, and that of any open period that a clock was set back from."""
+    if state.tick is None:
+        raise MeterdError("nothing has been metered yet")
+    opened_ms = (state.runs[name].totaliser.minute.start_ms for name in runs)
+    return state.tick.record_ms, max([state.tick.record_ms, *opened_ms])
+
+
+def repeats_gas(name: str, run: RunState) -> bool:
+    """Says whether other runs count this gas too, as they do a station's or a check meter's."""
+    return is_station(name) or run.checks is not None
 
 
 def require_undamaged(span: Span, damaged: set[tuple[str, int]], outcome: str) -> None:
@@ -145,5 +159,6 @@ def _add(sums: _ByReference, run: str | None, row: ReportRow) -> None:
     start_ms, end_ms, accumulation = row.start_ms, row.end_ms, row.accumulation
     if (before := sums.get(row.reference)) and before.accumulation and accumulation:
         start_ms, end_ms = min(start_ms, before.start_ms), max(end_ms, before.end_ms)
-        accumulation = before.accumulation + accumulation
+        # No sum shows segments, and each would be compared with all those before it.
+        accumulation = before.accumulation + replace(accumulation, segments=())
     sums[row.reference] = ReportRow(run, "sum", start_ms, end_ms, accumulation, row.reference)

@@ -50,6 +50,7 @@ class Entry(Struct, frozen=True):
 
 class Statement(Struct, frozen=True, kw_only=True):
     run: str
+    repeats: bool  # other runs' statements hold its gas too
     month: str  # as 2026-02
     reference: str
     calendar: Calendar
@@ -109,7 +110,7 @@ class Statements:
         month = sources.month(day)
         sources.require_whole(run, month)
         recorded = sources.days(run, month)
-        entries = list(self._entries(run, month))
+        entries = [Entry(sources.gas_day(one), gas, one) for one, gas in sources.shares(run, month)]
         own = [entry for entry in entries if month_of(entry.gas_day) == month.name]
         is_open = any(not one.closed for records in recorded.values() for one in records)
         is_open |= sources.stored_ms < month.end_ms
@@ -121,6 +122,7 @@ class Statements:
         total = sum((one.figures for one in days), Figures())
         return Statement(
             run=run,
+            repeats=sources.repeats(run),
             month=month.name,
             reference=sources.reference(run),
             calendar=month.calendar,
@@ -135,11 +137,6 @@ class Statements:
             prior_adjustments=tuple(one for one in entries if month_of(one.gas_day) != month.name),
             notes=tuple(_notes(total, own, borrowed)),
         )
-
-    def _entries(self, run: str, month: Month) -> Iterator[Entry]:
-        for one in self._sources.booked(month):
-            if (amounts := self._sources.share(run, one)) is not None:
-                yield Entry(self._sources.gas_day(one), amounts, one)
 
     def _day(
         self, run: str, month: Month, day: date, entries: Sequence[Entry], to_ms: int

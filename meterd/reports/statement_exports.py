@@ -22,11 +22,11 @@ _Row = dict[str, Any]
 def write_statements_json(
     out: TextIO, statements: Iterable[Statement], units: DisplayUnits
 ) -> None:
-    found = {"statements": [as_object(statement, units) for statement in statements]}
+    found = {"statements": [_object(statement, units) for statement in statements]}
     print(msgspec.json.format(msgspec.json.encode(found)).decode(), file=out)
 
 
-def as_object(statement: Statement, units: DisplayUnits) -> _Row:
+def _object(statement: Statement, units: DisplayUnits) -> _Row:
     return _heading(statement, units) | {
         "time_zone": str(statement.calendar.zone),
         "start": iso_time(statement.start_ms),
@@ -45,7 +45,15 @@ def as_object(statement: Statement, units: DisplayUnits) -> _Row:
 def write_statements_csv(
     out: TextIO, statements: Sequence[Statement], units: DisplayUnits, total: bool = False
 ) -> None:
-    """Writes a row for each gas day and prior-period entry, so a column adds up to the bill."""
+    """Writes rows that add up to the bill. Sums, stations and check meters must be asked for."""
+    counted = [statement for statement in statements if total or not statement.repeats]
+    write_statement_rows(out, counted or statements, units, total)
+
+
+def write_statement_rows(
+    out: TextIO, statements: Sequence[Statement], units: DisplayUnits, total: bool = False
+) -> None:
+    """Writes a row of CSV for each gas day and prior-period entry."""
     rows = [
         _heading(statement, units) | row
         for statement in statements
@@ -69,10 +77,10 @@ def _rows(statement: Statement, units: DisplayUnits) -> Iterator[_Row]:
         entries = [entry for entry in statement.adjustments if entry.gas_day == day.gas_day]
         yield _day(day, units) | _reasons(entries) | {"flags": " ".join(sorted(day.flags))}
     for entry in statement.prior_adjustments:
-        amounts = _amounts("adjusted", entry.amounts, units) | _amounts(
-            "final", entry.amounts, units
-        )
-        yield {"gas_day": str(entry.gas_day), "state": "prior_period"} | amounts | _reasons([entry])
+        row = {"gas_day": str(entry.gas_day), "state": "prior_period"} | _reasons([entry])
+        for prefix in "adjusted", "final":
+            row |= _amounts(prefix, entry.amounts, units)
+        yield row
 
 
 def _totals(statement: Statement, units: DisplayUnits) -> Iterator[_Row]:

@@ -107,11 +107,9 @@ def _uncertainty(total: Figures, units: DisplayUnits) -> str:
     if (energy_mj := total.doubt.energy_mj) is None:
         return "not known"
     share = f", or {units.of(U95).with_unit(pct)}" if (pct := total.energy_u95_pct) else ""
+    said = f"± {units.of(ENERGY).with_unit(energy_mj)}{share}, at 95 % confidence"
     flowmeter = "WITHOUT" if total.doubt.flowmeter_mj is None else "with"
-    size = units.of(ENERGY).with_unit(energy_mj)
-    return f"± {size}{share}, at 95 % confidence" + f", {flowmeter} the flowmeter's" * (
-        energy_mj > 0
-    )
+    return f"{said}, {flowmeter} the flowmeter's" if energy_mj > 0 else said
 
 
 def _days(statement: Statement, units: DisplayUnits) -> Grid:

@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections import defaultdict
+from collections.abc import Iterator
 from datetime import date, timedelta
 from functools import cache
 from zoneinfo import ZoneInfo
@@ -13,13 +14,17 @@ from meterd.metering.corrections.adjustment import Adjustment, Closing
 from meterd.metering.corrections.booking import month_of
 from meterd.metering.instant import iso_time
 from meterd.metering.stations.names import chosen_runs, is_station
-from meterd.metering.totals.calendar import HOUR_MS, Calendar, Span, month_after
+from meterd.metering.totals.calendar import Calendar, Span, month_after
 from meterd.metering.totals.periods import Period, PeriodRecord
-from meterd.reports.periods import require_undamaged
+from meterd.reports.periods import (
+    LONGEST_PERIOD_MS,
+    repeats_gas,
+    require_undamaged,
+    stored_and_latest_ms,
+)
 from meterd.reports.statement_figures import Flows
 from meterd.store import adjustments, ledger, records
 
-_LONGEST_DAY_MS = 26 * HOUR_MS
 _SIGNS = {"add": 1, "subtract": -1}
 
 
@@ -50,19 +55,16 @@ class Sources:
     def __init__(self, database: sqlite3.Connection, calendar: Calendar) -> None:
         self._database, self._calendar = database, calendar
         state = ledger.load(database)
-        if state.tick is None:
-            raise MeterdError("nothing has been metered yet")
-        self._runs, self.stored_ms = state.runs, state.tick.record_ms
-        # After a clock is set back, the open periods lie ahead of it.
-        opened_ms = (run.totaliser.minute.start_ms for run in state.runs.values())
-        self.latest_ms = max([self.stored_ms, *opened_ms])
+        self._runs = state.runs
+        self.stored_ms, self.latest_ms = stored_and_latest_ms(state, state.runs)
         self._closings = state.closings
         self.late: set[tuple[str, date]] = set()  # records dated in a month that was closed before
-        self._booked: defaultdict[str, list[Adjustment]] = defaultdict(list)
+        self._booked: defaultdict[tuple[str, str | None], list[Adjustment]] = defaultdict(list)
         self._read: dict[tuple[str, date], dict[date, list[PeriodRecord]]] = {}
         self.month = cache(self._month)
         for one in adjustments.load(database):
-            self._booked[one.month].append(one)
+            self._booked[one.month, one.run].append(one)
+            self._booked[one.month, None].append(one)
 
     def chosen(self, run: str | None) -> list[str]:
         return chosen_runs(run, self._runs)
@@ -70,16 +72,25 @@ class Sources:
     def reference(self, run: str) -> str:
         return self._runs[run].reference
 
-    def booked(self, month: Month) -> list[Adjustment]:
-        return self._booked.get(month.name, [])
+    def repeats(self, run: str) -> bool:
+        return repeats_gas(run, self._runs[run])
+
+    def shares(self, run: str, month: Month) -> Iterator[tuple[Adjustment, Flows]]:
+        """Lists the adjustments booked to a month, with what each adds to a run or station."""
+        if not is_station(run):
+            own = self._booked.get((month.name, run), [])
+            yield from ((one, Flows(one.forward, one.reverse)) for one in own)
+            return
+        for one in self._booked.get((month.name, None), []):
+            if (amounts := self._share(run, one)) is not None:
+                yield one, amounts
 
     def extent(self, run: str, first: date, last: date) -> tuple[date, date]:
         """Narrows a range of months to those from the first to the last that has anything."""
 
         def is_empty(day: date) -> bool:
             month = self.month(day)
-            shares = (self.share(run, one) for one in self.booked(month))
-            return not self.days(run, month) and all(share is None for share in shares)
+            return not self.days(run, month) and not any(self.shares(run, month))
 
         while first <= last and is_empty(first):
             first = month_after(first)
@@ -91,7 +102,9 @@ class Sources:
         """Gives the records of each gas day. It has several if it was closed early."""
         if (run, month.first_day) not in self._read:
             found = defaultdict(list)
-            for record in self._records(run, "day", month.start_ms - _LONGEST_DAY_MS, month.end_ms):
+            for record in self._records(
+                run, "day", month.start_ms - LONGEST_PERIOD_MS, month.end_ms
+            ):
                 if not month.start_ms <= (at_ms := _middle_ms(record.period)) < month.end_ms:
                     continue
                 if month.closing and record.period.number >= month.closing.open_days.get(run, 0):
@@ -117,10 +130,8 @@ class Sources:
             month = self.month(month_after(month.first_day, -1 if at_ms < month.start_ms else 1))
         return month.day_of(at_ms)
 
-    def share(self, run: str, adjustment: Adjustment) -> Flows | None:
-        """Gives what an adjustment adds to a run or station, or None if it is another's."""
-        if not is_station(run):
-            return Flows(adjustment.forward, adjustment.reverse) if adjustment.run == run else None
+    def _share(self, run: str, adjustment: Adjustment) -> Flows | None:
+        """Gives what an adjustment adds to a station, or None if its run was no part of it."""
         day = self.gas_day(adjustment)
         periods = [record.period for record in self.days(run, self.month(day)).get(day, [])]
         if not any(

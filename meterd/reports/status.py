@@ -69,7 +69,7 @@ class SiteStatus(Struct, frozen=True):
     runs: dict[str, RunStatus]
     alarms: list[StandingAlarm]  # the most pressing first
     outbox: Backlog
-    stations: dict[str, RunStatus] = {}  # apart, so that a sum over `runs` has no gas twice
+    stations: dict[str, RunStatus] = {}  # apart, as their gas is that of their runs
 
 
 def read_status(
@@ -113,11 +113,8 @@ def _run_status(
     now_ms: int,
     current: bool,
 ) -> RunStatus:
-    run, calibrated, time = (
-        state.runs[name],
-        state.history(name).newest,
-        iso_time(tick.timestamp_ms),
-    )
+    run, calibrated = state.runs[name], state.history(name).newest
+    time = iso_time(tick.timestamp_ms)
     readings = None if run.sampled_s is None else Live.of(run, time)
     today = calendar.gas_day(now_ms)
     yesterday = today - timedelta(days=1)

@@ -18,6 +18,10 @@ def local_time(wall_ms: int, zone: tzinfo, timespec: str = "minutes") -> str:
     return to_datetime(wall_ms).astimezone(zone).isoformat(" ", timespec)
 
 
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def duration(seconds: float) -> str:
     for name, length_s in ("days", 86400), ("h", 3600), ("min", 60):
         if seconds >= 2 * length_s:

@@ -41,9 +41,8 @@ class Chromatograph:
     def sends(self, register: str, elapsed_s: float) -> bytes:
         stopped_s = self.stopped_s
         sample = self._sample(elapsed_s if stopped_s is None else min(elapsed_s, stopped_s))
-        return self._image(sample, self._falsified, self.scale, self.stream, self.calibrating)[
-            register
-        ]
+        image = self._image(sample, self._falsified, self.scale, self.stream, self.calibrating)
+        return image[register]
 
     def _fill(self, slots: Mapping[str, str]) -> None:
         """Deals the codes out to the slots in a seeded order, and of rival splits the first."""

@@ -230,7 +230,7 @@ class Scenario(Settings):
         return self
 
     @model_validator(mode="after")
-    def _check_series(self) -> Self:
+    def _check_runs_in_series(self) -> Self:
         for name, run in self.runs.items():
             if (first := run.in_series_with) is None:
                 continue

@@ -66,8 +66,8 @@ class Value:
 Operand = Value | ArrayLike
 
 
-def placeholder(name: str, shape: Sequence[int | None], dtype: DTypeLike = np.float64) -> Value:
-    return Value("input", np.dtype(dtype), attributes={"name": name, "shape": shape})
+def placeholder(name: str, shape: Sequence[int | None]) -> Value:
+    return Value("input", np.dtype(np.float64), attributes={"name": name, "shape": shape})
 
 
 def constant(array: ArrayLike, dtype: DTypeLike) -> Value:

@@ -15,8 +15,9 @@ from meterd.outputs.payloads.hydrates import Hydrates
 from meterd.outputs.snapshot import Snapshot
 from meterd.reports.alarms import AlarmInWords
 from meterd.reports.hydrate_advice import remedies
+from meterd.reports.text import capitalised
 from meterd.web.levels import SEVERITIES, condition
-from meterd.web.widgets import MAX_ROWS, WORST_FIRST, Severity, capitalised, counted, site_time
+from meterd.web.widgets import MAX_ROWS, WORST_FIRST, Severity, counted, site_time
 
 _RUNS_NAMED = 5
 

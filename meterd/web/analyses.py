@@ -13,9 +13,17 @@ from meterd.reports.analyses import (
     instrument_drifts,
     judged_analyses,
 )
-from meterd.web.stored import Section
-from meterd.web.trend import Trend, TrendLine
-from meterd.web.widgets import MAX_ROWS, PageRow, PageTable, capitalised, counted, site_time
+from meterd.reports.text import capitalised
+from meterd.web.widgets import (
+    MAX_ROWS,
+    PageRow,
+    PageTable,
+    Section,
+    Trend,
+    TrendLine,
+    counted,
+    site_time,
+)
 
 _TIMES = 120
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from meterd.metering.alarms import Level
+from meterd.metering.alarms import SEVERITY
 from meterd.metering.catalogue import AMOUNTS, COMPARED, HYDRATE_MARGIN, PUBLISHED
 from meterd.metering.monitors.hydrate.monitor import hydrates_of
 from meterd.metering.quantities import SI, Quantity
@@ -23,7 +23,6 @@ _GAUGES = [quantity for quantity in PUBLISHED if quantity.label and quantity is 
 _NAMES = {"z": "compression_factor"}
 _COMPARED_KEYS = {quantity.key for quantity in COMPARED}
 _ERRORS = ("no_reply", "garbled", "refused", "unusable")
-_LEVELS: tuple[Level, ...] = ("normal", "unknown", "warning", "alarm")
 
 
 class _Scrape(Struct):
@@ -137,8 +136,8 @@ def _alarms(snapshot: Snapshot) -> Iterator[Metric]:
     owners = {"": snapshot.state.alarms} | {name: run.alarms for name, run in snapshot.runs.items()}
     alarms = [([run, name], alarm) for run, own in owners.items() for name, alarm in own.items()]
     labels = ["run", "alarm"]
-    levels = ((key, _LEVELS.index(alarm.state)) for key, alarm in alarms)
-    text = ", ".join(f"{number} {level}" for number, level in enumerate(_LEVELS))
+    levels = ((key, SEVERITY.index(alarm.state)) for key, alarm in alarms)
+    text = ", ".join(f"{number} {level}" for number, level in enumerate(SEVERITY))
     yield _gauge("alarm_state", text, labels, levels)
     priorities = (([*key, alarm.priority], 1) for key, alarm in alarms)
     yield _gauge("alarm_info", "An alarm's priority", [*labels, "priority"], priorities)

@@ -16,6 +16,7 @@ from meterd.errors import InputError, MeterdError, require_known
 from meterd.outputs.snapshot import Snapshot
 from meterd.store.database import reading
 from meterd.web import stored
+from meterd.web.alarm_history import alarm_history
 from meterd.web.analyses import analyses
 from meterd.web.curve import hydrate_curve
 from meterd.web.metrics import exposition
@@ -23,6 +24,7 @@ from meterd.web.overview import View, overview
 from meterd.web.statement import printable_statement, statement
 from meterd.web.throttle import CpuThrottle
 from meterd.web.trend import trend
+from meterd.web.widgets import Download
 
 _MEDIA_TYPES = {
     ".html": "text/html; charset=utf-8",
@@ -53,16 +55,14 @@ class Routes:
         self._snapshot, self._clock = snapshot, clock
         self._files = {f"/{f.name}": f for f in _STATIC.rglob("*") if f.suffix in _MEDIA_TYPES}
         self._files["/"] = self._files["/index.html"]
-        live, rest = (
-            CpuThrottle(),
-            CpuThrottle(),
-        )  # apart, so that a download cannot make a page stale
+        # Apart, so that a download cannot make a page stale.
+        live, rest = CpuThrottle(), CpuThrottle()
         self._pages: dict[str, tuple[CpuThrottle, Callable[[Snapshot, _Query], Response]]] = {
             "/api/live": (live, self._live),
             "/api/curve": (rest, _curve),
             "/api/days": (rest, partial(_of_run, stored.days)),
             "/api/trend": (rest, _trend),
-            "/api/history": (rest, partial(_of_run, stored.alarm_history)),
+            "/api/history": (rest, partial(_of_run, alarm_history)),
             "/api/analyses": (rest, _analyses),
             "/api/adjustments": (rest, partial(_of_run, stored.adjustments)),
             "/api/statement": (rest, _statement),
@@ -145,7 +145,7 @@ def _records(snapshot: Snapshot, query: _Query) -> Response:
     return _attachment(file, "text/csv; charset=utf-8")
 
 
-def _attachment(file: stored.Download, media_type: str) -> Response:
+def _attachment(file: Download, media_type: str) -> Response:
     name = quote(file.name.replace("/", "-"), safe="")
     headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{name}"}
     return Response(file.body, media_type, headers=headers)

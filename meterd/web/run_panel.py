@@ -22,7 +22,7 @@ from meterd.metering.stations.names import title
 from meterd.metering.watch.verdict import COMPARISON
 from meterd.outputs.display import UNKNOWN, DisplayUnits, input_label, problems_for_people
 from meterd.outputs.snapshot import Snapshot
-from meterd.reports.text import duration
+from meterd.reports.text import capitalised, duration
 from meterd.web.hydrates import (
     ChartPoint,
     chart_points,
@@ -33,7 +33,7 @@ from meterd.web.hydrates import (
     watched_points,
 )
 from meterd.web.levels import SEVERITIES, alarm_severity, members
-from meterd.web.widgets import MAX_ROWS, PageRow, PageTable, Severity, Tile, capitalised
+from meterd.web.widgets import MAX_ROWS, PageRow, PageTable, Severity, Tile
 
 _IN_TILES = (LINE_FLOW, ENERGY_RATE, ENERGY_U95, CALORIFIC_VALUE, U95)
 

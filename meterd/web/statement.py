@@ -9,9 +9,9 @@ from meterd.outputs.snapshot import Snapshot
 from meterd.reports.statement import Statement, Statements
 from meterd.reports.statement_page import write_page
 from meterd.reports.statement_sheet import Grid, sheet
+from meterd.reports.text import capitalised
 from meterd.tables.times import parse_month
-from meterd.web.stored import Download, Section
-from meterd.web.widgets import PageRow, PageTable, capitalised
+from meterd.web.widgets import Download, PageRow, PageTable, Section
 
 
 def statement(database: sqlite3.Connection, snapshot: Snapshot, name: str, month: str) -> Section:

@@ -1,4 +1,4 @@
-"""What the page shows of the database: gas days, adjustments, alarms, the audit log, records."""
+"""What the page shows of the database: gas days, adjustments, the audit log and records."""
 
 import io
 import sqlite3
@@ -22,15 +22,19 @@ from meterd.reports.periods import PeriodReport
 from meterd.reports.text import duration
 from meterd.store import audit
 from meterd.store.adjustments import load as load_adjustments
-from meterd.store.alarm_history import between as changes_between
-from meterd.store.format import StoredAlarmChange
 from meterd.web.levels import members
-from meterd.web.trend import Trend
-from meterd.web.widgets import MAX_ROWS, PageRow, PageTable, Tile, counted, site_time
+from meterd.web.widgets import (
+    MAX_ROWS,
+    Download,
+    PageRow,
+    PageTable,
+    Section,
+    Tile,
+    site_time,
+)
 
 MAX_CSV_ROWS = 12_000  # a week of minutes, or a year of hours
 _AUDIT_ROWS = 25
-_HISTORY_DAYS = 92
 _DETAIL_LENGTH = 300
 _SPANS_MS = {"minute": MINUTE_MS, "hour": HOUR_MS, "day": 24 * HOUR_MS}
 
@@ -38,19 +42,6 @@ _SPANS_MS = {"minute": MINUTE_MS, "hour": HOUR_MS, "day": 24 * HOUR_MS}
 class Days(Struct, frozen=True):
     today: Tile
     yesterday: Tile
-
-
-class Section(Struct, frozen=True):
-    """What a part of the page shows once it is opened."""
-
-    tables: list[PageTable]
-    trend: Trend | None = None
-    older: int = 0  # what to ask for as `before`; 0 if there is no more
-
-
-class Download(Struct, frozen=True):
-    name: str
-    body: bytes
 
 
 def days(database: sqlite3.Connection, snapshot: Snapshot, name: str) -> Days:
@@ -73,43 +64,6 @@ def days(database: sqlite3.Connection, snapshot: Snapshot, name: str) -> Days:
     return Days(tile("This gas day", today), tile("Last gas day", yesterday))
 
 
-def alarm_history(database: sqlite3.Connection, snapshot: Snapshot, name: str) -> Section:
-    """Lists each time that an alarm of the run or the site left normal, the newest first."""
-    start_ms, damaged = snapshot.timestamp_ms - _HISTORY_DAYS * 24 * HOUR_MS, 0
-    last_changes: dict[tuple[int, str, str], StoredAlarmChange] = {}
-    for owner in ("", *members(snapshot, name)):
-        for change in changes_between(database, start_ms, 2**62, owner):
-            if change is None:
-                damaged += 1
-            elif change.worst != "normal":
-                last_changes[change.began_ms, owner, change.name] = change
-    rows = [_episode_row(snapshot, last_changes[key]) for key in nlargest(MAX_ROWS, last_changes)]
-    note = f"{counted(len(last_changes), 'alarm')} in the last {_HISTORY_DAYS} days."
-    if len(last_changes) > len(rows):
-        note += (
-            f" These are the newest {len(rows)}; `meterd audit --kind alarm` lists every change."
-        )
-    if damaged:
-        note += f" Left out as damaged: {counted(damaged, 'change')}. Run `meterd verify`."
-    return Section([PageTable(["Began", "Alarm", "Worst", "Ended", "Cause"], rows, note)])
-
-
-def _episode_row(snapshot: Snapshot, last: StoredAlarmChange) -> PageRow:
-    end = site_time(snapshot, last.since_ms) if last.state == "normal" else "not ended"
-    if not last.acknowledged:
-        end += ", unacknowledged"
-    cause = snapshot.units.cause_for_people(last.worst_cause, last.worst_figures)
-    owner = snapshot.state.runs.get(last.run or "")
-    alarm = owner.alarms.get(last.name) if owner and last.state != "normal" else None
-    story = alarm.episode if alarm and alarm.since_ms == last.since_ms else None
-    if story and story.is_worst_of(last.worst, last.began_ms):
-        cause = snapshot.units.cause_for_people(story.cause, story.figures)  # it may have deepened
-    if last.changes > 1:
-        cause += f" (this sums up {last.changes:,} quick changes)"
-    name = f"{last.run}/{last.name}" if last.run else last.name
-    return PageRow([site_time(snapshot, last.began_ms), name, last.worst, end, cause])
-
-
 def adjustments(database: sqlite3.Connection, snapshot: Snapshot, name: str) -> Section:
     """Lists each correction once, whatever the number of its days, the newest first."""
     runs, energy = members(snapshot, name), snapshot.units.of(ENERGY)
@@ -121,7 +75,7 @@ def adjustments(database: sqlite3.Connection, snapshot: Snapshot, name: str) -> 
     rows = []
     for number, run in nlargest(MAX_ROWS, by_number):
         first, *_ = days = by_number[number, run]
-        net_mj = sum(ENERGY.of(day.forward) - ENERGY.of(day.reverse) for day in days)
+        net_mj = sum(ENERGY.of(day.forward - day.reverse) for day in days)
         ends_ms = min(day.start_ms for day in days), max(day.end_ms for day in days)
         cells = [
             f"{number}, reversed by {undone[number]}" if number in undone else str(number),

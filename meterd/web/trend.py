@@ -4,7 +4,6 @@ import math
 import sqlite3
 
 import numpy as np
-from msgspec import Struct
 
 from meterd.errors import require_known
 from meterd.gas.arrays import Floats
@@ -21,8 +20,9 @@ from meterd.metering.quantities import Quantity
 from meterd.metering.totals.amounts import NOTHING, Accumulation
 from meterd.metering.totals.calendar import HOUR_MS, Span
 from meterd.outputs.snapshot import Snapshot
+from meterd.reports.text import capitalised
 from meterd.store import records
-from meterd.web.widgets import capitalised
+from meterd.web.widgets import Trend, TrendLine
 
 _RANGES: dict[str, tuple[Span, int]] = {
     "hour": ("minute", HOUR_MS),
@@ -30,25 +30,6 @@ _RANGES: dict[str, tuple[Span, int]] = {
     "week": ("hour", 7 * 24 * HOUR_MS),
     "month": ("hour", 31 * 24 * HOUR_MS),
 }
-
-
-class TrendLine(Struct, frozen=True):
-    """One chart's values, in display units. NaN, which is sent as null, is a gap."""
-
-    title: str
-    values: list[float]
-    low: list[float] | None = None
-    high: list[float] | None = None
-
-
-class Trend(Struct, frozen=True):
-    zone: str
-    start_s: float
-    end_s: float
-    times_s: list[float]
-    lines: list[TrendLine]
-    disturbed_s: list[tuple[float, float]]
-    note: str
 
 
 def trend(database: sqlite3.Connection, snapshot: Snapshot, name: str, range: str) -> Trend:
@@ -98,5 +79,5 @@ def trend(database: sqlite3.Connection, snapshot: Snapshot, name: str, range: st
 
 def _rate_mw(passed: Accumulation) -> float:
     counted_s = round(passed.duration_s - passed.uncounted_s, 3)
-    net_mj = ENERGY.of(passed.totals.forward) - ENERGY.of(passed.totals.reverse)
+    net_mj = ENERGY.of(passed.totals.net)
     return net_mj / counted_s if counted_s > 0 else math.nan

@@ -18,7 +18,7 @@ _Item = TypeVar("_Item")
 class PageRow(Struct, frozen=True):
     cells: Sequence[str]
     level: Severity = ""
-    run: str | None = None  # what the cell under "Run" links to
+    run: str | None = None  # what the first cell links to
 
 
 class PageTable(Struct, frozen=True):
@@ -35,6 +35,38 @@ class Tile(Struct, frozen=True):
     unit: str
     note: str = ""
     level: Severity = ""
+
+
+class TrendLine(Struct, frozen=True):
+    """One chart's values, in display units. NaN, which is sent as null, is a gap."""
+
+    title: str
+    values: list[float]
+    low: list[float] | None = None
+    high: list[float] | None = None
+
+
+class Trend(Struct, frozen=True):
+    zone: str
+    start_s: float
+    end_s: float
+    times_s: list[float]
+    lines: list[TrendLine]
+    disturbed_s: list[tuple[float, float]]
+    note: str
+
+
+class Section(Struct, frozen=True):
+    """What a part of the page shows once it is opened."""
+
+    tables: list[PageTable]
+    trend: Trend | None = None
+    older: int = 0  # what to ask for as `before`; 0 if there is no more
+
+
+class Download(Struct, frozen=True):
+    name: str
+    body: bytes
 
 
 def top(
@@ -57,10 +89,6 @@ def top(
 def counted(count: int, what: str) -> str:
     """Words "1 alarm" or "2 alarms"."""
     return f"{count:,} {what}{'s' * (count != 1)}"
-
-
-def capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]
 
 
 def worst(*levels: Severity) -> Severity:

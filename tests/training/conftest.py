@@ -1,4 +1,5 @@
 import pytest
+from threadpoolctl import threadpool_limits
 
 from meterd.training.density import fitting
 from meterd.training.gases import samples
@@ -9,3 +10,10 @@ def quarter_size(monkeypatch):
     """Shrinks a quick run. Only a site's gain over the default set needs all of one."""
     monkeypatch.setattr(samples, "_QUICK_STATES", samples._QUICK_STATES // 4)
     monkeypatch.setattr(fitting, "_QUICK_EFFORT", fitting._QUICK_EFFORT / 4)
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    """As in a recipe: threads only slow matrices this small."""
+    with threadpool_limits(1):
+        yield

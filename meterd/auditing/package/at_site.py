@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
+from functools import cache, partial
 
 from meterd.auditing.package.contents import Contents
 from meterd.store import audit, records
@@ -13,9 +14,10 @@ def differences(database: sqlite3.Connection, contents: Contents) -> Iterator[st
     number, _, digest = next(audit.texts_from(database, head.number), (0, "", ""))
     if audit.Head(number, digest) != head:
         yield f"audit entry {head.number}: the site's log does not have it with that hash"
+    oldest_of = cache(partial(records.oldest, database))
     for stored, record in zip(contents.records, contents.periods, strict=True):
         run, period = record.run, record.period
-        oldest = records.oldest(database, run, period.span)
+        oldest = oldest_of(run, period.span)
         expired = oldest and period.number < oldest.number
         if not expired and records.numbered(database, run, period.span, period.number) != stored:
             yield f"{record_name(run, period)}: it is not as the site has it"

@@ -1,5 +1,6 @@
 """What a package holds. Each field is one JSON file, whose names never change."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import cached_property
@@ -9,10 +10,11 @@ from zoneinfo import ZoneInfo
 import msgspec
 from msgspec import Meta, Struct
 
+from meterd.metering.corrections.adjustment import Adjustment
 from meterd.metering.corrections.booking import month_of
 from meterd.metering.instant import to_wall_ms
 from meterd.metering.totals.calendar import Calendar
-from meterd.metering.totals.periods import PeriodRecord
+from meterd.metering.totals.periods import Period, PeriodRecord
 from meterd.store.audit import AuditEntry, Head
 from meterd.store.format import (
     StoredAdjustment,
@@ -112,6 +114,19 @@ class Contents(Struct, frozen=True, dict=True):
     @cached_property
     def periods(self) -> list[PeriodRecord]:
         return mirror(self.records, list[PeriodRecord])
+
+    @cached_property
+    def days(self) -> defaultdict[str, list[Period]]:
+        """Each run's gas days."""
+        days = defaultdict(list)
+        for record in self.periods:
+            if record.period.span == "day":
+                days[record.run].append(record.period)
+        return days
+
+    @cached_property
+    def booked(self) -> list[Adjustment]:
+        return mirror(self.adjustments, list[Adjustment])
 
     @cached_property
     def entries(self) -> list[AuditEntry]:

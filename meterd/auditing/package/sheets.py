@@ -13,13 +13,12 @@ from meterd.auditing.log import Line
 from meterd.auditing.package.contents import Contents, KnownAnalysis, Mention
 from meterd.auditing.words import value_in_words
 from meterd.metering.catalogue import AMOUNTS
-from meterd.metering.corrections.adjustment import Adjustment
 from meterd.metering.instant import iso_time
 from meterd.metering.stations.names import is_station
 from meterd.metering.totals.amounts import Counts, Totals
 from meterd.metering.totals.calendar import Span
 from meterd.outputs.display import IN_TOPICS
-from meterd.store.format import StoredInstrument, mirror
+from meterd.store.format import StoredInstrument
 from meterd.store.keyvalue import to_json
 from meterd.tables.writer import write_rows
 
@@ -133,7 +132,7 @@ def _adjustments(contents: Contents) -> _Rows:
     notes = "energy_u95_pct method reason by booked reverses analysis_numbers errors"
     yield [*labels.split(), *_amount_keys(_WAYS), *notes.split()]
     calendar = contents.package.calendar
-    for one in mirror(contents.adjustments, list[Adjustment]):
+    for one in contents.booked:
         yield [
             *(one.number, one.run, calendar.gas_day(one.start_ms)),
             *(iso_time(one.start_ms), iso_time(one.end_ms), one.month, one.reference),

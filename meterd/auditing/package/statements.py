@@ -13,15 +13,13 @@ import msgspec
 
 from meterd.auditing.package.contents import Contents
 from meterd.metering.catalogue import AMOUNTS
-from meterd.metering.corrections.adjustment import Adjustment
 from meterd.metering.instant import to_wall_ms
 from meterd.metering.stations.names import is_station
-from meterd.metering.totals.amounts import Counts
+from meterd.metering.totals.amounts import NOTHING
 from meterd.outputs.display import DisplayUnits
 from meterd.reports.statement import Statements
-from meterd.reports.statement_exports import write_statements_csv, write_statements_json
+from meterd.reports.statement_exports import write_statement_rows, write_statements_json
 from meterd.reports.statement_page import write_page
-from meterd.store.format import mirror
 
 JSON, CSV, PAGE = "statements.json", "statements.csv", "statements.html"
 
@@ -43,26 +41,23 @@ def statement_files(
         return {}
     out, metric = {name: StringIO() for name in (JSON, CSV, PAGE)}, DisplayUnits.named("metric")
     write_statements_json(out[JSON], found, metric)
-    write_statements_csv(out[CSV], found, metric)
+    write_statement_rows(out[CSV], found, metric)
     write_page(out[PAGE], found, units, heading.site)
     return {name: text.getvalue().encode() for name, text in out.items()}
 
 
 def statement_problems(contents: Contents, read: Callable[[str], bytes]) -> Iterator[str]:
     statements = msgspec.json.decode(read(JSON))["statements"]
-    days, booked = defaultdict(list), defaultdict(list)
-    for record in contents.periods:
-        if record.period.span == "day":
-            days[record.run].append(record.period)
-    for one in mirror(contents.adjustments, list[Adjustment]):
-        booked[one.run, one.month].append((one.forward, one.reverse))
+    booked = defaultdict(list)
+    for one in contents.booked:
+        booked[one.run, one.month].append(one.forward - one.reverse)
     for statement in statements:
         run, month, total = statement["run"], statement["month"], statement["total"]
         start_ms, end_ms = (
             to_wall_ms(datetime.fromisoformat(statement[k])) for k in ("start", "end")
         )
-        totals = (day.accumulation.totals for day in days[run] if start_ms <= day.start_ms < end_ms)
-        metered = [(one.forward, one.reverse) for one in totals]
+        days = (day for day in contents.days[run] if start_ms <= day.start_ms < end_ms)
+        metered = sum((day.accumulation.totals.net for day in days), NOTHING)
         for amount in AMOUNTS:
             own, adjusted, final = (f"{of}_{amount.key}" for of in ("metered", "adjusted", "final"))
             added = total[adjusted] + statement["prior_periods"][adjusted]
@@ -78,9 +73,9 @@ def statement_problems(contents: Contents, read: Callable[[str], bytes]) -> Iter
                 ),
             }
             if statement["month_state"] != "open":  # the open day is in no record
-                due[own] = total[own], _net(metered, amount.of)
+                due[own] = total[own], amount.of(metered)
             if not is_station(run):  # which has a share of its runs'
-                due[adjusted] = added, _net(booked[run, month], amount.of)
+                due[adjusted] = added, amount.of(sum(booked[run, month], NOTHING))
             for what, (stated, right) in due.items():
                 if not _same(stated, right):
                     yield f"{JSON}: {run}, {month}: {what} is {stated}, and should be {right}"
@@ -107,10 +102,6 @@ def _sheet_problems(statements: Sequence[Mapping[str, Any]], sheet: bytes) -> It
                     break
     if next(rows, None):
         yield f"{CSV}: line {rows.line_num} is not in the JSON"
-
-
-def _net(flows: Sequence[tuple[Counts, Counts]], of: Callable[[Counts], float]) -> float:
-    return sum(of(forward) - of(reverse) for forward, reverse in flows)
 
 
 def _same(one: float, other: float) -> bool:

@@ -6,11 +6,9 @@ from collections.abc import Iterator
 from meterd.auditing.listing import printable
 from meterd.auditing.package.contents import Contents
 from meterd.metering.catalogue import ENERGY
-from meterd.metering.corrections.adjustment import Adjustment
 from meterd.metering.instant import iso_time, to_wall_ms
 from meterd.metering.stations.names import is_station
 from meterd.metering.totals.amounts import Totals
-from meterd.store.format import mirror
 
 
 def summary(contents: Contents, digest: str) -> str:
@@ -41,16 +39,13 @@ def _cautions(contents: Contents) -> Iterator[str]:
 
 def _runs(contents: Contents) -> Iterator[str]:
     heading = contents.package
-    days, adjusted = defaultdict(list), defaultdict[str, float](float)
-    for record in contents.periods:
-        if record.period.span == "day":
-            days[record.run].append(record.period)
-    for one in mirror(contents.adjustments, list[Adjustment]):
+    days, adjusted = contents.days, defaultdict[str, float](float)
+    for one in contents.booked:
         if one.end_ms > heading.start_ms:
-            adjusted[one.run] += ENERGY.of(one.forward) - ENERGY.of(one.reverse)
+            adjusted[one.run] += ENERGY.of(one.forward - one.reverse)
     for run in heading.runs:
         totals = sum((day.accumulation.totals for day in days[run]), Totals())
-        net_mj = ENERGY.of(totals.forward) - ENERGY.of(totals.reverse)
+        net_mj = ENERGY.of(totals.net)
         said = f"{run}: closed days {len(days[run]):,}, net energy as metered {net_mj:,.1f} MJ"
         if disturbed_mj := ENERGY.of(totals.disturbed):
             said += f" ({disturbed_mj:,.1f} disturbed)"

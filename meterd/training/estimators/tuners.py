@@ -13,6 +13,8 @@ from meterd.gas.arrays import Floats
 
 # Yields points of the unit cube, one a row, and is sent their costs.
 Search = Generator[Floats, Floats, None]
+_INERTIA = (0.6, 0.9)  # of a particle: the least and the most
+_MUTATION_RATE = 0.2
 _WORST = 1e100  # stands in for a cost that is not finite, so that costs can still be averaged
 
 
@@ -53,7 +55,6 @@ class Tuner(ABC):
 class Swarm(Tuner):
     """PSO, with the settings of the hydrate LSSVR paper (equations 11 and 12, section 3.4)."""
 
-    inertia: tuple[float, float] = (0.6, 0.9)
     max_speed: float = np.inf  # a round, in the bounds' units
 
     def _search(self, points: Floats, span: Floats, rng: np.random.Generator) -> Search:
@@ -74,7 +75,7 @@ class Swarm(Tuner):
 
     def weights(self, costs: Floats, progress: float) -> tuple[Floats, float, float]:
         """Each particle's inertia, and the pulls of its own best point and of the swarm's."""
-        least, most = self.inertia
+        least, most = _INERTIA
         return np.full(len(costs), most - (most - least) * progress), 2.0, 2.0
 
 
@@ -83,15 +84,12 @@ class ImprovedSwarm(Swarm):
 
     def weights(self, costs: Floats, progress: float) -> tuple[Floats, float, float]:
         excess = costs - costs.min()
-        inertia = np.interp(excess / (excess.mean() or 1), (0, 1), self.inertia)
+        inertia = np.interp(excess / (excess.mean() or 1), (0, 1), _INERTIA)
         return inertia, 2.5 - 2 * progress, 0.5 + 2 * progress
 
 
-@dataclass(frozen=True)
 class Genetic(Tuner):
     """A real-coded GA: tournaments of two, blend crossover, Gaussian mutation and one elite."""
-
-    mutation_rate: float = 0.2
 
     def _search(self, points: Floats, span: Floats, rng: np.random.Generator) -> Search:
         for spread in np.geomspace(0.2, 0.01, self.rounds + 1):
@@ -99,7 +97,7 @@ class Genetic(Tuner):
             first, second = rng.integers(self.size, size=(2, 2, self.size))
             mothers, fathers = points[np.where(costs[first] < costs[second], first, second)]
             children = mothers + rng.uniform(-0.5, 1.5, points.shape) * (fathers - mothers)
-            mutated = rng.random(points.shape) < self.mutation_rate
+            mutated = rng.random(points.shape) < _MUTATION_RATE
             children += mutated * rng.normal(0, spread, points.shape)
             children[0] = points[costs.argmin()]
             points = children.clip(0, 1)

@@ -3,8 +3,8 @@ import pytest
 
 from meterd.errors import InputError
 from meterd.gas.composition import INDEX, to_fractions
+from meterd.training.density.site import held_out
 from meterd.training.prior import draw_like
-from meterd.training.recipes.default import held_out
 from meterd.training.runner import run_recipe
 
 

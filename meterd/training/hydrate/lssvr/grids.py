@@ -11,6 +11,7 @@ from meterd.gas.hydrate.equilibrium import formation_pressure_pa
 
 GASES = ("methane", "ethane", "propane")
 KELVIN, METHANE = (253.0, 303.0), (0.9, 1.0)
+_DISTINGUISHING = 0.5  # the usual coefficient of grey relational analysis
 
 Limits = tuple[float, float]
 
@@ -53,12 +54,12 @@ def add_instrument_error(inputs: Floats, noise: float, rng: np.random.Generator)
     return _inputs(kelvin, ethane.clip(0), propane.clip(0))
 
 
-def grey_grades(inputs: Floats, target: Floats, distinguishing: float = 0.5) -> Floats:
+def grey_grades(inputs: Floats, target: Floats) -> Floats:
     """Each column's grey relational grade (equations 2 to 4); 1 if it follows the target."""
     table = np.column_stack([target, inputs])
     scaled = (table - table.min(axis=0)) / np.ptp(table, axis=0)
     gaps = np.abs(scaled[:, 1:] - scaled[:, :1])
-    floor = distinguishing * gaps.max()
+    floor = _DISTINGUISHING * gaps.max()
     return np.asarray(((gaps.min() + floor) / (gaps + floor)).mean(axis=0))
 
 
