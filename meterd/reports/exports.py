@@ -66,13 +66,17 @@ class _Figures:
 
 
 def write_csv(out: TextIO, report: PeriodReport, units: DisplayUnits, total: bool = False) -> None:
-    """Writes a row a period. Sums must be asked for, since a spreadsheet would count them twice."""
+    """Writes a row a period, so that a column adds up to the site's gas.
+
+    Sums, stations and check meters would count it again, and so must be asked for.
+    """
     figures = _Figures(units)
     amounts = [f"{way}_{key}" for way in _DIRECTIONS for key in figures.amounts]
     keys = [figures.base_key, *amounts, *_TIMES, *(f"average_{k}" for k in figures.average_keys)]
     notes_at, blank = len(keys) - len(AVERAGED) + _LATER_AVERAGES, [None] * len(keys)
     write_header(out, [], [*_LABELS, *keys[:notes_at], *_NOTES, *keys[notes_at:]])
-    periods, sums = _all_rows(report), Sums()
+    counted = [run for run in report.runs if total or not report.repeats(run)]
+    periods, sums = _rows(report, counted or report.runs), Sums()
     if total:
         periods = chain(sums.passing(periods), sums.every(report.runs))
     while rows := list(islice(periods, _CHUNK_ROWS)):
@@ -98,7 +102,7 @@ def write_json(out: TextIO, report: PeriodReport, units: DisplayUnits) -> None:
     }
     sums = Sums()
     out.write(msgspec.json.encode(heading).decode().removesuffix("}") + ',\n"periods":')
-    write_array(out, _objects(report, sums.passing(_all_rows(report)), figures))
+    write_array(out, _objects(report, sums.passing(_rows(report, report.runs)), figures))
     out.write(',\n"sums":')
     write_array(out, _objects(report, sums.every(report.runs), figures))
     out.write("}\n")
@@ -152,5 +156,5 @@ def _text_columns(rows: Iterable[Iterable[str | None]]) -> Iterator[Any]:
     return (text_cells([cell or "" for cell in column]) for column in zip(*rows, strict=True))
 
 
-def _all_rows(report: PeriodReport) -> Iterator[ReportRow]:
-    return chain.from_iterable(map(report.rows, report.runs))
+def _rows(report: PeriodReport, runs: Iterable[str]) -> Iterator[ReportRow]:
+    return chain.from_iterable(map(report.rows, runs))

@@ -8,6 +8,7 @@ from meterd.clock import DrivenClock
 from meterd.metering.totals.amounts import Accumulation, Counts, Totals
 from meterd.reports.periods import ReportRow, Sums
 from meterd.store import ledger
+from tests import series
 
 BERLIN = {"site.time_zone": "Europe/Berlin", "site.gas_day_start_hour": 6}
 
@@ -121,3 +122,20 @@ def test_plot(bench, tmp_path, monkeypatch):
     assert all(text in drawn for text in ("GJ per hour", "still open", "no records"))
     monkeypatch.setattr("meterd.plotting.find_spec", lambda _: None)
     assert "meterd[plot]" in site.command(*options).stderr
+
+
+@pytest.mark.parametrize(
+    ("by", "key"), [("day", "forward_energy_mj"), ("month", "final_energy_mj")]
+)
+def test_a_column_of_the_csv_adds_up_to_the_sites_gas(bench, by, key):
+    config = series.settings() | {"stations.gate.add": ["main"]}
+    site = bench(config, scenario=series.scenario({}, {}))
+    site.run(60)
+    energy_mj = site.totals()["forward"]["energy_mj"]
+    assert sum(float(row[key] or 0) for row in rows(site, "--by", by)) == pytest.approx(energy_mj)
+    for options, runs in {
+        ("--total",): {"main", "check", "stations/gate"},
+        ("--run", "check"): {"check"},
+        ("--station", "gate"): {"stations/gate"},
+    }.items():
+        assert {row["run"] for row in rows(site, "--by", by, *options)} == runs
