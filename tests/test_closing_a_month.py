@@ -6,7 +6,9 @@ from tests import month
 from tests.support import HOUR_S
 
 
-def test_the_guide_closes_a_month_within_a_tenth_of_a_per_cent(tmp_path):
+def test_the_guide_closes_a_month_within_a_tenth_of_a_per_cent(tmp_path, monkeypatch):
+    # As in a long outage, the hours between two cycles get one minute record each, and not sixty.
+    monkeypatch.setattr("meterd.metering.totals.periods._LONG_GAP_MS", 0)
     site, true_mj, said = month.live_through(tmp_path, seed=0, cycle_s=3 * HOUR_S)
     with site:
         statement = month.statement(site)
