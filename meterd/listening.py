@@ -27,6 +27,11 @@ def listen(host: str, port: int, backlog: int | None = None) -> socket.socket:
         raise MeterdError(f"cannot listen on {spell_address(host, port)}: {cause}") from None
 
 
+def free_port() -> int:
+    with listen(LOOPBACK, 0) as probe:
+        return int(probe.getsockname()[1])
+
+
 @contextmanager
 def in_background(loop: "AbstractEventLoop", name: str) -> Iterator[None]:
     """Runs an event loop on a thread of this name, until the block ends."""

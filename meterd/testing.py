@@ -24,6 +24,16 @@ from meterd.simulator.scenario import Scenario, load_scenario
 from meterd.simulator.station import Station
 
 
+def run_command(*arguments: object) -> CompletedProcess[str]:
+    """Runs a meterd command in this process, which spares it the start of a new one."""
+    argv = ["meterd", *map(str, arguments)]
+    out, err = (TextIOWrapper(BytesIO(), "utf-8", write_through=True) for _ in range(2))
+    with patch.multiple(sys, argv=argv, stdout=out, stderr=err):
+        status = cli.exit_status()
+    texts = (stream.buffer.getvalue().decode(errors="surrogateescape") for stream in (out, err))
+    return CompletedProcess(argv, status, *texts)
+
+
 class Published(NamedTuple):
     topic: str  # after `meterd/SITE/`
     payload: Any
@@ -133,21 +143,13 @@ class Bench:
 
         It runs in this process. The result has `returncode`, `stdout` and `stderr`.
         """
-        argv = ["meterd", name, *map(str, arguments)]
-        if cli.takes_config(name):
-            argv[2:2] = "--config", str(self.config)
-        out, err = (TextIOWrapper(BytesIO(), "utf-8", write_through=True) for _ in range(2))
-        with (
-            patch.multiple(sys, argv=argv, stdout=out, stderr=err),
-            patch("meterd.clock.SystemClock", lambda: self.clock),
-            ThreadPoolExecutor() as pool,
-        ):
-            running = pool.submit(cli.exit_status)
+        config = ("--config", self.config) if cli.takes_config(name) else ()
+        with patch("meterd.clock.SystemClock", lambda: self.clock), ThreadPoolExecutor() as pool:
+            running = pool.submit(run_command, name, *config, *arguments)
             while not wait([running], timeout=0.005).done:
                 with suppress(OSError):  # the daemon is stopped
                     self.daemon.control.answer(self._grant)
-        texts = (s.buffer.getvalue().decode(errors="surrogateescape") for s in (out, err))
-        return CompletedProcess(argv, running.result(), *texts)
+        return running.result()
 
     def reload(self) -> None:
         """Has the daemon read the configuration again. Raises if it is refused."""

@@ -1,29 +1,61 @@
 """The `meterd` command. Each module imports what it needs inside its function, to start fast."""
 
+import gc
+import os
 import sys
+from collections.abc import Callable
+from functools import cache
 from importlib import import_module
 from inspect import signature
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
+from typer.main import get_command
 
 from meterd.coolprop import forgo_saturation_curves
 from meterd.errors import InputError, MeterdError
 
+_IN_HELP = (  # each is a function in the module of its name
+    "demo init run check reload systemd probe simulate calibrate baseline replace ack maintain "
+    "status report restate close audit export verify backup restore registers schema calc "
+    "hydrate solubility train"
+)
+_NAMES = _IN_HELP.split()
+_COLLECT_AFTER = 100_000  # allocations
+
+
+def _function(name: str) -> Callable[..., None]:
+    function: Callable[..., None] = getattr(import_module(f"meterd.cli.{name}"), name)
+    return function
+
+
+@cache
+def _command(name: str) -> Any:
+    alone = typer.Typer(rich_markup_mode=None, add_completion=False)
+    alone.command()(_function(name))
+    return get_command(alone)
+
+
+class _Commands(TyperGroup):
+    """Builds only the command that is called."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return _NAMES
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        for name in [cmd_name] if cmd_name in _NAMES else _NAMES:  # all, to suggest one
+            self.add_command(_command(name))
+        return super().get_command(ctx, cmd_name)
+
+
 app = typer.Typer(
+    cls=_Commands,
     no_args_is_help=True,
     rich_markup_mode=None,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-_NAMES = (  # in the order of the help; each is a function in the module of its name
-    "demo init run check reload systemd probe simulate calibrate baseline replace ack maintain "
-    "status report restate close audit export verify backup restore registers schema calc "
-    "hydrate solubility train"
-)
-_COMMANDS = {name: getattr(import_module(f"meterd.cli.{name}"), name) for name in _NAMES.split()}
-for command in _COMMANDS.values():
-    app.command()(command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -45,7 +77,7 @@ def _options(
 
 def takes_config(name: str) -> bool:
     """Says whether a command has the option `--config`."""
-    return name in _COMMANDS and "config" in signature(_COMMANDS[name]).parameters
+    return name in _NAMES and "config" in signature(_function(name)).parameters
 
 
 def exit_status() -> int:
@@ -62,5 +94,10 @@ def exit_status() -> int:
 
 
 def main() -> None:
+    """Sets up a process of meterd's own, and ends it with the command's status."""
     forgo_saturation_curves()
-    sys.exit(exit_status())
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # on small matrices, more only spin
+    gc.set_threshold(_COLLECT_AFTER)  # imports and tables make many objects, and few cycles
+    status = exit_status()
+    gc.freeze()  # or the exit would search every module for garbage
+    sys.exit(status)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from meterd.cli.options import ConfigFile, option
+from meterd.cli.options import ConfigFile, FromWhen, option
 from meterd.errors import MeterdError, require_known
 
 _END_MS = 32_503_680_000_000  # the year 3000, where a range's limits end
@@ -21,9 +21,7 @@ class LogFormat(StrEnum):
 
 def audit(
     config: ConfigFile,
-    first: Annotated[
-        str | None, typer.Option("--from", metavar="WHEN", help="The first gas day, or a time.")
-    ] = None,
+    first: FromWhen = None,
     last: Annotated[
         str | None, typer.Option("--to", metavar="WHEN", help="The last gas day, or the end time.")
     ] = None,

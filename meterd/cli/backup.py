@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from meterd.cli.options import ConfigFile
-from meterd.errors import InputError, MeterdError
+from meterd.cli.options import ConfigFile, require_outside
+from meterd.errors import MeterdError
 
 
 def backup(
@@ -19,8 +19,7 @@ def backup(
     from meterd.store.database import reading_as_stored
 
     site = load_site(config)
-    if out.resolve().is_relative_to(site.state_dir.resolve()):
-        raise InputError(f"{out} is in the state folder; keep a backup somewhere else")
+    require_outside(site.state_dir, out, "a backup")
     with reading_as_stored(site.state_dir) as stored:
         verdict = back_up(stored, out)
     print(f"Wrote {out}, {out.stat().st_size / 1e3:,.0f} kB.\n{verdict}")

@@ -1,4 +1,4 @@
-"""`meterd calc`"""
+"""`meterd calc`."""
 
 from pathlib import Path
 from typing import Annotated

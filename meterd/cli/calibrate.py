@@ -73,12 +73,11 @@ def calibrate(
 
 def _show_restating(settings: "Config", run: str, proposal: "Proposal") -> None:
     from meterd.daemon.calibrating import restating
-    from meterd.outputs.display import DisplayUnits
     from meterd.reports.restatement import describe_change
 
     days = restating(settings, run, proposal)
     if any(day.pieces for day in days):
-        change = describe_change(days, DisplayUnits.named(settings.site.display_units))
+        change = describe_change(days, settings.site.shown_in())
         print(
             f"Restating would change the net energy since {days[0].gas_day} by {change}. "
             f"To see each day: meterd restate --run {run} --from {days[0].gas_day} --dry-run"

@@ -1,13 +1,13 @@
 """`meterd check`."""
 
 from meterd.cli.options import ConfigFile
+from meterd.errors import InputError
 
 
 def check(config: ConfigFile) -> None:
     """Validate a configuration, its models and its bus timing, without touching a device."""
     from meterd.commissioning.review import review
     from meterd.daemon.config.file import load_config
-    from meterd.errors import InputError
     from meterd.field.capacity import reserve_files
     from meterd.simulator.scenario import load_scenario
 

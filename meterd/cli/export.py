@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from meterd.cli.options import ConfigFile, option
+from meterd.cli.options import ConfigFile, option, require_outside
 from meterd.errors import InputError, MeterdError
 
 
@@ -35,8 +35,7 @@ def export(
     from meterd.store.files import new_file
 
     site = load_site(config)
-    if out.resolve().is_relative_to(site.state_dir.resolve()):
-        raise InputError(f"{out} is in the state folder; put the package somewhere else")
+    require_outside(site.state_dir, out, "the package")
     order = Order(site.name, site.calendar, site.shown_in(), first, last, run, minutes, operator())
     with new_file(out) as draft:
         with reading(site.state_dir) as stored:

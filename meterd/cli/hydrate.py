@@ -1,4 +1,4 @@
-"""`meterd hydrate`"""
+"""`meterd hydrate`."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,6 +1,5 @@
 """What several commands share: their options, and where a table goes."""
 
-import gc
 import sys
 from collections.abc import Callable
 from enum import StrEnum
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
     from meterd.settings.base import SettingsT
 
 _LONGEST_TEXT = 200
-_COLLECT_AFTER = 100_000  # allocations
 
 
 class System(StrEnum):
@@ -32,6 +30,11 @@ ConfigFile = Annotated[
     Path, typer.Option("--config", metavar="FILE", help="The site's configuration.")
 ]
 RunName = Annotated[str, typer.Option("--run", metavar="NAME", help="The run.")]
+OnlyRun = Annotated[str | None, option("Only this run.", "NAME")]
+OnlyStation = Annotated[str | None, option("Only this station.", "NAME")]
+FromWhen = Annotated[
+    str | None, typer.Option("--from", metavar="WHEN", help="The first gas day, or a time.")
+]
 DisplaySystem = Annotated[
     System | None, typer.Option(case_sensitive=False, help="In place of site.display_units.")
 ]
@@ -55,6 +58,11 @@ def one_line(name: str, text: str) -> str:
     return text
 
 
+def require_outside(state_dir: Path, out: Path, what: str) -> None:
+    if out.resolve().is_relative_to(state_dir.resolve()):
+        raise InputError(f"{out} is in the state folder; keep {what} somewhere else")
+
+
 def state_options(model: "type[SettingsT]", context: typer.Context) -> "SettingsT":
     """Validates the options of a command that answers for one state or for a table."""
     from meterd.settings.base import validate
@@ -72,7 +80,6 @@ def print_table(write: Callable[[TextIO], object]) -> None:
     """Sends a table to standard output, and the summary that `write` returns to standard error."""
     # Input bytes that are not UTF-8 are passed through as they came.
     sys.stdout.reconfigure(errors="surrogateescape")  # type: ignore[union-attr]
-    gc.set_threshold(_COLLECT_AFTER)  # rows are many small lists, and none is in a cycle
     summary = write(sys.stdout)
     sys.stdout.flush()
     print(summary, file=sys.stderr)

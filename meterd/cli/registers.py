@@ -5,13 +5,13 @@ from typing import Annotated
 
 import typer
 
-from meterd.cli.options import ConfigFile
+from meterd.cli.options import ConfigFile, OnlyRun, OnlyStation
 
 
 def registers(
     config: ConfigFile,
-    run: Annotated[str | None, typer.Option(metavar="NAME", help="Only this run.")] = None,
-    station: Annotated[str | None, typer.Option(metavar="NAME", help="Only this station.")] = None,
+    run: OnlyRun = None,
+    station: OnlyStation = None,
     archives: Annotated[
         bool, typer.Option("--archives", help="List the Enron archives instead.")
     ] = False,

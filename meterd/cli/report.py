@@ -9,7 +9,13 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
-from meterd.cli.options import ConfigFile, DisplaySystem, OtherUnits
+from meterd.cli.options import (
+    ConfigFile,
+    DisplaySystem,
+    OnlyRun,
+    OnlyStation,
+    OtherUnits,
+)
 from meterd.errors import InputError
 from meterd.plotting import require_matplotlib
 
@@ -44,8 +50,8 @@ def report(
         str | None,
         typer.Option("--to", metavar="WHEN", help="The last month or gas day, or the end time."),
     ] = None,
-    run: Annotated[str | None, typer.Option(metavar="NAME", help="Only this run.")] = None,
-    station: Annotated[str | None, typer.Option(metavar="NAME", help="Only this station.")] = None,
+    run: OnlyRun = None,
+    station: OnlyStation = None,
     format: Annotated[ReportFormat, typer.Option(case_sensitive=False)] = ReportFormat.TABLE,
     total: Annotated[bool, typer.Option("--total", help="Add rows of sums to CSV.")] = False,
     display_units: DisplaySystem = None,

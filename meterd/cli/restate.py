@@ -4,7 +4,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from meterd.cli.options import ConfigFile, DisplaySystem, OtherUnits, RunName, one_line, option
+from meterd.cli.options import (
+    ConfigFile,
+    DisplaySystem,
+    FromWhen,
+    OtherUnits,
+    RunName,
+    one_line,
+    option,
+)
 from meterd.errors import InputError
 
 if TYPE_CHECKING:
@@ -14,9 +22,7 @@ if TYPE_CHECKING:
 def restate(
     config: ConfigFile,
     run: RunName,
-    first: Annotated[
-        str | None, typer.Option("--from", metavar="WHEN", help="The first gas day, or a time.")
-    ] = None,
+    first: FromWhen = None,
     last: Annotated[
         str | None,
         typer.Option("--to", metavar="WHEN", help="The last gas day, or the end time; else now."),
@@ -43,7 +49,6 @@ def restate(
     from meterd.daemon.control import ask
     from meterd.daemon.restating import Books
     from meterd.metering.corrections.parsing import parse_amount, parse_error
-    from meterd.outputs.display import DisplayUnits
     from meterd.reports.restatement import describe_days
     from meterd.store.database import reading
 
@@ -59,7 +64,7 @@ def restate(
         raise InputError("give --reason, which is kept with the adjustment")
     settings = load_config(config)
     site, plan = settings.site, planned(settings, run)
-    units = DisplayUnits.named(display_units or site.display_units, unit or ())
+    units = site.shown_in(display_units, unit or ())
     with reading(site.state_dir) as stored:
         books = Books(stored, plan, site.calendar)
         if reverse is not None:

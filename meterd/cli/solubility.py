@@ -1,4 +1,4 @@
-"""`meterd solubility`"""
+"""`meterd solubility`."""
 
 from pathlib import Path
 from typing import Annotated

@@ -5,7 +5,13 @@ from typing import Annotated
 
 import typer
 
-from meterd.cli.options import ConfigFile, DisplaySystem, OtherUnits
+from meterd.cli.options import (
+    ConfigFile,
+    DisplaySystem,
+    OnlyRun,
+    OnlyStation,
+    OtherUnits,
+)
 
 _SLACK_S = 5.0  # for a slow disk
 
@@ -17,8 +23,8 @@ class StatusFormat(StrEnum):
 
 def status(
     config: ConfigFile,
-    run: Annotated[str | None, typer.Option(metavar="NAME", help="Only this run.")] = None,
-    station: Annotated[str | None, typer.Option(metavar="NAME", help="Only this station.")] = None,
+    run: OnlyRun = None,
+    station: OnlyStation = None,
     format: Annotated[StatusFormat, typer.Option(case_sensitive=False)] = StatusFormat.TABLE,
     display_units: DisplaySystem = None,
     unit: OtherUnits = None,

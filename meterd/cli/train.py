@@ -1,4 +1,4 @@
-"""`meterd train`"""
+"""`meterd train`."""
 
 from pathlib import Path
 from typing import Annotated

@@ -62,5 +62,5 @@ def _verify_package(package: Path, config: Path | None) -> None:
         print("\n".join(printable(finding[:400]) for finding in findings))
         raise MeterdError(f"{package} failed the check")
     counts = f"{len(contents.records):,} records add up, and the audit log's stretch is unbroken"
-    print(f"The package agrees with itself: {counts}.", summary(contents, digest), sep="\n")
-    print(*compared, sep="\n", end="\n" if compared else "")
+    print(f"The package agrees with itself: {counts}.")
+    print(summary(contents, digest), *compared, sep="\n")

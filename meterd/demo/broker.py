@@ -2,14 +2,13 @@
 
 import asyncio
 import logging
-import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from amqtt.broker import Broker
 from amqtt.session import Session
 
-from meterd.listening import LOOPBACK, in_background
+from meterd.listening import LOOPBACK, free_port, in_background
 
 
 class _Broker(Broker):  # type: ignore[misc]
@@ -19,11 +18,6 @@ class _Broker(Broker):  # type: ignore[misc]
         """At each connection amqtt 0.12 asks for this under every client's filters."""
         if any(held is session for held, _ in self._subscriptions.get(subscription[0], ())):
             await super()._publish_retained_messages_for_subscription(subscription, session)
-
-
-def free_port() -> int:
-    with socket.create_server((LOOPBACK, 0)) as probe:
-        return int(probe.getsockname()[1])
 
 
 @contextmanager

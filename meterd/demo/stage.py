@@ -13,10 +13,10 @@ from rich.live import Live
 
 from meterd.clock import SystemClock
 from meterd.demo import story, view
-from meterd.demo.broker import embedded_broker, free_port
+from meterd.demo.broker import embedded_broker
 from meterd.demo.watcher import Watcher
 from meterd.errors import MeterdError
-from meterd.listening import LOOPBACK
+from meterd.listening import LOOPBACK, free_port
 from meterd.simulator.server import serve_tcp
 from meterd.simulator.station import Station
 
@@ -29,11 +29,8 @@ def run_demo(duration_s: float | None) -> None:
         port = stack.enter_context(embedded_broker())
         station = Station(story.scenario(), clock)
         bus_url = stack.enter_context(serve_tcp(station)).url
-        names = {"site": story.SITE, "run": story.RUN, "reference": story.REFERENCE}
         page_port, modbus_port = free_port(), free_port()
-        metering = story.CONFIG.format(**names, broker_port=port, bus_url=bus_url)
-        servers = story.SERVERS_CONFIG.format(page_port=page_port, modbus_port=modbus_port)
-        config.write_text(metering + servers)
+        config.write_text(story.metering(port, bus_url) + story.servers(page_port, modbus_port))
         watcher = stack.enter_context(closing(Watcher(port, station, clock)))
         daemon = stack.enter_context(_daemon(config))
 

@@ -31,11 +31,13 @@ OUTLINE = "Richer gas arrives after 10 s, and a cold spell after 25 s. It repeat
 
 MBPOLL_OPTIONS = "-0 -r 24 -c 2 -t 4:float -B"  # the energy rate and its uncertainty
 
-CONFIG = """
+
+def metering(broker_port: int, bus_url: str) -> str:
+    return f"""
 [site]
-name = "{site}"
+name = "{SITE}"
 state_dir = "state"
-reference = "{reference}"
+reference = "{REFERENCE}"
 commit_interval_s = 1
 
 [mqtt]
@@ -51,14 +53,17 @@ tt1 = {{ bus = "field", unit = 2, driver = "generic-temperature" }}
 ft1 = {{ bus = "field", unit = 3, driver = "generic-ultrasonic" }}
 dt1 = {{ bus = "field", unit = 4, driver = "generic-density" }}
 
-[runs.{run}]
+[runs.{RUN}]
 pressure = "pt1"
 temperature = "tt1"
 flow = "ft1"
 sound_speed = "ft1"
 density = "dt1"
 """
-SERVERS_CONFIG = """
+
+
+def servers(page_port: int, modbus_port: int) -> str:
+    return f"""
 [http]
 listen = {page_port}
 

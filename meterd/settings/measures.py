@@ -13,7 +13,6 @@ from pydantic import (
     WithJsonSchema,
 )
 
-from meterd.gas.analysis import parse_analysis
 from meterd.gas.composition import COMPONENTS
 from meterd.gas.reference import parse_reference
 from meterd.gas.units import (
@@ -26,7 +25,6 @@ from meterd.gas.units import (
     unit,
 )
 from meterd.settings.base import origin_of
-from meterd.tables.analyses import read_analysis
 
 _NO_BARE_NUMBER = r"[^\d.\s]"
 # From 5,500 m up to the bottom of a mine. The limits catch a value in the wrong unit.
@@ -112,6 +110,10 @@ def _with_unit(dimension: Dimension, example: str, *, or_device: bool = False) -
 
 
 def _fractions(given: object, info: ValidationInfo) -> list[float]:
+    # Both build their vocabularies when they load, and few sites state an analysis.
+    from meterd.gas.analysis import parse_analysis
+    from meterd.tables.analyses import read_analysis
+
     if isinstance(given, str):
         return [*read_analysis(origin_of(info).folder / given).tolist()]
     if isinstance(given, dict) and all(type(share) in (int, float) for share in given.values()):

@@ -1,27 +1,11 @@
-import sys
 from contextlib import ExitStack
-from subprocess import CompletedProcess
 
 import pytest
 
-from meterd.cli import main
 from meterd.clock import DrivenClock
 from meterd.simulator.scenario import Scenario
 from meterd.simulator.server import serve_tcp
 from meterd.simulator.station import Station
-
-
-@pytest.fixture
-def cli(monkeypatch, capsys):
-    """Runs the command in this process."""
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["meterd", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return CompletedProcess(sys.argv, ended.value.code, *capsys.readouterr())
-
-    return run
 
 
 @pytest.fixture

@@ -2,13 +2,14 @@ import re
 
 import pytest
 
+from meterd.testing import run_command
 from tests.support import LEAN, instruments, write_config
 
 ABSOLUTE, GAUGE = "generic-pressure", "generic-gauge-pressure"
 
 
 @pytest.fixture
-def probe(cli, served, tmp_path):
+def probe(served, tmp_path):
     """Probes a site at 1,500 m, where the standard atmosphere would explain nothing."""
 
     def run(real, configured, **keys):
@@ -21,7 +22,7 @@ def probe(cli, served, tmp_path):
             "devices.baro1": barometer | {"bus": "field"},
             "devices.pt1.driver": configured,
         }
-        return cli("probe", "--config", write_config(tmp_path, changes))
+        return run_command("probe", "--config", write_config(tmp_path, changes))
 
     return run
 

@@ -1,5 +1,6 @@
 import pytest
 
+from meterd.testing import run_command
 from tests.support import LEAN, instruments, meterd, write_config
 
 DRIVER = "template-density-meter"
@@ -7,7 +8,7 @@ METER = {"k0": -109.934, "k1": -0.0035718, "k2": 0.000432733, "k18": 0, "k19": 0
 
 
 @pytest.fixture
-def probe(cli, served, tmp_path):
+def probe(served, tmp_path):
     url = served(
         scenario={"devices": instruments(density={"driver": DRIVER})}, gas=LEAN, pressure_pa=4e6
     )
@@ -15,7 +16,7 @@ def probe(cli, served, tmp_path):
     def run(*options, **mistyped):
         keys = {"buses.field.url": url, "devices.dt1.driver": DRIVER}
         keys["runs.main.density_meter"] = {"device_applies": []} | METER | mistyped
-        return cli("probe", "--config", write_config(tmp_path, keys), *options)
+        return run_command("probe", "--config", write_config(tmp_path, keys), *options)
 
     return run
 

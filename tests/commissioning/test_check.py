@@ -4,11 +4,12 @@ import select
 import pytest
 
 from meterd.simulator.server import serve_rtu
+from meterd.testing import run_command
 from tests.support import write_config
 
 
 @pytest.fixture
-def check(cli, tmp_path, stack):
+def check(tmp_path, stack):
     """Checks the minimal site on a pseudo-terminal, which must hear nothing."""
     ours, theirs = os.openpty()
     stack.callback(os.close, ours)
@@ -16,7 +17,7 @@ def check(cli, tmp_path, stack):
 
     def run(**bus):
         keys = {"url": f"rtu://{os.ttyname(theirs)}"} | bus
-        result = cli("check", "--config", write_config(tmp_path, {"buses.field": keys}))
+        result = run_command("check", "--config", write_config(tmp_path, {"buses.field": keys}))
         assert not select.select([ours], [], [], 0)[0]
         return result
 
@@ -55,13 +56,16 @@ def test_bare_adapter_number_draws_a_warning(check):
     assert "use the adapter's path in /dev/serial/by-id/" in check(url="rtu:///dev/ttyUSB97").stdout
 
 
-def test_link_draws_no_warning_and_is_followed_afresh(check, cli, served, tmp_path):
+def test_link_draws_no_warning_and_is_followed_afresh(check, served, tmp_path):
     link = tmp_path / "usb-adapter-if00-port0"
     assert "warning:" not in check(url=f"rtu://{link}").stdout
     for pressure_kpa in 500, 900:
         link.unlink(missing_ok=True)
         link.symlink_to(served(serve_rtu, pressure_pa=1e3 * pressure_kpa).removeprefix("rtu://"))
-        assert f" {pressure_kpa}  kPa" in cli("probe", "--config", tmp_path / "meterd.toml").stdout
+        assert (
+            f" {pressure_kpa}  kPa"
+            in run_command("probe", "--config", tmp_path / "meterd.toml").stdout
+        )
 
 
 @pytest.mark.parametrize(
@@ -74,10 +78,10 @@ def test_link_draws_no_warning_and_is_followed_afresh(check, cli, served, tmp_pa
         ("cell-hot", {}, False),
     ],
 )
-def test_limit_that_one_conductivity_cannot_meet(cli, tmp_path, driver, keys, warns):
+def test_limit_that_one_conductivity_cannot_meet(tmp_path, driver, keys, warns):
     run = {f"runs.main.{k}": v for k, v in ({"cell": "x", "density": None} | keys).items()}
     cell = {"bus": "field", "unit": 5, "driver": f"generic-conductivity-{driver}"}
-    result = cli("check", "--config", write_config(tmp_path, run | {"devices.x": cell}))
+    result = run_command("check", "--config", write_config(tmp_path, run | {"devices.x": cell}))
     assert ("warning: runs.main.max_u95_pct: x gives one conductivity" in result.stdout) == warns
     assert ("will be disturbed" in result.stdout) == warns
     assert result.returncode == 0

@@ -12,6 +12,7 @@ from meterd.field.device_settings import DeviceSettings
 from meterd.simulator.scenario import Scenario
 from meterd.simulator.server import serve_tcp
 from meterd.simulator.station import Station
+from meterd.testing import run_command
 from tests.support import LEAN, instruments, write_config
 
 UNITS = {"flow": "m3/h", "sound_speed": "m/s", "forward_volume": "m3", "reverse_volume": "m3"}
@@ -94,16 +95,16 @@ def test_a_coarse_counter_needs_a_longer_watch(clock):
 
 
 @pytest.mark.parametrize(("scale", "status"), [(0.1, 0), (100, 1)])
-def test_the_verdict_and_the_status_follow(cli, clock, stack, tmp_path, scale, status):
+def test_the_verdict_and_the_status_follow(clock, stack, tmp_path, scale, status):
     scenario = {"runs": {"main": {"flow_m3_h": 300, "gas": LEAN}}}
     scenario["devices"] = instruments(ultrasonic=flowsic(0.1))
     url = stack.enter_context(serve_tcp(Station(Scenario.model_validate(scenario), clock))).url
     keys = {f"devices.ft1.{key}": value for key, value in flowsic(scale).items()}
-    run = cli("probe", "--config", write_config(tmp_path, keys | {"buses.field.url": url}))
+    run = run_command("probe", "--config", write_config(tmp_path, keys | {"buses.field.url": url}))
     options = [f"--set=scales.{name}_volume={scale}" for name in ("forward", "reverse")]
     options += [f"--set=units.{name}={unit}" for name, unit in UNITS.items()]
     options += ["--set=address_base=0", "--set=order=ABCD", "--set=error_counters=separate"]
-    device = cli("probe", url, "--unit", 3, "--driver", "sick-flowsic600", *options)
+    device = run_command("probe", url, "--unit", 3, "--driver", "sick-flowsic600", *options)
     assert ("Plausible" in run.stdout) == (not status)
     for result in run, device:
         assert ("1,000 times more" if status else "agrees with the flow rate") in result.stdout

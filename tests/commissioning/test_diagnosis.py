@@ -5,6 +5,7 @@ import tomli_w
 
 from meterd.field.drivers.loader import find_driver
 from meterd.simulator.server import serve_rtu_tcp
+from meterd.testing import run_command
 from tests.support import LEAN, instruments, write_config
 
 GAUGE = {"pressure": {"offset": {"pressure_pa": -101_325}}}
@@ -19,14 +20,14 @@ GRONINGEN = {
 
 
 @pytest.fixture
-def probe(cli, served, tmp_path):
+def probe(served, tmp_path):
     """Probes the minimal site, whose instruments differ from their drivers as told."""
 
     def run(differences, changes=None, **line):
         line = {"pressure_pa": 1_612_345, "temperature_k": 288.37, "flow_m3_h": 2345.6} | line
         url = served(scenario={"devices": instruments(**differences)}, **{"gas": LEAN} | line)
         keys = {"buses.field.url": url} | (changes or {})
-        return cli("probe", "--config", write_config(tmp_path, keys))
+        return run_command("probe", "--config", write_config(tmp_path, keys))
 
     return run
 
@@ -163,9 +164,9 @@ def test_dead_device(probe):
     assert result.returncode == 1
 
 
-def test_no_second_master_beside_the_daemon(cli, bench, served):
+def test_no_second_master_beside_the_daemon(bench, served):
     site = bench({"buses.field.url": served(serve_rtu_tcp)})
-    result = cli("probe", "--config", site.config)
+    result = run_command("probe", "--config", site.config)
     assert "the meterd daemon is polling bus field" in result.stderr
     assert result.returncode == 1
 
@@ -181,7 +182,7 @@ def test_no_second_master_beside_the_daemon(cli, bench, served):
         ("carbon-dioxide", {"carbon_dioxide": "x"}, "x +carbon dioxide +0.7 "),
     ],
 )
-def test_other_gas_sources_are_probed(cli, served, tmp_path, driver, keys, shown):
+def test_other_gas_sources_are_probed(served, tmp_path, driver, keys, shown):
     device = {"unit": 5, "driver": f"generic-{driver}"}
     url = served(scenario={"devices": [*instruments(), device]}, gas=LEAN, pressure_pa=4e6)
 
@@ -189,7 +190,7 @@ def test_other_gas_sources_are_probed(cli, served, tmp_path, driver, keys, shown
         entry = device | {"bus": "field", "unit": unit, "timeout_s": 0.2}
         changes = {f"runs.main.{key}": value for key, value in keys.items()}
         path = write_config(tmp_path, changes | {"buses.field.url": url, "devices.x": entry})
-        return cli("probe", "--config", path)
+        return run_command("probe", "--config", path)
 
     result = probe(5)
     assert re.search(shown, result.stdout), result.stderr
@@ -201,7 +202,7 @@ def test_other_gas_sources_are_probed(cli, served, tmp_path, driver, keys, shown
     assert silent.returncode == 1
 
 
-def test_one_conductivity_is_too_uncertain_for_the_default_limit(cli, bench, served):
+def test_one_conductivity_is_too_uncertain_for_the_default_limit(bench, served):
     device = {"unit": 5, "driver": "generic-conductivity-cell"}
     scenario = {"devices": [*instruments(), device]}
     changes = {f"runs.main.{key}": value for key, value in CELL.items()}
@@ -213,6 +214,6 @@ def test_one_conductivity_is_too_uncertain_for_the_default_limit(cli, bench, ser
         "disturbed",
         {"gas": "too uncertain"},
     )
-    result = cli("probe", "--config", site.config)
+    result = run_command("probe", "--config", site.config)
     assert "Not plausible:\n  gas: too uncertain" in result.stdout
     assert result.returncode == 1

@@ -12,6 +12,7 @@ from meterd.field.modbus.bus import open_bus
 from meterd.field.modbus.request import Request
 from meterd.field.modbus.settings import BusSettings
 from meterd.simulator.server import serve_rtu, serve_rtu_tcp, serve_tcp
+from meterd.testing import run_command
 
 # Keller's communication protocol 3.5: P1 is 0.960701 bar.
 KELLER_REQUEST = bytes.fromhex("01 03 00 02 00 02 65 CB")
@@ -44,9 +45,9 @@ def keller(stack):
 
 
 @pytest.mark.parametrize("echo", [False, True])
-def test_echo_is_detected(cli, keller, echo):
+def test_echo_is_detected(keller, echo):
     url, heard = keller(echo)
-    result = cli("probe", url, "--unit", 1, "--address", 2, "--quantity", "Pressure")
+    result = run_command("probe", url, "--unit", 1, "--address", 2, "--quantity", "Pressure")
     assert result.returncode == 0
     assert "3F75 F07B" in result.stdout
     assert "address 2, float32 ABCD: 0.9607007 bar" in result.stdout
@@ -58,7 +59,7 @@ def test_echo_is_detected(cli, keller, echo):
 
 @pytest.mark.parametrize("asked", [10, 12])
 @pytest.mark.parametrize("order", ["ABCD", "CDAB", "BADC", "DCBA"])
-def test_address_off_by_one_shows_in_every_order(cli, served, tmp_path, asked, order):
+def test_address_off_by_one_shows_in_every_order(served, tmp_path, asked, order):
     (tmp_path / "odd.toml").write_text(
         f'[values.pressure]\naddress = 11\ntype = "float32"\norder = "{order}"\nunit = "kPa(a)"'
     )
@@ -66,7 +67,7 @@ def test_address_off_by_one_shows_in_every_order(cli, served, tmp_path, asked, o
         scenario={"devices": [{"unit": 7, "driver": find_driver("odd", tmp_path)}]},
         pressure_pa=4_012_345,
     )
-    result = cli("probe", url, "--unit", 7, "--address", asked, "--quantity", "pressure")
+    result = run_command("probe", url, "--unit", 7, "--address", asked, "--quantity", "pressure")
     assert re.findall(r"address (\d+), float32 (\w+): (\S+) kPa", result.stdout) == [
         ("11", order, "4012.345")
     ]
@@ -74,8 +75,8 @@ def test_address_off_by_one_shows_in_every_order(cli, served, tmp_path, asked, o
 
 
 @pytest.mark.parametrize("server", [serve_tcp, serve_rtu_tcp, serve_rtu])
-def test_scan_lists_the_units(cli, served, server):
-    result = cli(
+def test_scan_lists_the_units(served, server):
+    result = run_command(
         "probe", served(server), "--scan", "--ids", "2-5", "--address", 2, "--timeout", 0.3
     )
     assert re.findall(r"unit (\d+): answers", result.stdout) == ["2", "3", "4"]
@@ -83,12 +84,12 @@ def test_scan_lists_the_units(cli, served, server):
     assert result.returncode == 0
 
 
-def test_driver_gives_engineering_values(cli, served):
+def test_driver_gives_engineering_values(served):
     url = served(flow_m3_h=1234.5)
-    result = cli("probe", url, "--unit", 3, "--driver", "generic-ultrasonic")
+    result = run_command("probe", url, "--unit", 3, "--driver", "generic-ultrasonic")
     assert re.search(r"flow +1234.5 +m³/h +ok", result.stdout)
     assert result.returncode == 0
-    wrong = cli("probe", url, "--unit", 1, "--driver", "generic-ultrasonic")
+    wrong = run_command("probe", url, "--unit", 1, "--driver", "generic-ultrasonic")
     assert "illegal data address" in wrong.stdout
     assert wrong.returncode == 1
 
@@ -101,30 +102,30 @@ def test_driver_gives_engineering_values(cli, served):
         ("generic-carbon-dioxide", r"carbon dioxide +1.92 +mol% +ok"),
     ],
 )
-def test_driver_shows_an_analyser(cli, served, driver, shown):
+def test_driver_shows_an_analyser(served, driver, shown):
     url = served(scenario={"devices": [{"unit": 1, "driver": driver}]})
-    result = cli("probe", url, "--unit", 1, "--driver", driver)
+    result = run_command("probe", url, "--unit", 1, "--driver", driver)
     assert re.search(shown, result.stdout)
     assert result.returncode == 0
-    silent = cli("probe", url, "--unit", 2, "--driver", driver, "--timeout", 0.05)
+    silent = run_command("probe", url, "--unit", 2, "--driver", driver, "--timeout", 0.05)
     assert "no reply" in silent.stdout
     assert silent.returncode == 1
 
 
 @pytest.mark.parametrize("server", [serve_tcp, serve_rtu_tcp, serve_rtu])
-def test_silent_unit(cli, served, server):
-    result = cli("probe", served(server), "--unit", 9, "--timeout", 0.05)
+def test_silent_unit(served, server):
+    result = run_command("probe", served(server), "--unit", 9, "--timeout", 0.05)
     assert "Unit 9: no reply. Check the" in result.stdout
     assert ("swapping A and B" in result.stdout) == (server is serve_rtu)
     assert result.returncode == 1
 
 
 @pytest.mark.parametrize("options", [["--unit", 1], ["--scan"]])
-def test_port_held_by_another(cli, served, options):
+def test_port_held_by_another(served, options):
     url = served(serve_rtu)
     with closing(open_bus(BusSettings(url=url))) as bus:
         bus.read(Request(1, 3, 0, 2))
-        result = cli("probe", url, *options)
+        result = run_command("probe", url, *options)
     assert "the port is in use, perhaps by the meterd daemon" in result.stderr
     assert result.returncode == 1
 
@@ -144,8 +145,8 @@ def test_port_held_by_another(cli, served, options):
         (["--unit", 1, "--driver", "generic-pressure", "--set", "order"], "KEY=VALUE"),
     ],
 )
-def test_bad_options_send_nothing(cli, keller, options, message):
+def test_bad_options_send_nothing(keller, options, message):
     url, heard = keller(echo=False)
-    result = cli("probe", url, *options)
+    result = run_command("probe", url, *options)
     assert message in result.stderr
     assert (result.returncode, heard) == (2, [])

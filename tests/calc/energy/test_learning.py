@@ -15,8 +15,8 @@ from meterd.gas.iso6976 import properties
 from meterd.gas.reference import parse_reference
 from meterd.gas.units import GAS_CONSTANT_J_MOL_K
 from meterd.inference.conductivity import cell_readings
+from meterd.testing import run_command
 from tests.gases import gas, named, truth
-from tests.support import meterd
 
 START = datetime(2024, 2, 13, 6, tzinfo=UTC)
 HEADER = "time,temperature_k,pressure_pa,density_kg_m3,sound_speed_m_s,flow (m3/s)"
@@ -158,7 +158,7 @@ def test_a_known_gas_needs_only_temperature_and_pressure(calc):
     ],
 )
 def test_options_that_cannot_work_are_refused(options, message):
-    done = meterd("calc", "-", *options)
+    done = run_command("calc", "-", *options)
     assert done.returncode == 2
     assert message in done.stderr
 

@@ -8,6 +8,7 @@ from meterd.gas.composition import to_fractions
 from meterd.gas.gerg2008 import line_state
 from meterd.gas.iso6976 import properties
 from meterd.gas.reference import parse_reference
+from meterd.testing import run_command
 from tests.support import RICH, meterd
 
 HEADER = "temperature_k,pressure_pa,density_kg_m3,sound_speed_m_s"
@@ -212,7 +213,7 @@ def test_the_command():
     done = meterd("calc", "-", "--instrument", "density_pct=0.1", input=CLEAN)
     assert done.stdout.splitlines()[1].rpartition(",")[0].endswith(",20/20,true,good,")
     assert "1 good" in done.stderr
-    refused = meterd("calc", "-", "--atmosphere", "1 kPa", input=CLEAN)
+    refused = run_command("calc", "-", "--atmosphere", "1 kPa")
     assert (refused.returncode, refused.stdout) == (2, "")
     assert "atmosphere" in refused.stderr
 

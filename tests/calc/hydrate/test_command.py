@@ -1,33 +1,24 @@
 import csv
 import io
 import json
-import sys
 
 import pytest
 
-from meterd.cli import main
+from meterd.testing import run_command
 
 GAS = "--gas CH4=93.2,C2=4.25,C3=1.61,CO2=0.51,N2=0.43"
 
 
-@pytest.fixture
-def run(monkeypatch, capsys):
-    def command(arguments):
-        argv = ["meterd", "hydrate", "--models", "physical", *arguments.split()]
-        monkeypatch.setattr(sys, "argv", argv)
-        with pytest.raises(SystemExit) as exit_:
-            main()
-        return exit_.value.code, *capsys.readouterr()
-
-    return command
+def run(arguments):
+    done = run_command("hydrate", "--models", "physical", *arguments.split())
+    return done.returncode, done.stdout, done.stderr
 
 
-@pytest.fixture
-def ask(run):
-    return lambda arguments: json.loads(run(f"{GAS} {arguments} --json")[1])
+def ask(arguments):
+    return json.loads(run(f"{GAS} {arguments} --json")[1])
 
 
-def test_either_condition_gives_the_measured_other(ask):
+def test_either_condition_gives_the_measured_other():
     assert ask("--pressure 4.82MPa")["line"]["hydrate_temperature_k"] == pytest.approx(
         286.7, abs=0.7
     )
@@ -37,7 +28,7 @@ def test_either_condition_gives_the_measured_other(ask):
     assert line["verdict"] is None
 
 
-def test_each_remedy_restores_the_margin_behind_a_regulator(ask):
+def test_each_remedy_restores_the_margin_behind_a_regulator():
     reduction = "--pressure 70bar --outlet-pressure 30bar"
     wet = ask(f"{reduction} --temperature 295K")
     assert (wet["line"]["verdict"], wet["outlet"]["verdict"]) == ("clear", "hydrate")
@@ -52,7 +43,7 @@ def test_each_remedy_restores_the_margin_behind_a_regulator(ask):
     assert dry["outlet"]["dew_point_k"] < dry["line"]["dew_point_k"] == pytest.approx(263.15)
 
 
-def test_text_and_plot(run, tmp_path):
+def test_text_and_plot(tmp_path):
     plot = tmp_path / "curve.png"
     _, out, _ = run(f"{GAS} --pressure 59barg --temperature 5C --water-kg-h 2 --plot {plot}")
     assert "60.01 bar absolute" in out
@@ -77,13 +68,13 @@ def test_text_and_plot(run, tmp_path):
         ("--pressure 60bar", "give --gas"),
     ],
 )
-def test_refusals(run, arguments, message):
+def test_refusals(arguments, message):
     status, out, err = run(arguments)
     assert (status, out) == (2, "")
     assert message in err
 
 
-def test_a_table_agrees_with_one_answer_and_a_bad_row_gets_a_reason(run, ask, tmp_path):
+def test_a_table_agrees_with_one_answer_and_a_bad_row_gets_a_reason(tmp_path):
     (tmp_path / "in.csv").write_text(
         "name;CH4;C2;C3;CO2;N2;P (barg);T (°C);MEG (wt%);outlet pressure (bar)\n"
         "=a;93,2;4,25;1,61;0,51;0,43;60;5,5;20;40\n"
@@ -103,7 +94,7 @@ def test_a_table_agrees_with_one_answer_and_a_bad_row_gets_a_reason(run, ask, tm
     assert bad[1]["reason"] == "pressure: not a number; meg: must be 0 to 70 % by mass"
 
 
-def test_a_long_table_keeps_each_answer_on_its_row(run, tmp_path):
+def test_a_long_table_keeps_each_answer_on_its_row(tmp_path):
     path = tmp_path / "in.csv"
     path.write_text("pressure (bar),temperature (C)\n" + "30,5\n-1,5\n60,10\n" * 400)
     _, *rows = run(f"{path} {GAS}")[1].splitlines()
@@ -111,7 +102,7 @@ def test_a_long_table_keeps_each_answer_on_its_row(run, tmp_path):
     assert [",good," in row for row in rows[:3]] == [True, False, True]
 
 
-def test_a_table_with_no_good_row_or_an_unknown_inhibitor(run, tmp_path):
+def test_a_table_with_no_good_row_or_an_unknown_inhibitor(tmp_path):
     path = tmp_path / "in.csv"
     path.write_text("pressure (bar),temperature (C)\n-1,5\n")
     assert "0 good, 1 bad" in run(f"{path} {GAS} --outlet-pressure 4bar")[2]
@@ -121,7 +112,7 @@ def test_a_table_with_no_good_row_or_an_unknown_inhibitor(run, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["C3+", "C4s", "Other", "LPG", "C3 (GPM)"])
-def test_a_share_that_is_not_understood_refuses_the_table(run, tmp_path, name):
+def test_a_share_that_is_not_understood_refuses_the_table(tmp_path, name):
     path = tmp_path / "in.csv"
     path.write_text(f"CH4,C2,{name},pressure (bar),temperature (C)\n96.5,2.7,0.8,45,10\n")
     status, _, error = run(str(path))
@@ -129,7 +120,7 @@ def test_a_share_that_is_not_understood_refuses_the_table(run, tmp_path, name):
     assert name.split()[-1].strip("()") in error
 
 
-def test_subtotals_and_the_users_own_columns_change_nothing(run, tmp_path):
+def test_subtotals_and_the_users_own_columns_change_nothing(tmp_path):
     path = tmp_path / "in.csv"
     answers = []
     for names, values in ("", ""), ("C3+,depth,", "2,0.5,"):
