@@ -1,4 +1,4 @@
-"""The commands that need no site, on one state and on long tables."""
+"""The commands that need no stored state, on one state and on long tables."""
 
 from collections import Counter
 from datetime import datetime, timedelta
@@ -9,10 +9,11 @@ import pytest
 from benchmarks.stopwatch import time_command
 from meterd.gas.composition import to_fractions
 from meterd.gas.gerg2008 import line_state
-from tests.support import RICH
+from tests.support import RICH, alike_runs, meterd, write_config
 
 pytestmark = pytest.mark.timeout(0)
 
+START = datetime(2026, 1, 13)
 GAS = "--gas", "CH4=90,C2=7,C3=3"
 HEADER = "time,temperature (K),pressure (bar),density (kg/m3),sound speed (m/s),flow (m3/h)\n"
 SPELLINGS = {
@@ -31,17 +32,27 @@ SPELLINGS = {
 
 
 def readings(path, rows, spelling):
-    rng, states = np.random.default_rng(0), 9973
-    kelvin, pascal = rng.uniform(280, 300, states), rng.uniform(2e6, 6e6, states)
+    """A row a second, in a line whose state swings slowly, so that analyses can be matched."""
+    states = 9973
+    swing = np.sin(np.linspace(0, 2 * np.pi, states, endpoint=False))
+    kelvin, pascal = 290 + 1.5 * swing, 4e6 + 1e6 * np.roll(swing, states // 4)
     line = line_state(to_fractions(RICH), kelvin, pascal)
-    flow = rng.uniform(100, 900, states)
+    flow = np.random.default_rng(0).uniform(100, 900, states)
     table = np.column_stack([kelvin, pascal / 1e5, line.density_kg_m3, line.sound_speed_m_s, flow])
     cells = [[f"{value:.4f}" for value in row] for row in table]
-    start, spell = datetime(2026, 1, 13), SPELLINGS[spelling]
+    spell = SPELLINGS[spelling]
     with path.open("w") as file:
         file.write(HEADER.replace(",", ";") if spelling == "decimal commas" else HEADER)
         for n in range(rows):
-            print(spell(start + timedelta(seconds=n), cells[n % states], n), file=file)
+            print(spell(START + timedelta(seconds=n), cells[n % states], n), file=file)
+    return path
+
+
+def analyses(path, count, span_s):
+    times = (START + timedelta(seconds=(n + 0.5) * span_s // count) for n in range(count))
+    shares = ",".join(f"{100 * share:g}" for share in RICH.values())
+    lines = [f"Sampled,{','.join(RICH)}", *(f"{at.isoformat()}Z,{shares}" for at in times)]
+    path.write_text("\n".join(lines))
     return path
 
 
@@ -64,6 +75,7 @@ def test_one_answer(tmp_path):
     brine = *state, "--hydrogen", "20%", "--nacl", "1.5mol/kg"
     print()
     time_command("--help", "--help", repeats=9)
+    time_command("--version", "--version")
     time_command("init", "init", tmp_path / "meterd.toml", repeats=1)
     time_command("schema", "schema")
     time_command("systemd", "systemd")
@@ -82,6 +94,25 @@ def test_calc(tmp_path, spelling):
         path = readings(tmp_path / "readings.csv", rows, spelling)
         peaks_mb.append(time_table(spelling, rows, "calc", path, folder=tmp_path).peak_mb)
     assert peaks_mb[-1] < 1.1 * peaks_mb[-2]
+
+
+@pytest.mark.parametrize(("rows", "count"), [(100_000, 12), (1_000_000, 120)])
+def test_calc_with_analyses(tmp_path, rows, count):
+    print()
+    path = readings(tmp_path / "readings.csv", rows, "plain")
+    options = "--analyses", analyses(tmp_path / "analyses.csv", count, rows)
+    assert f"{count} of {count} used" in meterd("calc", path, *options).stderr
+    time_table(f"{count} analyses", rows, "calc", path, *options, folder=tmp_path)
+    known = "--analysis", analyses(tmp_path / "analysis.csv", 1, rows)
+    time_table("a known gas", rows, "calc", path, *known, folder=tmp_path)
+
+
+@pytest.mark.parametrize("runs", [1, 10, 100])
+def test_commissioning(tmp_path, runs):
+    print()
+    config = write_config(tmp_path, alike_runs(runs) | {"buses.field.url": "fake://"})
+    for command in ["check"], ["registers"], ["probe", "--watch", 0]:
+        time_command(f"{command[0]}, {runs} runs", *command, "--config", config)
 
 
 @pytest.mark.parametrize("rows", [1000, 10_000])

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from meterd.errors import InputError
-from meterd.gas.arrays import Floats
-from meterd.gas.units import ATMOSPHERE_PA
-from meterd.tables.columns import Column, ColumnSpec, find_columns
+from meterd.tables.columns import PRESSURE, TEMPERATURE, Column, ColumnSpec, find_columns
+from meterd.tables.columns import in_si as in_si
 from meterd.tables.labels import component_in
 from meterd.tables.reader import Cells
 
@@ -17,8 +16,8 @@ _MOLAL = re.compile(
 )
 # In the order of `Conditions`. Those with no dimension are in mol per kg of water.
 CONDITIONS = (
-    ColumnSpec("temperature", "temperature", "temperature (°C)", ("temp", "t")),
-    ColumnSpec("pressure", "pressure", "pressure (bar)", ("press", "pres", "p")),
+    TEMPERATURE,
+    PRESSURE,
     ColumnSpec("hydrogen", "fraction", "hydrogen (mol %)", ("h2",)),
     ColumnSpec("nacl", None, "NaCl (mol/kg)", ("na cl", "sodium chloride")),
     ColumnSpec("cacl2", None, "CaCl2 (mol/kg)", ("ca cl 2", "calcium chloride"), required=False),
@@ -64,9 +63,3 @@ def _refuse_unread(header: Cells, columns: dict[str, Column]) -> None:
                 f"column {heading!r}: the brine is NaCl and CaCl2 only, each given once in mol/kg; "
                 "remove or rename this column"
             )
-
-
-def in_si(values: Floats, column: Column, atmosphere_pa: float = ATMOSPHERE_PA) -> Floats:
-    """A column's values in SI, and absolute if they are gauge pressures."""
-    si = column.unit.to_si(values) if column.unit else values
-    return si + (atmosphere_pa if column.gauge else 0.0)

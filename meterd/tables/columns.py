@@ -6,8 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from meterd.errors import InputError, require_known
-from meterd.gas.units import Dimension, Unit, find_unit, split_gauge, unit
+from meterd.gas.arrays import Floats
+from meterd.gas.units import ATMOSPHERE_PA, Dimension, Unit, find_unit, split_gauge, unit
 from meterd.tables.reader import Cells
 
 # What may stand around a name without changing its meaning: PT-101, but not "ambient".
@@ -22,6 +25,7 @@ _WITH_UNIT = re.compile(
 _NUMBER = re.compile(r"[-+−\d\s.,'’]*(?:[eE][-+]?\d+)?\s*")
 _NO_OTHER_THING = r"\W*(utc|gmt|local)\W*|[(\[].*"
 _GAUGE = re.compile(r"gau?ge|(ü|ue|over)(ber)?dru|overpress|\brel|manom", re.IGNORECASE)
+_LAST_PART = re.compile(r"[(\[].*|(?<=[\s_])[^\s_]+$")  # of a chosen heading, which may be a unit
 _MAX_HEADING_CHARS = 120
 _FLAGS = re.DOTALL | re.IGNORECASE
 
@@ -68,6 +72,10 @@ class ColumnSpec:
         return None
 
 
+TEMPERATURE = ColumnSpec("temperature", "temperature", "temperature (°C)", ("temp", "t"))
+PRESSURE = ColumnSpec("pressure", "pressure", "pressure (bar)", ("press", "pres", "p"))
+
+
 @dataclass(frozen=True)
 class Column:
     index: int
@@ -75,6 +83,13 @@ class Column:
     unit: Unit | None = None
     gauge: bool = False
     in_cells: str = ""  # the unit, as its first cells spell it
+
+
+@np.errstate(over="ignore")
+def in_si(values: Floats, column: Column, atmosphere_pa: float = ATMOSPHERE_PA) -> Floats:
+    """A column's values in SI, and absolute if they are gauge pressures."""
+    si = column.unit.to_si(values) if column.unit else values
+    return si + (atmosphere_pa if column.gauge else 0.0)
 
 
 def header_score(wanted: Sequence[ColumnSpec], cells: Cells) -> int:
@@ -155,11 +170,7 @@ def _column(
         if rest and not duration and not re.fullmatch(_NO_OTHER_THING, rest.lower()):
             raise InputError(f"is not the {wanted.name}")
         return Column(index, heading, duration)
-    if (
-        not (rest or in_cells)
-        and wanted.heading
-        and (own := re.search(r"[(\[].*|(?<=[\s_])[^\s_]+$", name))
-    ):
+    if wanted.heading and not (rest or in_cells) and (own := _LAST_PART.search(name)):
         rest = own[0] if find_unit(wanted.dimension, split_gauge(own[0])[0]) else ""
     is_bare = wanted.bare_unit and name.lower().replace(" ", "_") == wanted.name
     if not (rest or in_cells or is_bare):
@@ -167,9 +178,8 @@ def _column(
             raise InputError(f"names no unit; give --column '{wanted.name}={heading} (UNIT)'")
         raise InputError(f"names no unit; write it like {wanted.example!r}")
     # A unit in the cells comes first, but the heading's must be understood too.
-    spellings = [split_gauge(text) for text in (in_cells, rest) if text] or [
-        (wanted.bare_unit, False)
-    ]
+    spellings = [split_gauge(text) for text in (in_cells, rest) if text]
+    spellings = spellings or [(wanted.bare_unit, False)]
     found, *_ = [unit(wanted.dimension, spelling.strip("()[]")) for spelling, _ in spellings]
     named_gauge = wanted.dimension == "pressure" and _GAUGE.search(name)
     gauge = any(gauge for _, gauge in spellings) or bool(named_gauge)

@@ -5,21 +5,15 @@ import math
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
 
 from meterd.errors import InputError
 from meterd.gas.analysis import NoGasError
 from meterd.gas.arrays import Floats
-from meterd.tables.labels import component_in, is_just, is_summary, like_a_unit, refuse_other_basis
-from meterd.tables.reader import Cells, Table
+from meterd.tables.labels import component_in, is_just, is_summary, like_a_unit
+from meterd.tables.reader import Cells, Record, Table
 from meterd.tables.shares import Layout, share_in
 
 log = logging.getLogger(__name__)
-
-
-class Record(NamedTuple):
-    place: str  # such as `line 7`
-    cells: Cells
 
 
 def take_units(table: Table) -> None:
@@ -45,33 +39,23 @@ def take_units(table: Table) -> None:
             table.rows = chain([row], table.rows)
 
 
-def rows_of(table: Table) -> Iterator[Record]:
-    return (Record(f"line {table.line}", row) for row in table.rows)
-
-
 def read_history(
     path: Path, labels: Cells, title: list[list[str]], records: Iterable[Record], *, strict: bool
 ) -> Iterator[tuple[Record, Floats]]:
     """Each record that holds a gas. The others are noted, or refused if `strict` or half of all."""
-    layout, width = Layout(labels), len(labels)
-    if not layout.is_molar:
-        refuse_other_basis(title)
+    layout = Layout(labels)
+    layout.refuse_other_basis(title)
     good, empty, faults, first_fault = 0, 0, 0, ""
-    for place, row in records:
-        cells = row if len(row) == width else [*row, *[""] * (width - len(row))]
+    for place, cells in records:
         try:
-            if any(map(str.strip, cells[width:])):
-                raise InputError("more cells than the header has")
             if not any(cells[at].strip() for at in layout.columns):
-                if not layout.is_molar:
-                    refuse_other_basis([cells])  # a footnote
+                layout.refuse_other_basis([cells])  # a footnote
                 empty += any(cell.strip()[:1].isdigit() for cell in cells)
             elif not (good and cells[0][:1].isalpha() and is_summary(cells[0])):
                 yield Record(place, cells), layout.read(cells)
                 good += 1
         except NoGasError as error:
-            if not layout.is_molar:
-                refuse_other_basis([[cells[at]] for at in layout.columns])
+            layout.refuse_other_basis([[cells[at]] for at in layout.columns])
             faults, first_fault = faults + 1, first_fault or f"{place}: {error}"
         except InputError as error:
             raise InputError(f"{place}: {error}") from None

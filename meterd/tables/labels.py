@@ -208,7 +208,7 @@ def is_header(cells: Cells) -> bool:
     return len({tuple(term.split or ()) for term in terms}) > 1
 
 
-def header_score(cells: Cells) -> float:
+def analysis_score(cells: Cells) -> float:
     """Ranks a row as a header: best a history's, or else a report's first component."""
     count = len(components_in(cells))
     return count if is_header(cells) else min(count, len(cells) > 1)

@@ -32,21 +32,14 @@ def widen(table: Table, clocks: Sequence[ColumnSpec]) -> None:
     cells: dict[str, dict[_Moment, tuple[str, str]]] = defaultdict(dict)
     repeats: Counter[tuple[str, tuple[str, ...]]] = Counter()
     units: dict[str, str] = {}
-    for row in table.rows:
-        if any(map(str.strip, row[len(table.header) :])):
-            raise InputError(f"line {table.line}: more cells than the header has")
-        own = {name: row[c.index].strip() for name, c in found.items() if c.index < len(row)}
-        tag, when = (
-            own.get("tag", ""),
-            tuple(own.get(spec.name, "") for spec in clocks if spec.name in found),
-        )
+    for place, row in table.records():
+        own = {name: row[column.index].strip() for name, column in found.items()}
+        tag, when = own["tag"], tuple(row[column.index].strip() for column in times)
         if (unit := own.get("unit")) and units.setdefault(tag, unit) != unit:
-            raise InputError(
-                f"line {table.line}: {tag!r} is in {unit!r}, and before in {units[tag]!r}"
-            )
+            raise InputError(f"{place}: {tag!r} is in {unit!r}, and before in {units[tag]!r}")
         if (when, 0) in cells[tag]:
             repeats[tag, when] += 1
-        cells[tag][when, repeats[tag, when]] = own.get("value", ""), own.get("quality", "")
+        cells[tag][when, repeats[tag, when]] = own["value"], own.get("quality", "")
         if len(cells) > MAX_COLUMNS // 2:
             raise InputError(f"more than the limit of {MAX_COLUMNS // 2} tags")
     width = 2 if "quality" in found else 1

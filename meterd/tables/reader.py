@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice, pairwise
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 import numpy as np
 
@@ -19,9 +19,15 @@ SEPARATORS = ",;\t|"
 HEADER_WITHIN_LINES = 100
 MAX_LINE_CHARS = 100_000
 MAX_COLUMNS = 2_000
+OVERLONG = "more cells than the header has"
 _CHUNK_CELLS = 24_000
 
 Cells = Sequence[str]
+
+
+class Record(NamedTuple):
+    place: str  # such as `line 7`
+    cells: Cells
 
 
 @dataclass(frozen=True)
@@ -74,7 +80,14 @@ class Table:
         """Looks ahead, and leaves the rows to be read."""
         rows = list(islice(self.rows, count))
         self.rows = chain(rows, self.rows)
-        return [self._fitted(row, len(self.header)) for row in rows]
+        return list(map(self._fitted, rows))
+
+    def records(self) -> Iterator[Record]:
+        """Gives each row with as many cells as the header has. One with more is refused."""
+        for row in self.rows:
+            if self._is_overlong(row):
+                raise InputError(f"line {self.line}: {OVERLONG}")
+            yield Record(f"line {self.line}", self._fitted(row))
 
     def chunks(self) -> Iterator[Chunk]:
         for chunk, following in pairwise(chain(self._chunks(), [None])):
@@ -86,12 +99,15 @@ class Table:
         while rows := list(islice(self.rows, max(_CHUNK_CELLS // width, 100))):
             overlong = np.zeros(len(rows), dtype=bool)
             if set(map(len, rows)) != {width}:
-                overlong[:] = [any(map(str.strip, row[width:])) for row in rows]
-                rows = [self._fitted(row, width) for row in rows]
+                overlong[:] = list(map(self._is_overlong, rows))
+                rows = list(map(self._fitted, rows))
             yield Chunk(list(zip(*rows, strict=True)), overlong)
 
-    def _fitted(self, row: list[str], width: int) -> list[str]:
-        if len(row) <= width:
+    def _is_overlong(self, row: list[str]) -> bool:
+        return any(map(str.strip, row[len(self.header) :]))
+
+    def _fitted(self, row: list[str]) -> list[str]:
+        if len(row) <= (width := len(self.header)):
             return row + [""] * (width - len(row))
         return [*row[: width - 1], self.separator.join(row[width - 1 :]).rstrip(self.separator)]
 

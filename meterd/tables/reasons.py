@@ -3,7 +3,7 @@
 import numpy as np
 
 from meterd.gas.arrays import Bools, Floats
-from meterd.tables.reader import Cells, Chunk
+from meterd.tables.reader import OVERLONG, Cells, Chunk
 
 
 class Reasons:
@@ -13,7 +13,7 @@ class Reasons:
         self.bad = np.zeros(len(chunk), dtype=bool)
         self.doubtful = self.bad.copy()
         self.texts = [""] * len(chunk)
-        self.reject(chunk.overlong, "more cells than the header has")
+        self.reject(chunk.overlong, OVERLONG)
 
     def reject(self, rows: Bools, reason: str) -> None:
         self.bad |= rows

@@ -3,27 +3,26 @@
 import math
 import re
 from collections.abc import Iterator
-from datetime import timedelta, timezone, tzinfo
+from datetime import tzinfo
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from meterd.errors import InputError
 from meterd.gas.arrays import Floats
-from meterd.tables.history import Record, read_history, rows_of, take_units
+from meterd.tables.history import read_history, take_units
 from meterd.tables.labels import (
+    analysis_score,
     component_in,
     components_in,
-    header_score,
     is_header,
     is_just,
     like_a_unit,
 )
-from meterd.tables.reader import Cells, Table, open_table
+from meterd.tables.reader import Cells, Record, Table, open_table
 from meterd.tables.shares import share_in
-from meterd.tables.times import DateOrder, TimeColumn
+from meterd.tables.time_forms import DateOrder
+from meterd.tables.times import TimeColumn
 
 MAX_SAMPLES = 2_000
 MOST_U95_PCT = 5.0  # that a laboratory may state
@@ -50,7 +49,7 @@ class Sample(NamedTuple):
 
 def read_samples(path: Path, zone: tzinfo | None, order: DateOrder | None) -> list[Sample]:
     """Gives a file's analyses, in order of time."""
-    with open_table(path, header_score) as table:
+    with open_table(path, analysis_score) as table:
         header, found = (_by_row if is_header(table.header) else _by_column)(table)
         if not components_in(header):
             raise InputError("no components, such as methane or CH4, are named")
@@ -66,7 +65,8 @@ def read_samples(path: Path, zone: tzinfo | None, order: DateOrder | None) -> li
         records = [Record(place, [cell.strip() for cell in cells]) for (place, cells), _ in history]
         clocks = _time_columns(header, words, records[0].cells)
         times = [" ".join(record.cells[at] for at in clocks).strip() for record in records]
-        seconds, local = TimeColumn(zone, order).read(times), lacks_offsets(times, order)
+        column = TimeColumn(zone, order)
+        seconds, local = column.read(times), bool(column.is_local)
         samples = []
         for (place, cells), (_, fractions), written, time_s in zip(
             records, history, times, seconds, strict=True
@@ -85,15 +85,9 @@ def read_samples(path: Path, zone: tzinfo | None, order: DateOrder | None) -> li
     return sorted(samples, key=lambda sample: sample.time_s)
 
 
-def lacks_offsets(times: Cells, order: DateOrder | None) -> bool:
-    """Tells whether times depend on a zone that they do not state."""
-    east, west = (TimeColumn(timezone(timedelta(hours=h)), order).read(times) for h in (1, -1))
-    return bool(np.any(east < west))
-
-
 def _by_row(table: Table) -> tuple[Cells, Iterator[Record]]:
     take_units(table)
-    return table.header, rows_of(table)
+    return table.header, table.records()
 
 
 def _by_column(table: Table) -> tuple[Cells, Iterator[Record]]:

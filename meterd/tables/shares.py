@@ -123,6 +123,11 @@ class Layout:
         self._previous = cells
         return gas
 
+    def refuse_other_basis(self, remarks: Iterable[Cells]) -> None:
+        """Refuses a title or a footnote that speaks of mass or volume, where it could apply."""
+        if not self.is_molar:
+            refuse_other_basis(remarks)
+
     def _shares(self, cells: Cells, outer: ShareUnit | None) -> tuple[list[Share], float]:
         given = []
         for place in self._places:
@@ -177,10 +182,8 @@ class Layout:
         other, other_unit = self._value(spare, cells)
         if other_unit.kind == "unknown" or not other:
             return (value, unit) if cells[place.at].strip() or not other else (other, other_unit)
-        first, second = (
-            _fraction(place, value, unit, 0.01),
-            _fraction(spare, other, other_unit, 0.01),
-        )
+        first = _fraction(place, value, unit, 0.01)
+        second = _fraction(spare, other, other_unit, 0.01)
         if not value:
             return other, other_unit
         if abs(first - second) > ROUNDING + 0.1 * first:

@@ -13,8 +13,7 @@ import numpy as np
 from meterd.errors import InputError
 from meterd.gas.arrays import Floats
 from meterd.tables.reader import Cells
-from meterd.tables.time_forms import EXCEL, FORMS, MONTH_NUMBERS, Form
-from meterd.tables.time_forms import DateOrder as DateOrder
+from meterd.tables.time_forms import EXCEL, FORMS, MONTH_NUMBERS, DateOrder, Form
 
 _MONTH = re.compile(r"([12]\d{3})[-/. ](\d\d?|[a-z]+)|(\d\d?|[a-z]+)[-/. ]([12]\d{3})")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d")

@@ -1,5 +1,6 @@
 """Gives the one table of an .xlsx workbook as lines of CSV."""
 
+import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -38,11 +39,11 @@ def sheet_lines(
                 f"the sheets {best[0]!r} and {best[1]!r} could each be meant; keep one"
             )
         rows = _rows(book[best[0]]) if best else ()
-        yield (",".join(f'"{cell}"' for cell in _doubled(row)) + "\n" for row in rows)
+        yield (",".join(map(_quoted, row)) + "\n" for row in rows)
 
 
-def _doubled(row: Sequence[str]) -> Iterator[str]:
-    return (cell.replace('"', '""') for cell in row)
+def _quoted(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"'
 
 
 def _rows(sheet: Any) -> Iterator[list[str]]:
@@ -63,9 +64,8 @@ def _text(cell: Any) -> str:
     if isinstance(value, timedelta):  # such as 24:00
         minutes, seconds = divmod(round(value.total_seconds()), 60)
         return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
-    if type(value) in (int, float) and "%" in cell.number_format.replace('"%"', "").replace(
-        "\\%", ""
-    ):
+    # A percent sign in quotes or after a backslash is only shown, and scales nothing.
+    if type(value) in (int, float) and "%" in re.sub(r'"%"|\\%', "", cell.number_format):
         return f"{100 * value:.12g}%"
     return "" if value is None else " ".join(str(value).splitlines())
 

@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from itertools import islice
-from typing import TextIO
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import groupby, islice
+from typing import Any, TextIO
 
 import msgspec
 import numpy as np
@@ -21,6 +21,8 @@ _NEEDS_QUOTES = re.compile(f"[{_QUOTED}]")
 # For a whole column at once, with a NUL on both sides of each cell.
 _ANY_FORMULA = re.compile(r"\0\s*(?:[=+@]|-(?![\d.,]*\d\0))")
 
+Results = Mapping[str, Cells | Floats]  # columns for `write_columns`, by heading
+
 
 def text_cells(cells: Cells) -> Cells:
     """Texts as CSV cells. What a spreadsheet would run as a formula gains an apostrophe."""
@@ -32,12 +34,18 @@ def text_cells(cells: Cells) -> Cells:
     return [escaped[cell] for cell in cells]
 
 
+def rounded(values: Floats, decimals: int) -> Floats:
+    return np.round(values, decimals) + 0.0  # no negative zero
+
+
 def number_cells(values: Floats, decimals: int) -> Cells:
     """Rounded numbers as CSV cells. NaN is an empty cell."""
+    return _printed(rounded(values, decimals))[1:-1].split(",") if len(values) else []
+
+
+def _printed(values: Floats) -> str:
     # A JSON encoder prints floats several times faster than `format` does.
-    rounded = np.round(values, decimals) + 0.0  # no negative zero
-    listed = msgspec.json.encode(rounded.tolist()).decode()
-    return listed[1:-1].replace("null", "").split(",") if len(values) else []
+    return msgspec.json.encode(values.tolist()).decode().replace("null", "")
 
 
 def write_header(out: TextIO, copied: Cells, added: Iterable[str] = ()) -> None:
@@ -53,9 +61,15 @@ def write_header(out: TextIO, copied: Cells, added: Iterable[str] = ()) -> None:
     out.write(",".join(text_cells(headings + results)) + "\n")
 
 
-def write_columns(out: TextIO, columns: Sequence[Cells]) -> None:
-    """Writes rows from columns, each of which comes from `text_cells` or `number_cells`."""
-    if rows := list(map(",".join, zip(*columns, strict=True))):
+def write_columns(out: TextIO, columns: Sequence[Cells | Floats]) -> None:
+    """Writes rows from columns, as `text_cells`, `number_cells` or `rounded` gives them."""
+    parts: list[Any] = []
+    for are_numbers, adjacent in groupby(columns, lambda column: isinstance(column, np.ndarray)):
+        if are_numbers:  # as one text for each row, which is far cheaper than one for each cell
+            parts.append(_printed(np.column_stack([*adjacent]))[2:-2].split("],["))
+        else:
+            parts += adjacent
+    if rows := list(map(",".join, zip(*parts, strict=True))):
         out.write("\n".join(rows) + "\n")
 
 
@@ -64,16 +78,16 @@ def write_rows(out: TextIO, header: Sequence[str], rows: Iterable[Sequence[objec
     write_header(out, list(header))
     rows = iter(rows)
     while chunk := list(islice(rows, _CHUNK_ROWS)):
-        write_columns(out, [_cells(column) for column in zip(*chunk, strict=True)])
+        write_columns(out, [_column(column) for column in zip(*chunk, strict=True)])
 
 
-def _cells(column: Sequence[object]) -> Cells:
+def _column(column: Sequence[object]) -> Cells | Floats:
     if set(map(type, column)) <= {float, type(None)}:
-        return number_cells(np.array(column, float), 6)
+        return rounded(np.array(column, float), 6)
     return text_cells(["" if value is None else str(value) for value in column])
 
 
-def extend(table: Table, results: Callable[[Chunk], dict[str, Cells]], out: TextIO) -> Counter[str]:
+def extend(table: Table, results: Callable[[Chunk], Results], out: TextIO) -> Counter[str]:
     """Copies a table with columns added, one of them `quality`, and counts the qualities."""
     qualities: Counter[str] = Counter()
     for chunk in table.chunks():

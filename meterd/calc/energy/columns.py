@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from meterd.calc.energy import headings
 from meterd.calc.energy.clock import TIME_COLUMNS, Clock
 from meterd.calc.energy.options import CalcSettings
-from meterd.calc.energy.passage import FLOW, VOLUME_COLUMNS
+from meterd.calc.energy.passage import PASSAGE_COLUMNS
 from meterd.errors import InputError
 from meterd.gas.arrays import Floats
-from meterd.gas.names import spellings_of
 from meterd.gas.units import ATMOSPHERE_PA, Unit
 from meterd.metering.catalogue import plausible
 from meterd.metering.inputs.validation import OUT_OF_RANGE
@@ -22,98 +22,23 @@ from meterd.tables.columns import (
     ColumnSpec,
     find_columns,
     header_score,
-    with_headings,
+    in_si,
     without_units,
 )
-from meterd.tables.labels import may_be_share_of
 from meterd.tables.marks import QualityColumns, is_code
 from meterd.tables.numbers import NumberColumns
 from meterd.tables.pivot import TAG_COLUMNS, widen
 from meterd.tables.reader import Cells, Chunk, Table, open_table
 from meterd.tables.reasons import Reasons, blanks
 
-_TEMPERATURE = ColumnSpec("temperature", "temperature", "temperature (°C)", ("temp", "t"))
-_PRESSURE = ColumnSpec("pressure", "pressure", "pressure (bar)", ("press", "pres", "p"))
-_DENSITY = ColumnSpec("density", "density", "density (kg/m³)", ("dens", "rho", "ρ"))
-_SPEEDS = ("sound speed", "speed of sound", "velocity of sound", "sound velocity", "sos", "vos")
-_SOUND_SPEED = ColumnSpec("sound_speed", "speed", "sound speed (m/s)", _SPEEDS)
-_HYDROGEN, _CARBON_DIOXIDE = (
-    ColumnSpec(name, "fraction", f"{formula} (mol %)", spellings_of(name), False, "mol/mol")
-    for name, formula in (("hydrogen", "H2"), ("carbon_dioxide", "CO2"))
-)
-_CONDUCTIVITIES = ("thermal conductivity", "conductivity", "lambda", "λ")
-_CONDUCTIVITY = ColumnSpec(
-    "conductivity", "conductivity", "conductivity (mW/(m·K))", _CONDUCTIVITIES
-)
-
-
-def _optional(prefix: str, plain: ColumnSpec) -> ColumnSpec:
-    aliases = tuple(f"{prefix} {alias}" for alias in plain.aliases)
-    return ColumnSpec(
-        f"{prefix}_{plain.name}", plain.dimension, f"{prefix} {plain.example}", aliases, False
-    )
-
-
-def _or_of_cell(plain: ColumnSpec) -> ColumnSpec:
-    return replace(plain, aliases=plain.aliases + _optional("cell", plain).aliases)
-
-
-# By the name under which the gas source takes each.
-_LINE_COLUMNS = {"temperature_k": _TEMPERATURE, "pressure_pa": _PRESSURE}
-DENSITY_COLUMNS = _LINE_COLUMNS | {
-    "density_kg_m3": _DENSITY,
-    "sound_speed_m_s": _SOUND_SPEED,
-    "hydrogen": _HYDROGEN,
-    "carbon_dioxide": _CARBON_DIOXIDE,
-}
-CELL_COLUMNS = _LINE_COLUMNS | {
-    "cell.temperature_k": _optional("cell", _TEMPERATURE),
-    "cell.pressure_pa": _optional("cell", _PRESSURE),
-    "cell.sound_speed_m_s": _or_of_cell(_SOUND_SPEED),
-    "cell.thermal_conductivity_w_m_k": _or_of_cell(_CONDUCTIVITY),
-    "carbon_dioxide": replace(_CARBON_DIOXIDE, required=True),
-    "cell.hot_thermal_conductivity_w_m_k": _optional("hot", _CONDUCTIVITY),
-}
-_EVERY = {
-    one.name: one
-    for one in (
-        *DENSITY_COLUMNS.values(),
-        *CELL_COLUMNS.values(),
-        FLOW,
-        *VOLUME_COLUMNS,
-        *TIME_COLUMNS,
-    )
-}
 _LOOKED_AT_ROWS = 200
 _USUALLY_STANDARD = re.compile(r"(Ccf|Mcf|MMcf)\b")
 _AT_THE_LINE = re.compile(r"actual|line|uncorrected|flowing", re.IGNORECASE)
 
 
-def every_column(settings: CalcSettings) -> list[ColumnSpec]:
-    return with_headings(list(_EVERY.values()), settings.columns)
-
-
-def _is_of_cell(header: Cells, settings: CalcSettings) -> bool:
-    """Tells a sensor cell's table. One with a density too is so only if the user says so."""
-    wanted = {one.name: one for one in every_column(settings)}
-
-    def has(name: str) -> bool:
-        return any(map(wanted[name].split, header))
-
-    return bool(wanted["conductivity"].heading) or (has("conductivity") and not has("density"))
-
-
-def _refuse_unread_shares(missing: list[ColumnSpec], header: Cells) -> None:
-    for name in (one.name for one in missing if one.dimension == "fraction"):
-        if heading := next((cell for cell in header if may_be_share_of(name, cell)), None):
-            raise InputError(
-                f"column {heading!r} may be the {name}; head it {_EVERY[name].example!r}, "
-                "or rename it if it is not"
-            )
-
-
 def open_readings(path: Path, settings: CalcSettings) -> AbstractContextManager[Table]:
-    return open_table(path, partial(header_score, [*every_column(settings), *TAG_COLUMNS]))
+    known = [*headings.every_column(settings.columns).values(), *TAG_COLUMNS]
+    return open_table(path, partial(header_score, known))
 
 
 class Readings(NamedTuple):
@@ -128,21 +53,22 @@ class ReadingColumns:
     """The columns of one table. Time is read only for gas to integrate, or for analyses."""
 
     def __init__(self, table: Table, settings: CalcSettings) -> None:
-        chosen = {one.name: one for one in every_column(settings)}
-        clocks = [chosen[one.name] for one in TIME_COLUMNS]
-        if not any(map(chosen["pressure"].split, table.header)):
+        every = headings.every_column(settings.columns)
+        clocks = [every[one.name] for one in TIME_COLUMNS]
+        if not any(map(every["pressure"].split, table.header)):
             widen(table, clocks)
         header, first_rows = table.header, table.first_rows(_LOOKED_AT_ROWS)
-        self.of_cell = not settings.analysis and _is_of_cell(header, settings)
-        inferred_from = CELL_COLUMNS if self.of_cell else DENSITY_COLUMNS
-        gas_columns = _LINE_COLUMNS if settings.analysis else inferred_from
-        others = [_HYDROGEN] if self.of_cell else []  # only to warn of a blend
-        wanted = [*gas_columns.values(), *others, FLOW, *VOLUME_COLUMNS, *TIME_COLUMNS]
-        self._wanted = {one.name: one for one in with_headings(wanted, settings.columns)}
-        passages = [self._wanted[one.name] for one in (FLOW, *VOLUME_COLUMNS)]
+        self.of_cell = not settings.analysis and headings.is_of_cell(every, header)
+        inferred_from = headings.CELL_COLUMNS if self.of_cell else headings.DENSITY_COLUMNS
+        gas_columns = headings.LINE_COLUMNS if settings.analysis else inferred_from
+        others = [headings.HYDROGEN] if self.of_cell else []  # only to warn of a blend
+        usual = [*gas_columns.values(), *others, *PASSAGE_COLUMNS, *TIME_COLUMNS]
+        self._wanted = headings.wanted_of(every, usual)
+        passages = [self._wanted[one.name] for one in PASSAGE_COLUMNS]
         readings = [one for one in self._wanted.values() if one.dimension and one not in passages]
         self.numeric = find_columns(readings, header, first_rows)
-        _refuse_unread_shares([one for one in readings if one.name not in self.numeric], header)
+        missing = [one for one in readings if one.name not in self.numeric]
+        headings.refuse_unread_shares(missing, header)
         self.notes: list[str] = []
         self.passage = self._find_passage(passages, header, first_rows)
         if ("cell_temperature" in self.numeric) != ("cell_pressure" in self.numeric):
@@ -209,13 +135,10 @@ class ReadingColumns:
         readings = {}
         for name, written in self._numbers.read(cells).items():
             column = self.numeric[name]
-            assert column.unit
-            with np.errstate(over="ignore"):
-                values = column.unit.to_si(written)
+            values = readings[name] = in_si(written, column, self._atmosphere_pa)
             for row, unit in other_units.get(name, {}).items():
-                values[row] = unit.to_si(written[row])
-            readings[name] = values + column.gauge * self._atmosphere_pa
-            self._judge(name, cells[name], written, readings[name], reasons)
+                values[row] = in_si(written[row], replace(column, unit=unit), self._atmosphere_pa)
+            self._judge(name, cells[name], written, values, reasons)
         self.marks.judge(chunk, reasons)
         if not self.clock:
             return Readings(readings, np.empty(0), np.empty(0))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from meterd.calc.energy.columns import ReadingColumns
 from meterd.calc.energy.options import CalcSettings
+from meterd.calc.energy.passage import Kind, is_flowing, kind_of
 from meterd.calc.energy.sampling import ReadingsAtSampling
 from meterd.errors import InputError
 from meterd.inference.analyses import LABORATORY_U95_PCT, Analysis
@@ -67,11 +68,15 @@ def _readings_at(
     table: Table, columns: ReadingColumns, samples: Sequence[Sample]
 ) -> ReadingsAtSampling:
     sampled = ReadingsAtSampling([one.time_s for one in samples], list(columns.source_inputs))
+    kind: Kind | None = None
     for chunk in table.chunks():
         reasons = Reasons(chunk)
         readings, time_s, _ = columns.read(chunk, reasons)
-        # With no flow, the instruments may not hold the gas that was sampled.
-        sound = ~reasons.bad & (readings.get("flow", readings.get("interval_volume", 1)) != 0)
+        sound = ~reasons.bad
+        if columns.passage:  # with no flow, the instruments may not hold the gas that was sampled
+            passed = reasons.sound(readings[columns.passage])
+            kind = kind or kind_of(columns.passage, passed, time_s)[0]
+            sound &= is_flowing(kind, passed)
         named = {key: readings[name][sound] for key, name in columns.source_inputs.items()}
         sampled.add(time_s[sound], named)
     return sampled

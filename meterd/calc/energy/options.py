@@ -10,7 +10,7 @@ from meterd.metering.settings.run import RunSettings
 from meterd.settings.base import Settings
 from meterd.settings.measures import Atmosphere
 from meterd.tables.numbers import Mark
-from meterd.tables.times import DateOrder
+from meterd.tables.time_forms import DateOrder
 
 
 class CalcSettings(Settings):

@@ -1,10 +1,10 @@
 """The column that says how much gas passed: a rate, a counter, or the volume of each interval."""
 
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 
-from meterd.gas.arrays import Floats
+from meterd.gas.arrays import Bools, Floats
 from meterd.tables.columns import ColumnSpec
 
 Kind = Literal["flow", "counter", "interval_volume"]
@@ -22,8 +22,8 @@ def _volumes(adjectives: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(" ".join(words) for pair in pairs for words in (pair, pair[::-1]))
 
 
-FLOW = ColumnSpec("flow", "flow", "flow (m³/h), at line conditions", _FLOWS, required=False)
-VOLUME_COLUMNS = (
+PASSAGE_COLUMNS = (  # the first that is found is used
+    ColumnSpec("flow", "flow", "flow (m³/h), at line conditions", _FLOWS, required=False),
     ColumnSpec("counter", "volume", "counter (m³)", _COUNTERS, required=False),
     ColumnSpec("interval_volume", "volume", "interval volume (m³)", _volumes(_EACH), False),
     # Its values must show which of the two it is.
@@ -33,10 +33,12 @@ VOLUME_COLUMNS = (
 _TELLING_STEPS = 10
 
 
-def kind_of_volume(volumes_m3: Floats, time_s: Floats) -> tuple[Kind, str | None]:
-    """Tells a counter, which never falls, from the volumes of intervals. It may leave a doubt."""
-    known = np.isfinite(volumes_m3 + time_s)
-    steps_m3 = np.diff(volumes_m3[known][np.argsort(time_s[known], kind="stable")])
+def kind_of(name: str, passed: Floats, time_s: Floats) -> tuple[Kind, str | None]:
+    """Says what a column holds, and any doubt about it. A counter hardly ever falls."""
+    if name != "volume":
+        return cast("Kind", name), None
+    known = np.isfinite(passed + time_s)
+    steps_m3 = np.diff(passed[known][np.argsort(time_s[known], kind="stable")])
     rises, falls = (steps_m3 > 0).sum(), (steps_m3 < 0).sum()
     is_counter = rises > 4 * falls
     if falls > 1 and not is_counter:
@@ -46,3 +48,10 @@ def kind_of_volume(volumes_m3: Floats, time_s: Floats) -> tuple[Kind, str | None
     kind: Kind = "counter" if is_counter else "interval_volume"
     said = "a counter" if is_counter else "that of each interval"
     return kind, f"volume: taken as {said} (say so with --column {kind}=HEADING)"
+
+
+def is_flowing(kind: Kind, passed: Floats) -> Bools:
+    """Finds the rows with flow. A counter shows it by differing from a row beside."""
+    moves = np.abs(np.diff(passed)) > 0
+    flowing: Bools = np.r_[moves, False] | np.r_[False, moves] if kind == "counter" else passed != 0
+    return flowing

@@ -3,33 +3,34 @@
 import math
 from collections import Counter
 from pathlib import Path
-from typing import TextIO, cast
+from typing import TextIO
 
 import numpy as np
 
 from meterd.calc.energy.columns import ReadingColumns, Readings, open_readings
 from meterd.calc.energy.integration import Integrator
+from meterd.calc.energy.known_gas import KnownGas
 from meterd.calc.energy.learning import Learned, learn
 from meterd.calc.energy.options import CalcSettings
-from meterd.calc.energy.passage import Kind, kind_of_volume
+from meterd.calc.energy.passage import kind_of
 from meterd.errors import InputError
 from meterd.gas.arrays import Bools, Floats
-from meterd.gas.dew_point import DewLine
 from meterd.inference.analyser import Analyser
 from meterd.inference.conductivity import ConductivityAnalyser
-from meterd.inference.estimate import ANALYSIS, FAULT_LIKELIER, TIME, GasEstimate, GasSource
+from meterd.inference.estimate import FAULT_LIKELIER, TIME, GasEstimate
 from meterd.inference.instruments import Instruments
+from meterd.inference.model_source import ModelSource
 from meterd.inference.setup_mistakes import find_mistakes
 from meterd.metering.catalogue import PUBLISHED
 from meterd.metering.conversion import convert
-from meterd.metering.gas_quality.assumptions import FIXED_U95_PCT, on_gauge_pressure
+from meterd.metering.gas_quality.assumptions import on_gauge_pressure
 from meterd.metering.gas_quality.tracking import OUTSIDE_MODEL, TOO_UNCERTAIN
 from meterd.metering.monitors.liquids import CONDENSING, LIQUIDS
 from meterd.tables.analyses import read_analysis
 from meterd.tables.reader import Cells, Chunk, Table
 from meterd.tables.reasons import Reasons
 from meterd.tables.samples import read_samples
-from meterd.tables.writer import extend, number_cells, text_cells
+from meterd.tables.writer import Results, extend, rounded, text_cells
 
 _DECIMALS = 8
 # Assumed: how far weather and up to some 300 m of height take the air from the standard pressure.
@@ -52,7 +53,12 @@ def calculate(path: Path, out: TextIO, settings: CalcSettings) -> str:
             learned = learn(table, columns, _model_source(columns, settings), samples, settings)
     with open_readings(path, settings) as table:
         columns = ReadingColumns(table, settings)
-        return Calculation(columns, settings, learned, known).stream(table, out)
+        source: ModelSource | KnownGas
+        if known is None:
+            source = _model_source(columns, settings)
+        else:
+            source = KnownGas(known, settings.reference, _instruments(columns, settings))
+        return Calculation(columns, settings, learned, source).stream(table, out)
 
 
 def _check_options(path: Path, settings: CalcSettings) -> None:
@@ -80,9 +86,7 @@ def _instruments(columns: ReadingColumns, settings: CalcSettings) -> Instruments
     return stated.model_copy(update={"atmosphere_pa": pascal})
 
 
-def _model_source(
-    columns: ReadingColumns, settings: CalcSettings
-) -> Analyser | ConductivityAnalyser:
+def _model_source(columns: ReadingColumns, settings: CalcSettings) -> ModelSource:
     stated = _instruments(columns, settings)
     if columns.of_cell:
         return ConductivityAnalyser(settings.models or "conductivity", settings.reference, stated)
@@ -90,25 +94,17 @@ def _model_source(
 
 
 class Calculation:
-    """Works out each row's gas from its readings, unless the gas is `known`."""
+    """Works out each row's gas and its energy."""
 
     def __init__(
         self,
         columns: ReadingColumns,
         settings: CalcSettings,
         learned: Learned,
-        known: Floats | None,
+        source: ModelSource | KnownGas,
     ) -> None:
-        self._columns, self._learned, self._known = columns, learned, known
-        self._dew_line = None if known is None else DewLine.of(known.tolist())
-        self._source: GasSource
-        if known is None:
-            self._source = self._models = _model_source(columns, settings)
-        else:
-            from meterd.inference.analysed import AnalysedGas  # loads CoolProp
-
-            stated = _instruments(columns, settings)
-            self._source = AnalysedGas(settings.reference, FIXED_U95_PCT, stated)
+        self._columns, self._learned = columns, learned
+        self._source = source
         self._settings = settings
         self._integrator: Integrator | None = None
         self._passage_doubts = [columns.passage_doubt]
@@ -116,7 +112,7 @@ class Calculation:
     def stream(self, table: Table, out: TextIO) -> str:
         return self._summary(extend(table, self._results, out))
 
-    def _results(self, chunk: Chunk) -> dict[str, Cells]:
+    def _results(self, chunk: Chunk) -> Results:
         reasons = Reasons(chunk)
         read = self._columns.read(chunk, reasons)
         with np.errstate(all="ignore"):  # bad rows go through as NaN
@@ -124,11 +120,10 @@ class Calculation:
             if passage := self._columns.passage:
                 figures |= self._energy(gas, read, passage, reasons)
         bad = reasons.bad
-        results = {
-            name: number_cells(reasons.sound(values), _DECIMALS) for name, values in figures.items()
-        }
+        results = {name: rounded(reasons.sound(v), _DECIMALS) for name, v in figures.items()}
         last = {"energy_u95_pct": results.pop("energy_u95_pct")}
-        return results | {
+        return {
+            **results,
             "reference": [gas.reference.name] * len(chunk),
             "in_range": _labels(bad, "", gas.in_range, "true", "false"),
             "quality": _labels(bad, "bad", reasons.doubtful, "disturbed", "good"),
@@ -141,8 +136,6 @@ class Calculation:
         named = self._columns.source_readings(readings, reasons)
         if self._learned.sites:
             named[TIME] = np.where(reasons.bad, 0, read.time_s)
-        if self._known is not None:
-            named[ANALYSIS] = np.tile(self._known, (len(reasons.bad), 1))
         gas = self._source.estimate_named(named, self._learned.sites)
         figures = {q.key: getattr(gas, q.key) for q in PUBLISHED if q.origin == "estimate"}
         figures["energy_u95_pct"] = gas.energy_u95_pct
@@ -154,7 +147,7 @@ class Calculation:
         reasons.doubt(~gas.in_range & ~mistaken & ~faulty, f"gas: {OUTSIDE_MODEL}")
         if self._columns.of_cell and "hydrogen" in readings:
             reasons.doubt(readings["hydrogen"] > _TRACE_HYDROGEN, _CELL_HYDROGEN)
-        if line := self._dew_line:
+        if isinstance(self._source, KnownGas) and (line := self._source.dew_line):
             wet = line.surely_condenses(named["temperature_k"], named["pressure_pa"])
             reasons.doubt(wet, f"{LIQUIDS}: {CONDENSING}")
         if self._columns.assumes_atmosphere:
@@ -168,12 +161,12 @@ class Calculation:
     ) -> Bools:
         """Notes each row's mistake of setting up, and returns the rows that have one."""
         mistaken = np.zeros_like(reasons.bad)
-        if self._learned.vouched or self._known is not None:
+        if self._learned.vouched or isinstance(self._source, KnownGas):
             return mistaken
         gauge = self._columns.numeric["pressure"].gauge
         if self._learned.sites:  # all accepted against objections, which may be this mistake
-            gas = self._models.estimate_named(named)
-        mistakes = find_mistakes(self._models, named, gas, gauge=gauge)
+            gas = self._source.estimate_named(named)
+        mistakes = find_mistakes(self._source, named, gas, gauge=gauge)
         for mistake in filter(None, set(mistakes)):
             rows = np.array([one == mistake for one in mistakes])
             reasons.doubt(rows, f"{mistake.input}: {mistake.cause}")
@@ -187,10 +180,8 @@ class Calculation:
         energy_j_m3 = convert(gas, gas.z, readings["temperature"], readings["pressure"]).energy_j_m3
         passed = readings[passage]
         if self._columns.clock and not self._integrator:
-            kind = cast("Kind", passage)
-            if passage == "volume":
-                kind, doubt = kind_of_volume(reasons.sound(passed), time_s)
-                self._passage_doubts.append(doubt)
+            kind, doubt = kind_of(passage, reasons.sound(passed), time_s)
+            self._passage_doubts.append(doubt)
             max_flow_m3_s = self._settings.run.max_flow_m3_h / 3600
             self._integrator = Integrator(kind, self._settings.max_gap_s, max_flow_m3_s)
         for doubt in filter(None, self._passage_doubts):

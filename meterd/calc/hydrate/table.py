@@ -1,6 +1,7 @@
 """Streams a table of gases and states through the hydrate model."""
 
 from collections import defaultdict
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TextIO
@@ -11,27 +12,35 @@ from msgspec.structs import asdict
 from meterd.calc.hydrate.answers import Answers, Point, answer
 from meterd.calc.hydrate.options import BY_MASS, HydrateOptions
 from meterd.calc.hydrate.states import states
+from meterd.calc.rows import NO_STATE, StateColumns, quality_cells, summary
 from meterd.errors import InputError, unknown
 from meterd.gas.analysis import NoGasError
 from meterd.gas.arrays import Floats
 from meterd.gas.composition import COMPONENTS
 from meterd.gas.hydrate.inhibitors import INHIBITORS
 from meterd.inference.hydrate import HydrateModel
-from meterd.tables.brine import in_si
-from meterd.tables.columns import ColumnSpec, find_columns, header_score, with_headings
+from meterd.tables.columns import (
+    PRESSURE,
+    TEMPERATURE,
+    ColumnSpec,
+    find_columns,
+    header_score,
+    with_headings,
+)
 from meterd.tables.history import take_units
-from meterd.tables.labels import component_in, other_basis_in, refuse_other_basis
-from meterd.tables.numbers import NumberColumns
+from meterd.tables.labels import component_in, other_basis_in
 from meterd.tables.reader import Cells, Chunk, Table, open_table
-from meterd.tables.reasons import Reasons, blanks
+from meterd.tables.reasons import Reasons
 from meterd.tables.shares import Layout
-from meterd.tables.writer import extend, number_cells, text_cells
+from meterd.tables.writer import extend, number_cells
 
 _OTHER_NAMES = {"methanol": ("meoh",)}
 _optional = partial(ColumnSpec, required=False)
 _COLUMNS = (
-    _optional("temperature", "temperature", "temperature (°C)", ("temp", "t", "inlet temperature")),
-    _optional("pressure", "pressure", "pressure (bar)", ("press", "pres", "p", "inlet pressure")),
+    *(
+        replace(one, aliases=(*one.aliases, f"inlet {one.name}"), required=False)
+        for one in (TEMPERATURE, PRESSURE)
+    ),
     _optional("outlet_pressure", "pressure", "outlet pressure (bar)", ("downstream pressure",)),
     _optional("dew_point", "temperature", "dew point (°C)", ("water dew point",)),
     _optional("water_content", "fraction", "water content (ppm)", ("moisture",)),
@@ -55,50 +64,43 @@ def write_table(path: Path, out: TextIO, model: HydrateModel, options: HydrateOp
         take_units(table)
         rows = _CaseColumns(table, wanted, options)
         qualities = extend(table, partial(rows.results, model), out)
-    return f"Read {rows.headings}\nRows: {qualities['good']} good, {qualities['bad']} bad"
+    return summary(table, rows.read, qualities)
 
 
 class _CaseColumns:
     def __init__(self, table: Table, wanted: list[ColumnSpec], options: HydrateOptions) -> None:
-        self._header = table.header
-        self._numbers = NumberColumns(table.separator, options.decimal)
         self._columns = find_columns(wanted, [BY_MASS.sub("%", cell) for cell in table.header])
+        self._states = StateColumns(table, self._columns, options, optional=self._columns)
         self._options = options.model_copy(update={"dose": options.dosed(self._columns)})
         taken = [column.index for column in self._columns.values()]
         labels = ["" if index in taken else cell for index, cell in enumerate(table.header)]
         self._layout = Layout(labels, of_hydrates=True)
-        self._gas_columns = self._layout.columns
-        self.headings = ", ".join(repr(table.header[i]) for i in sorted(taken + self._gas_columns))
+        self.read = sorted(taken + self._layout.columns)
         self._reduces = "outlet_pressure" in self._columns or options.outlet_pressure is not None
         self._check(table)
 
     def _check(self, table: Table) -> None:
         options = self._options
-        if bool(self._gas_columns) == bool(options.gas):
+        if bool(self._layout.columns) == bool(options.gas):
             raise InputError("give the gas once: in columns such as CH4 and C2H6, or with --gas")
-        if not (
-            {"pressure", "temperature"} & self._columns.keys()
-            or options.pressure is not None
-            or options.temperature
-        ):
-            raise InputError("no column such as 'pressure (bar)' or 'temperature (°C)'")
+        is_given = options.pressure is not None or options.temperature is not None
+        if not (is_given or self._columns.keys() & {"pressure", "temperature"}):
+            raise InputError(NO_STATE)
         for name, column in self._columns.items():
-            heading = self._header[column.index]
+            heading = table.header[column.index]
             if name in INHIBITORS and column.unit and column.unit.symbol != "%":
                 raise InputError(f"column {heading!r}: give the strength in % by mass")
             if name == "water_content" and BY_MASS.search(heading):
                 raise InputError(f"column {heading!r}: give the water content in ppm by mole")
-        known = {*self._gas_columns, *(column.index for column in self._columns.values())}
-        for heading in (cell for index, cell in enumerate(self._header) if index not in known):
+        for heading in (cell for index, cell in enumerate(table.header) if index not in self.read):
             name = heading.partition("(")[0].strip()
             if BY_MASS.search(heading) or ("%" in heading and other_basis_in(heading)):
                 raise InputError(unknown("inhibitor", name, INHIBITORS))
-        if not self._layout.is_molar:
-            refuse_other_basis(table.title)
+        self._layout.refuse_other_basis(table.title)
 
     def results(self, model: HydrateModel, chunk: Chunk) -> dict[str, Cells]:
         reasons = Reasons(chunk)
-        gases, values = self._gases(chunk, reasons), self._values(chunk, reasons)
+        gases, values = self._gases(chunk, reasons), self._states.read(chunk, reasons)
         cases, outlet_pa = states(gases, values, self._options, reasons)
         columns: defaultdict[str, np.ndarray] = defaultdict(lambda: np.empty(len(chunk), object))
         for asked in np.array_split(np.flatnonzero(~reasons.bad), len(chunk) // _BLOCK_ROWS + 1):
@@ -111,8 +113,7 @@ class _CaseColumns:
         results: dict[str, Cells] = {
             name: np.where(reasons.bad, "", column).tolist() for name, column in columns.items()
         }
-        quality = np.where(reasons.bad, "bad", "good").tolist()
-        return results | {"quality": quality, "reason": text_cells(reasons.texts)}
+        return results | quality_cells(reasons)
 
     def _gases(self, chunk: Chunk, reasons: Reasons) -> Floats:
         if self._options.gas:
@@ -127,17 +128,6 @@ class _CaseColumns:
         for reason, rows in faults.items():
             reasons.reject(np.bincount(rows, minlength=len(chunk)) > 0, reason)
         return gases
-
-    def _values(self, chunk: Chunk, reasons: Reasons) -> dict[str, Floats]:
-        cells = {name: chunk.columns[column.index] for name, column in self._columns.items()}
-        values = {}
-        for name, written in self._numbers.read(cells).items():
-            reasons.reject(
-                np.isnan(written) & ~blanks(cells[name], written), f"{name}: not a number"
-            )
-            with np.errstate(over="ignore"):
-                values[name] = in_si(written, self._columns[name], self._options.atmosphere)
-        return values
 
     def _cells(self, answers: Answers) -> dict[str, Cells]:
         cells = self._point_cells(answers.line)

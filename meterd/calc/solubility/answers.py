@@ -8,6 +8,7 @@ from typing import TextIO
 import msgspec
 import numpy as np
 
+from meterd.calc.rows import NO_STATE, StateColumns, quality_cells, summary
 from meterd.calc.solubility.options import SolubilityOptions
 from meterd.errors import InputError
 from meterd.gas.arrays import Floats
@@ -15,12 +16,11 @@ from meterd.gas.reference import parse_reference
 from meterd.gas.solubility import Conditions, Dissolved, held
 from meterd.gas.units import unit
 from meterd.inference.solubility import PHYSICAL, SolubilityModel
-from meterd.tables.brine import CONDITIONS, find_brine_columns, in_si
+from meterd.tables.brine import CONDITIONS, find_brine_columns
 from meterd.tables.columns import header_score, with_headings
-from meterd.tables.numbers import NumberColumns
-from meterd.tables.reader import Cells, Chunk, open_table
-from meterd.tables.reasons import Reasons, blanks
-from meterd.tables.writer import extend, number_cells, text_cells
+from meterd.tables.reader import Chunk, open_table
+from meterd.tables.reasons import Reasons
+from meterd.tables.writer import Results, extend, rounded
 
 CAVEAT = (
     "At equilibrium, so an upper estimate: brine takes up gas slowly, and may hold some already."
@@ -59,8 +59,8 @@ def as_text(model: SolubilityModel, state: Conditions, options: SolubilityOption
         figures = _figures(dissolved, state, options)
         gj, mwh = (unit("energy", name).from_si(figures["energy_j"]) for name in ("GJ", "MWh"))
         reference = parse_reference(options.reference).name
-        lines["Gas in the brine"] = f"{_rounded(figures['base_volume_m3'])} m³ at {reference}"
-        lines["Gross energy"] = f"{_rounded(gj)} GJ, or {_rounded(mwh)} MWh"
+        lines["Gas in the brine"] = f"{_four_digits(figures['base_volume_m3'])} m³ at {reference}"
+        lines["Gross energy"] = f"{_four_digits(gj)} GJ, or {_four_digits(mwh)} MWh"
     lines["Model"] = options.models if trained else PHYSICAL
     if options.models != PHYSICAL and not trained:
         lines["Model"] += f", as {options.models} does not cover this state"
@@ -75,44 +75,35 @@ def write_table(path: Path, out: TextIO, model: SolubilityModel, options: Solubi
     with open_table(path, partial(header_score, wanted)) as table:
         columns = find_brine_columns(wanted, table.header)
         if not columns:
-            raise InputError("no column such as 'pressure (bar)' or 'temperature (°C)'")
-        numbers = NumberColumns(table.separator, options.decimal)
+            raise InputError(NO_STATE)
+        states = StateColumns(table, columns, options, optional=given)
 
-        def results(chunk: Chunk) -> dict[str, Cells]:
+        def results(chunk: Chunk) -> Results:
             reasons = Reasons(chunk)
-            cells = {name: chunk.columns[column.index] for name, column in columns.items()}
             values = {one.name: np.full(len(chunk), given.get(one.name, 0.0)) for one in CONDITIONS}
-            for name, written in numbers.read(cells).items():
-                stands_in = blanks(cells[name], written) & (name in given)
-                reasons.reject(np.isnan(written) & ~stands_in, f"{name}: not a number")
-                read = in_si(written, columns[name], options.atmosphere)
-                values[name] = np.where(stands_in, values[name], read)
-            return _cells(model, Conditions(*values.values()), reasons, options)
+            for name, read in states.read(chunk, reasons).items():
+                values[name] = np.where(np.isnan(read), values[name], read)
+            return _results(model, Conditions(*values.values()), reasons, options)
 
         qualities = extend(table, results, out)
-    headings = ", ".join(repr(table.header[column.index]) for column in columns.values())
-    return f"Read {headings}\nRows: {qualities['good']} good, {qualities['bad']} bad\n{CAVEAT}"
+    read = (column.index for column in columns.values())
+    return f"{summary(table, read, qualities)}\n{CAVEAT}"
 
 
 @np.errstate(all="ignore")
-def _cells(
+def _results(
     model: SolubilityModel, states: Conditions, reasons: Reasons, options: SolubilityOptions
-) -> dict[str, Cells]:
+) -> Results:
     legible = ~reasons.bad
     for rule, met in states.requirements().items():
         reasons.reject(legible & ~met, rule)
     dissolved, trained = model.answer(states)
-    cells = {
-        name: number_cells(
-            np.where(reasons.bad, np.nan, values), 0 if name == "energy_j" else _DECIMALS
-        )
+    figures = {
+        name: rounded(reasons.sound(values), 0 if name == "energy_j" else _DECIMALS)
         for name, values in _figures(dissolved, states, options).items()
     }
-    return cells | {
-        "model": np.select([reasons.bad, trained], ["", _TRAINED], PHYSICAL).tolist(),
-        "quality": np.where(reasons.bad, "bad", "good").tolist(),
-        "reason": text_cells(reasons.texts),
-    }
+    models = np.select([reasons.bad, trained], ["", _TRAINED], PHYSICAL).tolist()
+    return {**figures, "model": models, **quality_cells(reasons)}
 
 
 def _figures(
@@ -130,6 +121,6 @@ def _figures(
     return figures
 
 
-def _rounded(value: Floats) -> str:
-    """Formats a number to four significant digits, with no exponent."""
+def _four_digits(value: Floats) -> str:
+    """Formats a number with no exponent."""
     return f"{float(f'{value:.4g}'):,.12g}"

@@ -98,6 +98,24 @@ def test_an_analysis_needs_a_sound_row_with_flow_near_it(calc):
     assert "0 of 2 used" in summary
 
 
+@pytest.mark.parametrize(
+    ("heading", "volumes"),
+    [
+        ("counter (m3)", [0, 9, 18, 27, 27, 27, 27, 27, 27]),
+        ("volume (m3)", [0, 9, 18, 27, 27, 27, 27, 27, 27]),
+        ("volume (m3)", [9, 8, 9, 7, 0, 0, 0, 0, 0]),
+        ("hourly volume (m3)", [9, 9, 9, 9, 0, 0, 0, 0, 0]),
+    ],
+)
+def test_a_volume_shows_the_rows_with_no_flow_too(calc, heading, volumes):
+    header, *rows = export(*[read(gas())] * len(volumes)).splitlines()
+    lines = [f"{row[:-1]}{volume}" for row, volume in zip(rows, volumes, strict=True)]
+    text = "\n".join([header.replace("flow (m3/s)", heading), *lines])
+    _, summary = calc(text, analyses=laboratory((1, gas()), (6, gas())))
+    assert "('C6') left out: No sound row" in summary
+    assert "1 of 2 used" in summary
+
+
 def test_an_analysis_clears_a_gas_that_looks_like_a_mistake(calc):
     poor = gas(nitrogen=0.12)
     text = export(read(poor, 1, 5e6))

@@ -129,6 +129,11 @@ def test_a_column_can_be_chosen(calc):
         assert calc(text, columns=[choice])[0][HEAT] == calc(CLEAN)[0][HEAT]
 
 
+def test_a_choice_that_would_have_no_effect_is_refused(calc):
+    with pytest.raises(InputError, match="hot_conductivity has no use"):
+        calc(CLEAN, columns=["hot_conductivity=x"])
+
+
 def test_bad_rows_get_a_reason_and_no_results(calc):
     reasons = {
         "293.15,,2.8395,428.08": "pressure: empty",
