@@ -30,7 +30,7 @@ class Diagnosis(NamedTuple):
 
 
 def poll_once(device: DeviceSettings, bus: Bus) -> tuple[Poll, Mapping[str, int]]:
-    """With the device's status words."""
+    """Reads a device, and gives its status words too."""
     reader = Reader(device)
     try:
         return Poll(0.0, *reader.read(bus, busy_s=MOST_BUSY_S), reader.analysis), reader.words
@@ -42,11 +42,8 @@ def diagnose(config: Config, trial: Trial, buses: Mapping[str, Bus]) -> Diagnosi
     devices = {name: config.devices[name] for name in trial.devices}
     polls = {key: poll_once(device, buses[device.bus])[0] for key, device in devices.items()}
     outcome, faults = trial.outcome(polls), trial.faults(polls)
-    doubt = (
-        _suspected_cause(config, trial, polls)
-        if faults.keys() <= {"gas", CALORIFIC_VALUE}
-        else None
-    )
+    inputs_are_sound = faults.keys() <= {"gas", CALORIFIC_VALUE}
+    doubt = _suspected_cause(config, trial, polls) if inputs_are_sound else None
     if not faults:
         return Diagnosis(polls, outcome, faults, [], [], doubt)
     tried = [

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from meterd.commissioning import barometers, capture
-from meterd.commissioning.counters import compare_counters
+from meterd.commissioning.counters import Verdict, compare_counters
 from meterd.commissioning.diagnosis import diagnose, poll_once
 from meterd.commissioning.line import Line
 from meterd.commissioning.text import diagnosis_text, paths_text, readings_text
@@ -49,7 +49,9 @@ def probe_device(line: Line, device: DeviceSettings, watch_s: float, record: Pat
     if not line.round_trips_s:
         print(f"\n{line.silence_advice}{' Nothing was recorded.' if record else ''}")
         return False
-    paths = _show_paths(name, device, recorder, PathSettings(), "\n{}")
+    paths, text = _read_paths(name, device, recorder, PathSettings())
+    if text:
+        print(f"\n{text}")
     if record:
         capture.save(capture.capture_of(device, recorder, poll, paths, status_words), record)
         print(f"\nRecorded in {record}. Add what the display shows to its note.")
@@ -59,15 +61,14 @@ def probe_device(line: Line, device: DeviceSettings, watch_s: float, record: Pat
     return not poll.faults and (not counter or counter.sound)
 
 
-def _show_paths(
-    name: str, device: DeviceSettings, bus: Bus, limits: PathSettings, spaced: str
-) -> PathReadings | str | None:
+def _read_paths(
+    name: str, device: DeviceSettings, bus: Bus, limits: PathSettings
+) -> tuple[PathReadings | str | None, str]:
     """Paths do not fail a probe: the daemon judges their means, as one reading is noisy."""
     if (paths := device.map.paths) is None:
-        return None
+        return None, ""
     read = PathReader(name, device, paths).read_all(bus)
-    print(spaced.format(paths_text(name, read, paths.layout.groups, limits.max_deviation_pct)))
-    return read
+    return read, paths_text(name, read, paths.layout.groups, limits.max_deviation_pct)
 
 
 def probe_units(line: Line, request: Request, units: range) -> bool:
@@ -94,10 +95,10 @@ def probe_runs(
     expected_j_m3: float | None,
 ) -> bool:
     trials = [Trial(config, name, expected_j_m3) for name in chosen("run", only, config.runs)]
-    used = {config.devices[name].bus for trial in trials for name in trial.devices}
     runs = [trial.run for trial in trials]
     air = barometers.named(config, runs)
-    used |= {config.devices[name].bus for name in air}
+    devices = [*air, *(name for trial in trials for name in trial.devices)]
+    used = {config.devices[name].bus for name in devices}
     # Nothing locks a converter, and the daemon could take a reply to the probe for its own.
     shared = sorted(name for name in used if config.buses[name].scheme == "rtu+tcp")
     if shared and is_running(config.site.state_dir):
@@ -120,20 +121,28 @@ def probe_runs(
         meters = {name: config.devices[name] for name in (config.runs[r.name].flow for r in runs)}
         counters = compare_counters({n: (d, lines[d.bus]) for n, d in meters.items()}, watch_s)
         for trial in trials:
-            found, flow = diagnose(config, trial, lines), config.runs[trial.run.name].flow
-            if (counter := counters.get(flow)) and not counter.sound:
-                found = found._replace(counter_fault=f"{flow}: {counter.text}")
-            print(diagnosis_text(trial.run, found), end="\n\n", flush=True)
-            if counter and counter.sound:
-                print(f"Counter of {flow}: {counter.text}\n")
-            if (meter := trial.run.paths) and found.polls[meter.device].values:
-                device = config.devices[meter.device]
-                limits = trial.run.settings.paths
-                _show_paths(meter.device, device, lines[device.bus], limits, "{}\n")
-            plausible &= found.plausible
+            flow = config.runs[trial.run.name].flow
+            plausible &= _probe_run(config, trial, lines, flow, counters.get(flow))
         for name, line in lines.items():
             print(f"Bus {name}: {line.summary()}")
     return plausible
+
+
+def _probe_run(
+    config: Config, trial: Trial, lines: Mapping[str, Line], flow: str, counter: Verdict | None
+) -> bool:
+    """Judges one run, given what was found of the counter in its flowmeter."""
+    found = diagnose(config, trial, lines)
+    if counter and not counter.sound:
+        found = found._replace(counter_fault=f"{flow}: {counter.text}")
+    print(diagnosis_text(trial.run, found), end="\n\n", flush=True)
+    if counter and counter.sound:
+        print(f"Counter of {flow}: {counter.text}\n")
+    if (meter := trial.run.paths) and found.polls[meter.device].values:
+        device = config.devices[meter.device]
+        _, text = _read_paths(meter.device, device, lines[device.bus], trial.run.settings.paths)
+        print(text, end="\n\n")
+    return found.plausible
 
 
 def _probe_barometers(

@@ -15,9 +15,8 @@ from meterd.gas.units import ATMOSPHERE_PA
 from meterd.inference.instruments import Instruments
 from meterd.simulator.scenario import EXAMPLE_GAS
 
-TURNAROUND_S = 0.02  # assumed for each request: the device's delay, and the adapter's
-# Modbus over Serial Line 1.02, section 2.5.1.
-_CRC_BYTES = 2
+_TURNAROUND_S = 0.02  # assumed for each request: the device's delay, and the adapter's
+_CRC_BYTES = 2  # Modbus over Serial Line 1.02, section 2.5.1
 
 
 class Remark(NamedTuple):
@@ -97,13 +96,13 @@ def _fit(config: Config, key: str, bus: BusSettings, devices: list[DeviceSetting
     each_s = [_least_s(bus, reader) for reader in readers]
     count = sum(len(reader.requests) for reader in readers)
     least_s, cycle_s = sum(each_s), config.site.cycle_s
-    likely_s = least_s + count * TURNAROUND_S
+    likely_s = least_s + count * _TURNAROUND_S
     requests = f"{count} requests" if count > 1 else f"{count} request"
     speed = f" at {bus.baud} baud" if bus.has_baud else ""
     sums = (
         f"{requests}{speed}: "
         f"{1e3 * least_s:.0f} ms of frames, gaps and pauses, or {1e3 * likely_s:.0f} ms with "
-        f"{1e3 * TURNAROUND_S:.0f} ms allowed for each turnaround"
+        f"{1e3 * _TURNAROUND_S:.0f} ms allowed for each turnaround"
     )
     if likely_s <= cycle_s:
         return Remark("note", key, f"fits the cycle of {cycle_s:g} s. {sums}")
@@ -112,7 +111,8 @@ def _fit(config: Config, key: str, bus: BusSettings, devices: list[DeviceSetting
         return Remark("warning", key, f"may not fit the cycle of {cycle_s:g} s. {sums}. {advice}")
     verdict = f"cannot fit the cycle of {cycle_s:g} s"
     # The device that is being read has waited at least for all the others.
-    if least_s - max(each_s) > (max_age_s := plan_site(config, "").max_age_s):
+    no_runs = config.model_copy(update={"runs": {}, "stations": {}})  # as planning them is slow
+    if least_s - max(each_s) > (max_age_s := plan_site(no_runs, "").max_age_s):
         stale = f"some reading would always be stale, at over {max_age_s:g} s old"
         return Remark("error", key, f"{verdict}, and {stale}. {sums}. {advice}")
     return Remark("problem", key, f"{verdict}, so readings would be reused. {sums}. {advice}")

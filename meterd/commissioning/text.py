@@ -110,7 +110,6 @@ def _verdict(found: Diagnosis) -> Iterator[str]:
         if found.outcome.sample.inputs.values["pressure_pa"] > _GAUGE_HIDES_PA:
             yield "At this pressure, gauge taken for absolute can go unseen: check the transmitter."
         return
-    leads = [] if found.doubt else found.leads
     yield "Not plausible:"
     yield from (f"  {name}: {why}" for name, why in found.faults.items())
     if found.cures:
@@ -126,6 +125,7 @@ def _verdict(found: Diagnosis) -> Iterator[str]:
     elif found.faults.keys() & {"gas", CALORIFIC_VALUE}:
         yield "No one mistake of gauge pressure, unit, byte order or address explains it."
         yield "Compare each reading with its instrument's display, and check for hydrogen."
-    yield from (f"  {correction.cause}" for correction in found.cures or leads)
+    named = found.cures or ([] if found.doubt else found.leads)
+    yield from (f"  {correction.cause}" for correction in named)
     if CALORIFIC_VALUE in found.faults:
         yield "The expected value must be the gross one, at the site's reference conditions."

@@ -27,7 +27,7 @@ def run_demo(duration_s: float | None) -> None:
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         config = Path(stack.enter_context(TemporaryDirectory(prefix="meterd-demo-")), "meterd.toml")
         port = stack.enter_context(embedded_broker())
-        station = Station(story.scenario(), clock)
+        station = Station(story.scenario(duration_s), clock)
         bus_url = stack.enter_context(serve_tcp(station)).url
         page_port, modbus_port = free_port(), free_port()
         config.write_text(story.metering(port, bus_url) + story.servers(page_port, modbus_port))

@@ -4,7 +4,7 @@ from meterd.simulator.scenario import Scenario
 
 SITE, RUN, REFERENCE = "demo", "main", "15/15"
 _ROUND_S = 120
-_ROUNDS = 720
+_LONGEST_S = 86_400  # then the line stays as it is
 
 _LEAN = {
     "methane": 0.952,
@@ -72,9 +72,11 @@ listen = {modbus_port}
 """
 
 
-def scenario() -> Scenario:
+def scenario(duration_s: float | None = None) -> Scenario:
+    rounds = int(min(duration_s or _LONGEST_S, _LONGEST_S) // _ROUND_S) + 1
+
     def repeated(*points: tuple[float, object]) -> list[tuple[float, object]]:
-        return [(n * _ROUND_S + at_s, value) for n in range(_ROUNDS) for at_s, value in points]
+        return [(n * _ROUND_S + at_s, value) for n in range(rounds) for at_s, value in points]
 
     run = {
         "flow_m3_h": repeated((0, 2000), (40, 2300), (80, 1900)),

@@ -94,7 +94,13 @@ def in_si(values: Floats, column: Column, atmosphere_pa: float = ATMOSPHERE_PA) 
 
 def header_score(wanted: Sequence[ColumnSpec], cells: Cells) -> int:
     """How many of the wanted columns a row names, as a score for `open_table`."""
-    named = {next((i for i, cell in enumerate(cells) if one.split(cell)), None) for one in wanted}
+    every = list(enumerate(cells))
+    # Most rows that are tried are of numbers, and each name of meterd's own starts with a letter.
+    worded = [(at, cell) for at, cell in every if cell.lstrip("_")[:1].isalpha()]
+    named = {
+        next((at for at, cell in (every if one.heading else worded) if one.split(cell)), None)
+        for one in wanted
+    }
     return len(named - {None})
 
 

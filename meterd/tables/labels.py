@@ -189,10 +189,14 @@ def may_be_share_of(component: str, label: str) -> bool:
     """Whether a label could give a share of a component, as `xH2 (%)` does of hydrogen."""
     if found := component_in(label):
         return found.term.name == component
+    text = plain(label)
+    return bool(re.search("%|mol|ppm|frac", text) and re.search(_any_name_of(component), text))
+
+
+def _any_name_of(component: str) -> str:
     formula, *words = map(plain, spellings_of(component))
     named = rf"(?<![a-z]{{2}}){formula}(?![a-z\d])|(?<![a-z])(?:{'|'.join([component, *words])})"
-    text = plain(label)
-    return bool(re.search(named.replace("_", "."), text) and re.search("%|mol|ppm|frac", text))
+    return named.replace("_", ".")
 
 
 def components_in(cells: Cells) -> set[str]:

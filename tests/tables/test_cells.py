@@ -2,6 +2,7 @@
 
 import csv
 import math
+from itertools import product
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -23,7 +24,9 @@ def test_decimal_commas_are_quoted_and_a_formula_among_them_is_not_run():
     assert text_cells(["-4,5", "-4,5+A1"]) == ['"-4,5"', '"\'-4,5+A1"']
 
 
-@given(st.from_regex(r"-?[0-9]{0,4}[.,]?[0-9]{0,4}", fullmatch=True))
-def test_a_cell_proves_a_mark_if_no_other_fits(cell):
-    fitting = [mark for mark in ".," if not math.isnan(parse_number(cell, mark))]
-    assert evident_mark([cell]) == (fitting[0] if len(fitting) == 1 else None)
+def test_a_cell_proves_a_mark_if_no_other_fits():
+    digits = ["".join(some) for count in range(5) for some in product("019", repeat=count)]
+    decimals = ["5" * count for count in range(5)] + ["0" * count for count in range(1, 5)]
+    for cell in map("".join, product(["", "-"], digits, ["", ".", ","], decimals)):
+        fitting = [mark for mark in ".," if not math.isnan(parse_number(cell, mark))]
+        assert evident_mark([cell]) == (fitting[0] if len(fitting) == 1 else None), cell
