@@ -5,8 +5,9 @@ from meterd.testing import Bench
 
 
 def test_within_a_minute_the_gas_changes_and_the_alarm_rises(tmp_path):
+    names = {"site": story.SITE, "run": story.RUN, "reference": story.REFERENCE}
     config = tmp_path / "meterd.toml"
-    config.write_text(story.metering(broker_port=1, bus_url="fake://"))
+    config.write_text(story.CONFIG.format(**names, broker_port=1, bus_url="fake://"))
     with Bench(config, story.scenario(duration_s=60)) as site:
         first = site.live()
         assert site.broker.retained("main/alarms/hydrate")["state"] == "normal"

@@ -29,8 +29,11 @@ def run_demo(duration_s: float | None) -> None:
         port = stack.enter_context(embedded_broker())
         station = Station(story.scenario(duration_s), clock)
         bus_url = stack.enter_context(serve_tcp(station)).url
+        names = {"site": story.SITE, "run": story.RUN, "reference": story.REFERENCE}
         page_port, modbus_port = free_port(), free_port()
-        config.write_text(story.metering(port, bus_url) + story.servers(page_port, modbus_port))
+        metering = story.CONFIG.format(**names, broker_port=port, bus_url=bus_url)
+        servers = story.SERVERS_CONFIG.format(page_port=page_port, modbus_port=modbus_port)
+        config.write_text(metering + servers)
         watcher = stack.enter_context(closing(Watcher(port, station, clock)))
         daemon = stack.enter_context(_daemon(config))
 

@@ -31,13 +31,11 @@ OUTLINE = "Richer gas arrives after 10 s, and a cold spell after 25 s. It repeat
 
 MBPOLL_OPTIONS = "-0 -r 24 -c 2 -t 4:float -B"  # the energy rate and its uncertainty
 
-
-def metering(broker_port: int, bus_url: str) -> str:
-    return f"""
+CONFIG = """
 [site]
-name = "{SITE}"
+name = "{site}"
 state_dir = "state"
-reference = "{REFERENCE}"
+reference = "{reference}"
 commit_interval_s = 1
 
 [mqtt]
@@ -53,17 +51,14 @@ tt1 = {{ bus = "field", unit = 2, driver = "generic-temperature" }}
 ft1 = {{ bus = "field", unit = 3, driver = "generic-ultrasonic" }}
 dt1 = {{ bus = "field", unit = 4, driver = "generic-density" }}
 
-[runs.{RUN}]
+[runs.{run}]
 pressure = "pt1"
 temperature = "tt1"
 flow = "ft1"
 sound_speed = "ft1"
 density = "dt1"
 """
-
-
-def servers(page_port: int, modbus_port: int) -> str:
-    return f"""
+SERVERS_CONFIG = """
 [http]
 listen = {page_port}
 
