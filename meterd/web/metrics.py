@@ -1,11 +1,10 @@
-"""`/metrics`. A value that is unknown or no longer current is left out."""
+"""`/metrics`, in Prometheus's text format. A value that is unknown or not current is left out.
+
+prometheus_client is not used because it takes three times as long, which the cycle would share.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, get_args
-
-from msgspec import Struct
-from prometheus_client import generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from meterd.metering.alarms import SEVERITY
 from meterd.metering.catalogue import AMOUNTS, COMPARED, HYDRATE_MARGIN, PUBLISHED
@@ -23,13 +22,6 @@ _GAUGES = [quantity for quantity in PUBLISHED if quantity.label and quantity is 
 _NAMES = {"z": "compression_factor"}
 _COMPARED_KEYS = {quantity.key for quantity in COMPARED}
 _ERRORS = ("no_reply", "garbled", "refused", "unusable")
-
-
-class _Scrape(Struct):
-    families: list[Metric]
-
-    def collect(self) -> list[Metric]:
-        return self.families
 
 
 class _Group(NamedTuple):
@@ -66,7 +58,7 @@ def exposition(snapshot: Snapshot, now_s: float) -> bytes:
         if stations := snapshot.stations:
             families.append(_qualities(_Group("station_", "station", stations)))
         families += [*_runs(snapshot), *_alarms(snapshot), *_site(snapshot), *_devices(snapshot)]
-    return generate_latest(_Scrape(families))
+    return "".join(families).encode()
 
 
 def _name(quantity: Quantity) -> str:
@@ -82,7 +74,7 @@ def _name_in(group: _Group, quantity: Quantity) -> str:
     return group.prefix + ("own_" if taken else "") + _name(quantity)
 
 
-def _totals(group: _Group) -> Iterator[Metric]:
+def _totals(group: _Group) -> Iterator[str]:
     for amount in AMOUNTS:
         for prefix, suffix, text in (
             ("", "", "All that was counted, as stored"),
@@ -98,7 +90,7 @@ def _totals(group: _Group) -> Iterator[Metric]:
             )
 
 
-def _quantities(group: _Group) -> Iterator[Metric]:
+def _quantities(group: _Group) -> Iterator[str]:
     for quantity in _GAUGES:
         if quantity.key in _COMPARED_KEYS and group.prefix != "check_":
             continue
@@ -108,7 +100,7 @@ def _quantities(group: _Group) -> Iterator[Metric]:
         yield _gauge(_name_in(group, quantity), text, [group.label], samples)
 
 
-def _qualities(group: _Group) -> Metric:
+def _qualities(group: _Group) -> str:
     samples = (
         ([name, quality], run.sample.quality == quality)
         for name, run in group.labelled()
@@ -118,7 +110,7 @@ def _qualities(group: _Group) -> Metric:
     return _gauge(f"{group.prefix}quality", text, [group.label, "quality"], samples)
 
 
-def _runs(snapshot: Snapshot) -> Iterator[Metric]:
+def _runs(snapshot: Snapshot) -> Iterator[str]:
     runs = snapshot.runs
     yield _qualities(_Group("", "run", runs))
     facts = (([name, run.reference, run.checks or ""], 1) for name, run in runs.items())
@@ -132,7 +124,7 @@ def _runs(snapshot: Snapshot) -> Iterator[Metric]:
     yield _gauge("hydrate_margin_kelvin", "Above the hydrate limit", ["run", "point"], margins)
 
 
-def _alarms(snapshot: Snapshot) -> Iterator[Metric]:
+def _alarms(snapshot: Snapshot) -> Iterator[str]:
     owners = {"": snapshot.state.alarms} | {name: run.alarms for name, run in snapshot.runs.items()}
     alarms = [([run, name], alarm) for run, own in owners.items() for name, alarm in own.items()]
     labels = ["run", "alarm"]
@@ -145,7 +137,7 @@ def _alarms(snapshot: Snapshot) -> Iterator[Metric]:
     yield _gauge("alarm_acknowledged", "0 while it awaits acknowledgement", labels, acknowledged)
 
 
-def _site(snapshot: Snapshot) -> Iterator[Metric]:
+def _site(snapshot: Snapshot) -> Iterator[str]:
     health = snapshot.health
     for name, text, value in (
         ("broker_connected", "1 while the broker is reached", health.broker_problem is None),
@@ -162,7 +154,7 @@ def _site(snapshot: Snapshot) -> Iterator[Metric]:
         yield _counter(name, text, [], [([], count)])
 
 
-def _devices(snapshot: Snapshot) -> Iterator[Metric]:
+def _devices(snapshot: Snapshot) -> Iterator[str]:
     devices, labels = snapshot.devices.items(), ["device"]
     online = (([name], device.online) for name, device in devices)
     yield _gauge("device_online", "1 if it answered its last poll", labels, online)
@@ -173,16 +165,24 @@ def _devices(snapshot: Snapshot) -> Iterator[Metric]:
     yield _counter("device_errors", "Attempts with a problem", [*labels, "kind"], errors)
 
 
-def _gauge(name: str, text: str, labels: list[str], samples: _Samples) -> Metric:
-    return _filled(GaugeMetricFamily(f"meterd_{name}", text, labels=labels), samples)
+def _gauge(name: str, text: str, labels: list[str], samples: _Samples) -> str:
+    return _family("gauge", f"meterd_{name}", text, labels, samples)
 
 
-def _counter(name: str, text: str, labels: list[str], samples: _Samples) -> Metric:
-    return _filled(CounterMetricFamily(f"meterd_{name}", text, labels=labels), samples)
+def _counter(name: str, text: str, labels: list[str], samples: _Samples) -> str:
+    return _family("counter", f"meterd_{name}_total", text, labels, samples)
 
 
-def _filled(family: GaugeMetricFamily | CounterMetricFamily, samples: _Samples) -> Metric:
-    for labels, value in samples:
-        if value is not None:
-            family.add_metric(labels, float(value))
-    return family
+def _family(kind: str, name: str, text: str, labels: list[str], samples: _Samples) -> str:
+    pairs = ",".join(f'{label}="{{{labels.index(label)}}}"' for label in sorted(labels))
+    series = (name + "{{" + pairs + "}}" if labels else name).format
+    lines = [
+        f"{series(*map(_escaped, values))} {float(value)!r}\n"
+        for values, value in samples
+        if value is not None
+    ]
+    return f"# HELP {name} {text}\n# TYPE {name} {kind}\n{''.join(lines)}"
+
+
+def _escaped(value: str) -> str:
+    return value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")

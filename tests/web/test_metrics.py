@@ -1,7 +1,9 @@
 """The exposition is sound, and says what the topics say."""
 
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
+from meterd.web.metrics import _gauge
 from tests.support import LEAN
 from tests.web.prometheus import promtool, samples_of, selector, text_of, whole_site
 
@@ -101,3 +103,9 @@ def test_promtool_objects_only_to_the_kilogram(site):
     done = promtool("check", "metrics", input=text_of(site))
     complaints = {line.partition(" ")[2] for line in (done.stdout + done.stderr).splitlines()}
     assert complaints == {'use base unit "grams" instead of "kilograms"'}
+
+
+def test_a_label_stays_text():
+    name = 'a"} 1\n\\n {0} Süd'
+    (family,) = text_string_to_metric_families(_gauge("x", "X", ["run"], [([name], 1.5)]))
+    assert [(sample.labels, sample.value) for sample in family.samples] == [({"run": name}, 1.5)]
