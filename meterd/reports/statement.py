@@ -97,7 +97,7 @@ class Statements:
         start, end = choose_months(self._calendar, first, last, self._sources.latest_ms)
         found = [
             self.of(name, month)
-            for name in self._sources.chosen(run)
+            for name in self._sources.choose(run)
             for month in _months(*self._sources.extent(name, start, end))
         ]
         if not found:

@@ -59,15 +59,15 @@ class Sources:
         self.stored_ms, self.latest_ms = stored_and_latest_ms(state, state.runs)
         self._closings = state.closings
         self.late: set[tuple[str, date]] = set()  # records dated in a month that was closed before
-        self._booked: defaultdict[tuple[str, str | None], list[Adjustment]] = defaultdict(list)
+        self._only: str | None = None
         self._read: dict[tuple[str, date], dict[date, list[PeriodRecord]]] = {}
-        self.month = cache(self._month)
-        for one in adjustments.load(database):
-            self._booked[one.month, one.run].append(one)
-            self._booked[one.month, None].append(one)
+        self.month, self._booked = cache(self._month), cache(self._load_booked)
 
-    def chosen(self, run: str | None) -> list[str]:
-        return chosen_runs(run, self._runs)
+    def choose(self, run: str | None) -> list[str]:
+        """Gives the runs that a name stands for. For one run, only its adjustments are read."""
+        names = chosen_runs(run, self._runs)
+        self._only = names[0] if len(names) == 1 and not is_station(names[0]) else None
+        return names
 
     def reference(self, run: str) -> str:
         return self._runs[run].reference
@@ -77,11 +77,12 @@ class Sources:
 
     def shares(self, run: str, month: Month) -> Iterator[tuple[Adjustment, Flows]]:
         """Lists the adjustments booked to a month, with what each adds to a run or station."""
+        booked = self._booked(run if run == self._only else None)
         if not is_station(run):
-            own = self._booked.get((month.name, run), [])
+            own = booked.get((month.name, run), [])
             yield from ((one, Flows(one.forward, one.reverse)) for one in own)
             return
-        for one in self._booked.get((month.name, None), []):
+        for one in booked.get((month.name, None), []):
             if (amounts := self._share(run, one)) is not None:
                 yield one, amounts
 
@@ -146,6 +147,14 @@ class Sources:
             sign = sum(_sign(p, adjustment.run, piece.start_ms, piece.end_ms) for p in periods)
             amounts += Flows(piece.forward.times(sign), piece.reverse.times(sign))
         return amounts
+
+    def _load_booked(self, run: str | None) -> dict[tuple[str, str | None], list[Adjustment]]:
+        """Files a run's adjustments, or all, by month and run, and by month and None."""
+        booked: defaultdict[tuple[str, str | None], list[Adjustment]] = defaultdict(list)
+        for one in adjustments.load(self._database, run):
+            booked[one.month, one.run].append(one)
+            booked[one.month, None].append(one)
+        return booked
 
     def _month(self, day: date) -> Month:
         first = day.replace(day=1)

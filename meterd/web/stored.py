@@ -13,6 +13,7 @@ from meterd.auditing.words import entry_in_words
 from meterd.errors import InputError, require_known
 from meterd.metering.catalogue import ENERGY
 from meterd.metering.instant import to_datetime, to_wall_ms
+from meterd.metering.stations.names import is_station
 from meterd.metering.totals.calendar import HOUR_MS, MINUTE_MS, Span
 from meterd.outputs.display import UNKNOWN
 from meterd.outputs.snapshot import Snapshot
@@ -68,7 +69,7 @@ def adjustments(database: sqlite3.Connection, snapshot: Snapshot, name: str) -> 
     """Lists each correction once, whatever the number of its days, the newest first."""
     runs, energy = members(snapshot, name), snapshot.units.of(ENERGY)
     by_number = defaultdict(list)
-    for one in load_adjustments(database):
+    for one in load_adjustments(database, None if is_station(name) else name):
         if one.run in runs:
             by_number[one.number, one.run].append(one)
     undone = {days[0].reverses: number for (number, _), days in by_number.items()}

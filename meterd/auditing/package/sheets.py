@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from io import StringIO
 from typing import Any
 
@@ -24,6 +24,8 @@ from meterd.tables.writer import write_rows
 
 _Rows = Iterator[Sequence[object]]  # the first is the header
 
+# A record starts when the one before it ends, and all runs have the same times.
+_time = lru_cache(maxsize=10_000)(iso_time)
 _ALL_WAYS, _WAYS = Totals.__struct_fields__, ("forward", "reverse")
 
 
@@ -71,7 +73,7 @@ def _records(contents: Contents, span: Span) -> _Rows:
         period, passed = record.period, record.period.accumulation
         yield [
             *(record.run, period.number, calendar.gas_day(period.start_ms)),
-            *(iso_time(period.start_ms), iso_time(period.end_ms), record.reference),
+            *(_time(period.start_ms), _time(period.end_ms), record.reference),
             *(" ".join(sorted(passed.flags)), record.configuration_hash, record.models_hash),
             *_amounts(*astuple(passed.totals)),
             *(passed.duration_s, passed.flow_s, passed.uncounted_s),
@@ -95,7 +97,7 @@ def _segments(contents: Contents) -> _Rows:
     yield [*labels.split(), *(f"instrument_{i}" for i in inputs), *_amount_keys(_WAYS), *readings]
     for record, part in parts:
         period = record.period
-        start, end = iso_time(period.start_ms), iso_time(period.end_ms)
+        start, end = _time(period.start_ms), _time(period.end_ms)
         in_force = _in_force(analyses[record.run], part.analysis, start, end)
         certificates = (one.analysis.certificate for name, one in in_force if name == part.analysis)
         replaced = {name for at, name in replacements[record.run] if start <= at < end}
