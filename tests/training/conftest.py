@@ -6,9 +6,13 @@ from meterd.training.gases import samples
 
 
 @pytest.fixture
-def quarter_size(monkeypatch):
-    """Shrinks a quick run. Only a site's gain over the default set needs all of one."""
+def fewer_states(monkeypatch):
     monkeypatch.setattr(samples, "_QUICK_STATES", samples._QUICK_STATES // 4)
+
+
+@pytest.fixture
+def quarter_size(fewer_states, monkeypatch):
+    """Shrinks a quick run. Only a site's gain over the default set needs all of its effort."""
     monkeypatch.setattr(fitting, "_QUICK_EFFORT", fitting._QUICK_EFFORT / 4)
 
 

@@ -9,7 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from meterd.web.metrics import exposition
 from tests import series
-from tests.support import LEAN, ROOT
+from tests.support import LEAN, ROOT, run_coarsely
 
 RULES = ROOT / "config/prometheus/rules.yml"
 TARGET = {"job": "meterd", "instance": "box:8642", "site": "north"}
@@ -62,6 +62,12 @@ class Prometheus:
     def watch(self, minutes):
         for _ in range(minutes):
             self.site.run(60)
+            self.scrape()
+
+    def watch_coarsely(self, minutes):
+        """Runs one cycle a minute, which is enough where the instruments play no part."""
+        for _ in range(minutes):
+            run_coarsely(self.site, 60, 60)
             self.scrape()
 
     def watch_a_stall(self, minutes):

@@ -2,6 +2,8 @@
 
 import re
 
+from tests.support import eventually
+
 PHONE, DESK = {"width": 390, "height": 844}, {"width": 1280, "height": 900}
 METRIC = re.compile(r"°C|\d K\b|kPa|\bbar\b|MJ|[kM]W|m³|kg|m/s|g/mol")
 RAW = re.compile(
@@ -45,7 +47,7 @@ class Screen:
     def shows(self, selector, text=""):
         """Waits for some words, and gives all those of their element."""
         found = self.page.locator(selector, has_text=text).first
-        found.wait_for()
+        eventually(found.is_visible)  # `wait_for` sleeps for up to half a second between looks
         return found.text_content()
 
     def open(self, section):

@@ -187,7 +187,7 @@ def reading_flickers(site, prometheus, disk):
 @fault(alert("NotDelivering", "warning", alarm="outbox"))
 def broker_away(site, prometheus, disk):
     site.broker.set_online(False)
-    prometheus.watch(55)
+    prometheus.watch_coarsely(55)
     assert site.daemon.health.outbox_depth > 150
 
 
@@ -200,20 +200,20 @@ def broker_refuses(site, prometheus, disk):
 @fault(alert("OutboxGrowing", "warning"))
 def link_too_slow(site, prometheus, disk):
     with patch.object(MemoryBroker, "room", 0):
-        prometheus.watch(55)
+        prometheus.watch_coarsely(55)
 
 
 @fault(alert("DiskFilling", "warning"))
 def disk_fills(site, prometheus, disk):
     for _ in range(65):
         disk.free_bytes -= 50e6
-        prometheus.watch(1)
+        prometheus.watch_coarsely(1)
 
 
 @fault(alert("HighAlarm", "critical", alarm="disk"))
 def disk_full(site, prometheus, disk):
     disk.free_bytes = 1e6
-    prometheus.watch(65)
+    prometheus.watch_coarsely(65)
 
 
 @pytest.mark.parametrize(("play", "alerts", "changes", "main"), FAULTS)

@@ -91,29 +91,29 @@ def test_the_33rd_client_waits_for_a_place(start, connect, monkeypatch):
 
 
 def test_a_request_that_trickles_in_is_cut_off(start, connect, monkeypatch):
-    monkeypatch.setattr(web, "REQUEST_S", 1)
+    monkeypatch.setattr(web, "REQUEST_S", 0.4)
     server, start_s = start(), time.monotonic()
     client = connect(server, b"GET /")
     with suppress(ConnectionError):
         while not is_readable(client, 0.05) and time.monotonic() < start_s + 5:
             client.sendall(b"a")
-    assert 1 <= time.monotonic() - start_s < 5
+    assert 0.4 <= time.monotonic() - start_s < 5
     assert received(client) == b""
 
 
 def test_an_answer_that_is_taken_too_slowly_is_cut_off(start, connect, monkeypatch):
-    monkeypatch.setattr(web, "RESPONSE_S", 1)
+    monkeypatch.setattr(web, "RESPONSE_S", 0.4)
     client, size = connect(start(), head("GET /large")), 0
-    for _ in range(40):  # never idle for long, so only a limit on the whole answer can end it
+    for _ in range(16):  # never idle for long, so only a limit on the whole answer can end it
         size += len(client.recv(200_000))
         time.sleep(0.05)
     assert 0 < size + len(received(client)) < LARGE_BYTES
 
 
 def test_an_answer_may_take_longer_than_a_request(start, connect, monkeypatch):
-    monkeypatch.setattr(web, "REQUEST_S", 1)
+    monkeypatch.setattr(web, "REQUEST_S", 0.4)
     client = connect(start(), head("GET /large"))
-    time.sleep(2.5)
+    time.sleep(1)
     assert len(received(client)) > LARGE_BYTES
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from meterd.errors import MeterdError
+from meterd.inference.conductivity import GRAPH_FILE
 from meterd.training.conductivity import cases, study
 from meterd.training.estimators.levenberg import LevenbergNetwork, RecurrentNetwork
 from meterd.training.gases.equivalent_gas import CALORIFIC_VALUE_KJ, MOLAR_MASS_G
@@ -15,6 +16,8 @@ def test_the_gate_refuses_a_model_and_keeps_the_last(tmp_path, monkeypatch):
     assert "Recurrent network" in (out / "report.md").read_text()
     before = (out / "card.json").read_bytes()
     monkeypatch.setattr(conductivity, "QUICK_LIMITS", (0.01, conductivity.LEAST_COVERAGE_PCT))
+    monkeypatch.setattr(conductivity, "fit_graph", lambda *_: (out / GRAPH_FILE).read_bytes())
+    monkeypatch.setattr(conductivity, "compare", lambda _: None)
     with pytest.raises(MeterdError, match="not written: the worst error in calorific value"):
         run_recipe("conductivity", out, quick=True, seed=1)
     assert (out / "card.json").read_bytes() == before
