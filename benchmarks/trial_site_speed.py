@@ -1,16 +1,17 @@
-"""The commands and the page: on a year of one run with every minute kept, and on 1,000 runs."""
+"""The commands and the page: on a usual site, on ten times its runs or time, and at extremes."""
 
 import shutil
 import time
 from contextlib import closing
 from datetime import date, timedelta
+from functools import partial
 from statistics import median
 from urllib.request import urlopen
 
 import pytest
 from msgspec.structs import replace
 
-from benchmarks.stopwatch import time_command
+from benchmarks.stopwatch import call_s, time_command
 from meterd.clock import DrivenClock, SystemClock
 from meterd.demo.broker import free_port
 from meterd.metering.totals.periods import accumulate
@@ -19,13 +20,16 @@ from meterd.simulator.server import serve_tcp
 from meterd.simulator.station import Station
 from meterd.store import ledger, records
 from meterd.store.database import transaction
+from meterd.web.routes import Routes
 from tests.support import (
     DAY_S,
     RICH,
+    alike_runs,
     daemon_process,
     eventually,
     is_listening,
     meterd,
+    run_coarsely,
     stored_periods,
     take_sample,
     write_config,
@@ -37,6 +41,77 @@ pytestmark = pytest.mark.timeout(0)
 DAYS = 365
 GAS = {"gas": RICH, "pressure_pa": 4e6}
 KEEP = {"retention.minute_days": DAYS + 1}
+ROUTES = (
+    "api/live?",
+    "api/days?",
+    "api/curve?",
+    "api/trend?range=month",
+    "api/history?",
+    "api/analyses?",
+    "api/adjustments?",
+    "api/statement?month=2026-01",
+    "api/audit?",
+    "records.csv?by=hour&from=2026-01&to=2026-01",
+    "metrics?",
+)
+
+
+def live_through(site, months, folder):
+    """Meters in long cycles, with an analysis of `main` a week, and restates every run's months."""
+
+    def do(*arguments):
+        done = site.command(*arguments)
+        assert done.returncode == 0, done.stderr
+
+    for _ in range(round(months * 31 / 7) + 1):
+        run_coarsely(site, 7 * DAY_S, 7 * DAY_S)
+        site.run(360)
+        site.clock.step(-180)  # so that there are readings on both sides of the sample
+        sample = take_sample(site, folder)
+        site.clock.step(180)
+        site.totals()
+        do("calibrate", *sample)
+        site.broker.received.clear()
+    whole = "--from", "2026-01", "--to", f"2026-{months:02}"
+    for run in site.daemon.site.runs:
+        do("restate", "--run", run, *whole, "--error", "flow=1%", "--reason", "Proving")
+    return whole
+
+
+@pytest.mark.parametrize(("runs", "months"), [(3, 1), (30, 1), (3, 10)])
+def test_a_station(runs, months, bench, tmp_path, monkeypatch):
+    keys = alike_runs(runs)
+    keys |= {"stations.gate.add": list(keys["runs"]), "site.cycle_s": 10}
+    site = bench(keys, scenario={"noise_pct": 0.01}, **GAS)
+    whole = live_through(site, months, tmp_path)
+    print(f"\n{runs} runs, {months} months")
+
+    monkeypatch.setattr("meterd.web.throttle._CPU_SHARE", 1)
+    routes = Routes(lambda: site.daemon.snapshot, site.clock)
+    for target in ROUTES:
+        answer = partial(routes.answer, f"/{target}&run=main")
+        assert answer().status == 200
+        print(f"{target:48}{1e3 * call_s(answer):7.1f} ms of CPU")
+
+    site.stop()
+    package, copy = tmp_path / "package.zip", tmp_path / "copy.db"
+    statements = "report", "--by", "month", *whole, "--format"
+    for label, arguments in {
+        "status": ["status"],
+        "report": ["report", *whole],
+        "report --by hour, CSV": ["report", *whole, "--by", "hour", "--format", "csv"],
+        **{f"statements, {form}": [*statements, form] for form in ("table", "csv", "json", "html")},
+        "audit": ["audit"],
+        "export": ["export", *whole, "--out", package],
+        "verify PACKAGE --config": ["verify", package],
+        "verify": ["verify"],
+        "restate, one run": ["restate", "--run", "main", *whole, "--dry-run"],
+        "calibrate --list": ["calibrate", "--run", "main", "--list"],
+        "registers": ["registers"],
+        "backup": ["backup", "--out", copy],
+        "restore": ["restore", copy],
+    }.items():
+        time_command(label, *arguments, "--config", site.config, repeats=1)
 
 
 def add_a_year(site):
@@ -132,6 +207,8 @@ def test_a_year(bench, tmp_path, page):  # noqa: F811
             time_command("reload", "reload", "--config", config)
             time_command("ack", "ack", "--all", "--config", config, repeats=1)
             time_command("calibrate", "calibrate", *sample, "--config", config, repeats=1)
+            swap = "--run", "main", "--input", "density"
+            time_command("replace", "replace", *swap, "--config", config, repeats=1)
             maintain = "--run", "main", "--input", "pressure", "--minutes", 1
             time_command("maintain", "maintain", *maintain, "--config", config, repeats=1)
     shutil.rmtree(tmp_path)  # over a gigabyte
