@@ -16,6 +16,7 @@ from meterd.metering.totals.amounts import Accumulation, Counts, Totals
 from meterd.outputs.display import DisplayUnits
 from meterd.reports.periods import PeriodReport, ReportRow, Sums
 from meterd.reports.text import local_time
+from meterd.reports.window import dated_ms
 from meterd.tables.writer import number_cells, text_cells, write_columns, write_header
 
 _CHUNK_ROWS = 2_000
@@ -136,11 +137,13 @@ def _notes(row: ReportRow) -> tuple[str | None, ...]:
 
 
 def _labels(report: PeriodReport, row: ReportRow) -> tuple[str | None, ...]:
+    is_record = row.state in ("closed", "open")
+    at_ms = dated_ms(row, report.window.span) if is_record else row.start_ms
     return (
         row.run,
         report.window.span,
         row.state,
-        report.calendar.gas_day(row.start_ms).isoformat(),
+        report.calendar.gas_day(at_ms).isoformat(),
         local_time(row.start_ms, report.calendar.zone, "seconds"),
         iso_time(row.start_ms),
         iso_time(row.end_ms),

@@ -12,6 +12,7 @@ from meterd.metering.totals.amounts import Accumulation
 from meterd.metering.totals.calendar import Calendar
 from meterd.outputs.display import DisplayUnits
 from meterd.reports.text import duration
+from meterd.reports.window import LONGEST_PERIOD_MS, dated_ms
 from meterd.store import records
 
 
@@ -37,11 +38,14 @@ def gas_days(
     """Adds up each gas day from `first` on. A day has several records if it was closed early."""
     days: dict[date, Accumulation] = defaultdict(Accumulation)
     open_day = None
-    for record in records.periods(database, name, run, "day", calendar.day_start_ms(first)):
-        day = calendar.gas_day(record.period.start_ms)
+    since_ms = calendar.day_start_ms(first) - LONGEST_PERIOD_MS // 2
+    for record in records.periods(database, name, run, "day", since_ms):
+        day = calendar.gas_day(dated_ms(record.period))
         days[day] += record.period.accumulation
         open_day = open_day if record.closed else day
-    return {day: _energy(day, day != open_day, passed) for day, passed in days.items()}
+    return {
+        day: _energy(day, day != open_day, passed) for day, passed in days.items() if day >= first
+    }
 
 
 def _energy(day: date, closed: bool, passed: Accumulation) -> DayEnergy:

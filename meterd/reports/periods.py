@@ -12,12 +12,10 @@ from meterd.errors import MeterdError
 from meterd.metering.state import RunState, SiteState
 from meterd.metering.stations.names import chosen_runs, is_station
 from meterd.metering.totals.amounts import Accumulation
-from meterd.metering.totals.calendar import HOUR_MS, Calendar, Span
+from meterd.metering.totals.calendar import Calendar, Span
 from meterd.metering.totals.periods import PeriodRecord
-from meterd.reports.window import choose_window
+from meterd.reports.window import LONGEST_PERIOD_MS, choose_window, dated_ms
 from meterd.store import ledger, records
-
-LONGEST_PERIOD_MS = 26 * HOUR_MS
 
 
 class ReportRow(Struct, frozen=True):
@@ -71,7 +69,7 @@ class PeriodReport:
         for row in (_row(record, repeats) for record in found):
             if row.start_ms > covered_ms:
                 yield ReportRow(run, "no_record", covered_ms, row.start_ms)
-            if row.start_ms >= start_ms:
+            if start_ms <= dated_ms(row, span) < end_ms:
                 yield row
             covered_ms = max(covered_ms, row.end_ms)
         if covered_ms < end_ms:

@@ -17,12 +17,12 @@ from meterd.metering.stations.names import chosen_runs, is_station
 from meterd.metering.totals.calendar import Calendar, Span, month_after
 from meterd.metering.totals.periods import Period, PeriodRecord
 from meterd.reports.periods import (
-    LONGEST_PERIOD_MS,
     repeats_gas,
     require_undamaged,
     stored_and_latest_ms,
 )
 from meterd.reports.statement_figures import Flows
+from meterd.reports.window import LONGEST_PERIOD_MS, dated_ms
 from meterd.store import adjustments, ledger, records
 
 _SIGNS = {"add": 1, "subtract": -1}
@@ -106,7 +106,7 @@ class Sources:
             for record in self._records(
                 run, "day", month.start_ms - LONGEST_PERIOD_MS, month.end_ms
             ):
-                if not month.start_ms <= (at_ms := _middle_ms(record.period)) < month.end_ms:
+                if not month.start_ms <= (at_ms := dated_ms(record.period)) < month.end_ms:
                     continue
                 if month.closing and record.period.number >= month.closing.open_days.get(run, 0):
                     self.late.add((run, month.day_of(at_ms)))
@@ -125,7 +125,7 @@ class Sources:
             )
 
     def gas_day(self, adjustment: Adjustment) -> date:
-        at_ms = _middle_ms(adjustment)
+        at_ms = dated_ms(adjustment)
         month = self.month(self._calendar.gas_day(at_ms))
         if not month.start_ms <= at_ms < month.end_ms:  # it was closed under another calendar
             month = self.month(month_after(month.first_day, -1 if at_ms < month.start_ms else 1))
@@ -180,11 +180,6 @@ class Sources:
         found = list(records.periods(self._database, run, state, span, start_ms, end_ms, damaged))
         require_undamaged(span, damaged, "keeps a statement from being made")
         return found
-
-
-def _middle_ms(stretch: Period | Adjustment) -> int:
-    """By its middle, a day keeps its date when the gas day's start is moved by some hours."""
-    return (stretch.start_ms + stretch.end_ms) // 2
 
 
 def _holds_all(periods: list[Period], adjustment: Adjustment) -> bool:

@@ -2,12 +2,14 @@
 
 import re
 from datetime import UTC, date, datetime, time, timedelta
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from meterd.errors import InputError
 from meterd.metering.instant import to_wall_ms
 from meterd.metering.totals.calendar import HOUR_MS, Calendar, Span, month_after
 from meterd.tables.times import parse_month, parse_time
+
+LONGEST_PERIOD_MS = 26 * HOUR_MS
 
 _HAS_CLOCK = re.compile(r":|\dT\d|\d{10}")
 _YEARS = range(1970, 3000)
@@ -15,11 +17,24 @@ _USUAL_DAYS = {"day": 31, "hour": 2}
 
 
 class Window(NamedTuple):
-    """The periods that start at or after `start_ms`, and before `end_ms`."""
+    """The periods whose `dated_ms` is at or after `start_ms`, and before `end_ms`."""
 
     span: Span
     start_ms: int
     end_ms: int
+
+
+class Stretch(Protocol):
+    @property
+    def start_ms(self) -> int: ...
+
+    @property
+    def end_ms(self) -> int: ...
+
+
+def dated_ms(stretch: Stretch, span: Span = "day") -> int:
+    """By its middle, a day keeps its date when the gas day's start is moved by some hours."""
+    return (stretch.start_ms + stretch.end_ms) // 2 if span == "day" else stretch.start_ms
 
 
 def choose_window(

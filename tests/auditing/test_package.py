@@ -35,7 +35,7 @@ from tests.auditing.support import (
 )
 from tests.store.support import SLOW
 from tests.store.test_released_formats import FORMAT_1, clock_after, restore
-from tests.support import DAY_S, HOUR_S, events, meterd, run_coarsely
+from tests.support import DAY_S, HOUR_S, events, meterd, run_coarsely, write_config
 
 FIRST_DAY = "--from", "2026-01-01", "--to", "2026-01-01"
 
@@ -300,3 +300,27 @@ def test_format_1_is_listed_and_exported_before_and_after_its_upgrade(tmp_path):
         done = site.command("export", *FIRST_DAY, "--minutes", "--out", tmp_path / "2.zip")
         assert done.returncode == 0, done.stdout
         assert listed(site, "--kind", "export")
+
+
+@pytest.mark.parametrize(("hours", "after_days"), [((0, 6), 3), ((6, 0), 3), ((0, 6), 34)])
+def test_a_day_keeps_its_date_when_the_gas_day_is_moved(bench, tmp_path, hours, after_days):
+    before, after = (SLOW | {"site.gas_day_start_hour": hour} for hour in hours)
+    clock = DrivenClock()
+    clock.step(-DAY_S)
+    site = bench(before, clock=clock)
+    run_coarsely(site, after_days * DAY_S, 34 * DAY_S)
+    write_config(tmp_path, after)
+    site.reload()
+    run_coarsely(site, (35 - after_days) * DAY_S, 34 * DAY_S)
+    site.totals()
+    month = "--from", "2026-01", "--to", "2026-01"
+    done = site.command("export", *month, "--out", tmp_path / "p.zip")
+    assert done.returncode == 0, done.stdout
+    files = unzipped(tmp_path / "p.zip")
+    (statement,) = json.loads(files["statements.json"])["statements"]
+    for sheet in files["days.csv"], site.command("report", *month, "--format", "csv").stdout:
+        days = [row for row in rows(sheet) if row["forward_energy_mj"]]
+        assert days[0]["gas_day"] == "2026-01-01"
+        assert days[0]["start"].startswith(f"2026-01-01T0{hours[0]}")
+        energy_mj = sum(float(row["forward_energy_mj"]) for row in days)
+        assert energy_mj == pytest.approx(statement["total"]["metered_energy_mj"], rel=1e-9)

@@ -15,6 +15,7 @@ from meterd.metering.corrections.booking import month_of
 from meterd.metering.instant import to_wall_ms
 from meterd.metering.totals.calendar import Calendar
 from meterd.metering.totals.periods import Period, PeriodRecord
+from meterd.reports.window import Stretch, dated_ms
 from meterd.store.audit import AuditEntry, Head
 from meterd.store.format import (
     StoredAdjustment,
@@ -67,6 +68,10 @@ class Heading(Struct, frozen=True, kw_only=True):
         first, last = map(self.calendar.gas_day, (self.start_ms, self.end_ms - 1))
         return month_of(first), month_of(last)
 
+    def holds(self, day: Stretch) -> bool:
+        """Says whether a gas day's record or adjustment is dated in this period."""
+        return self.start_ms <= dated_ms(day) < self.end_ms
+
     def concerns(self, one: StoredAdjustment) -> bool:
         """Says whether an adjustment is of this period, or of an earlier one but billed in it."""
         first, last = self.months
@@ -75,7 +80,7 @@ class Heading(Struct, frozen=True, kw_only=True):
         return one.run in self.runs and (overlaps or billed)
 
     def _own_month(self, one: StoredAdjustment) -> str:
-        return month_of(self.calendar.gas_day(one.start_ms))
+        return month_of(self.calendar.gas_day(dated_ms(one)))
 
 
 class Link(Struct, frozen=True):

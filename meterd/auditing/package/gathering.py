@@ -19,7 +19,7 @@ from meterd.metering.state import RunState
 from meterd.metering.stations.names import chosen_runs
 from meterd.metering.totals.calendar import Calendar, Span
 from meterd.outputs.display import DisplayUnits
-from meterd.reports.window import choose_window
+from meterd.reports.window import LONGEST_PERIOD_MS, choose_window, dated_ms
 from meterd.resources import shipped
 from meterd.store import adjustments, alarm_history, audit, ledger, records, setups
 from meterd.store.format import (
@@ -97,9 +97,10 @@ def _records(
     for name, run in runs.items():
         for span in spans:
             _require_kept(database, name, run, span, heading.start_ms)
-        for filed_as, number, record in records.of_days(
-            database, name, spans, heading.start_ms, heading.end_ms
-        ):
+        edges_ms = (
+            _day_edge_ms(database, name, run, ms) for ms in (heading.start_ms, heading.end_ms)
+        )
+        for filed_as, number, record in records.of_days(database, name, spans, *edges_ms):
             if record is None:
                 faults.append(f"run {name!r}, {filed_as} record {number}: damaged, and left out")
                 continue
@@ -114,6 +115,12 @@ def _records(
             + (", as that period is still open" if heading.open else "")
         )
     return found
+
+
+def _day_edge_ms(database: sqlite3.Connection, name: str, run: RunState, at_ms: int) -> int:
+    """Moves a gas day's start back to that of its record, if another calendar began it."""
+    before = records.periods(database, name, run, "day", at_ms - LONGEST_PERIOD_MS, at_ms)
+    return min((r.period.start_ms for r in before if dated_ms(r.period) >= at_ms), default=at_ms)
 
 
 def _require_kept(

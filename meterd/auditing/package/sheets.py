@@ -18,6 +18,7 @@ from meterd.metering.stations.names import is_station
 from meterd.metering.totals.amounts import Counts, Totals
 from meterd.metering.totals.calendar import Span
 from meterd.outputs.display import IN_TOPICS
+from meterd.reports.window import dated_ms
 from meterd.store.format import StoredInstrument
 from meterd.store.keyvalue import to_json
 from meterd.tables.writer import write_rows
@@ -72,7 +73,7 @@ def _records(contents: Contents, span: Span) -> _Rows:
     for record in found:
         period, passed = record.period, record.period.accumulation
         yield [
-            *(record.run, period.number, calendar.gas_day(period.start_ms)),
+            *(record.run, period.number, calendar.gas_day(dated_ms(period, span))),
             *(_time(period.start_ms), _time(period.end_ms), record.reference),
             *(" ".join(sorted(passed.flags)), record.configuration_hash, record.models_hash),
             *_amounts(*astuple(passed.totals)),
@@ -136,7 +137,7 @@ def _adjustments(contents: Contents) -> _Rows:
     calendar = contents.package.calendar
     for one in contents.booked:
         yield [
-            *(one.number, one.run, calendar.gas_day(one.start_ms)),
+            *(one.number, one.run, calendar.gas_day(dated_ms(one))),
             *(iso_time(one.start_ms), iso_time(one.end_ms), one.month, one.reference),
             *_amounts(one.forward, one.reverse),
             *(one.energy_u95_pct, one.method, one.reason, one.by, iso_time(one.booked_ms)),

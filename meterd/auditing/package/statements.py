@@ -20,6 +20,7 @@ from meterd.outputs.display import DisplayUnits
 from meterd.reports.statement import Statements
 from meterd.reports.statement_exports import write_statement_rows, write_statements_json
 from meterd.reports.statement_page import write_page
+from meterd.reports.window import dated_ms
 
 JSON, CSV, PAGE = "statements.json", "statements.csv", "statements.html"
 
@@ -29,7 +30,8 @@ def statement_files(
 ) -> dict[str, bytes]:
     """Only the page is in the site's units. The others are in those of the records."""
     heading, calendar = contents.package, contents.package.calendar
-    months = {(r.run, calendar.gas_day(r.period.start_ms).replace(day=1)) for r in contents.records}
+    dated = ((r.run, dated_ms(r.period, r.period.span)) for r in contents.records)
+    months = {(run, calendar.gas_day(at_ms).replace(day=1)) for run, at_ms in dated}
     statements = Statements(database, calendar)
     first, after = map(calendar.gas_day, (heading.start_ms, heading.end_ms))
     every = (
@@ -56,7 +58,7 @@ def statement_problems(contents: Contents, read: Callable[[str], bytes]) -> Iter
         start_ms, end_ms = (
             to_wall_ms(datetime.fromisoformat(statement[k])) for k in ("start", "end")
         )
-        days = (day for day in contents.days[run] if start_ms <= day.start_ms < end_ms)
+        days = (day for day in contents.days[run] if start_ms <= dated_ms(day) < end_ms)
         metered = sum((day.accumulation.totals.net for day in days), NOTHING)
         for amount in AMOUNTS:
             own, adjusted, final = (f"{of}_{amount.key}" for of in ("metered", "adjusted", "final"))

@@ -41,7 +41,7 @@ def _runs(contents: Contents) -> Iterator[str]:
     heading = contents.package
     days, adjusted = contents.days, defaultdict[str, float](float)
     for one in contents.booked:
-        if one.end_ms > heading.start_ms:
+        if heading.holds(one):
             adjusted[one.run] += ENERGY.of(one.forward - one.reverse)
     for run in heading.runs:
         totals = sum((day.accumulation.totals for day in days[run]), Totals())
