@@ -5,10 +5,13 @@ from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
+from openpyxl import Workbook
 
-from benchmarks.stopwatch import time_command
+from benchmarks.stopwatch import call_s, time_command
 from meterd.gas.composition import to_fractions
 from meterd.gas.gerg2008 import line_state
+from meterd.tables.analyses import read_analyses
+from meterd.tables.samples import read_samples
 from tests.support import RICH, alike_runs, meterd, write_config
 
 pytestmark = pytest.mark.timeout(0)
@@ -48,10 +51,12 @@ def readings(path, rows, spelling):
     return path
 
 
-def analyses(path, count, span_s):
-    times = (START + timedelta(seconds=(n + 0.5) * span_s // count) for n in range(count))
-    shares = ",".join(f"{100 * share:g}" for share in RICH.values())
-    lines = [f"Sampled,{','.join(RICH)}", *(f"{at.isoformat()}Z,{shares}" for at in times)]
+def analyses(path, count, span_s, spread=0.0):
+    rng, lines = np.random.default_rng(0), [f"Sampled,{','.join(RICH)}"]
+    for n in range(count):
+        at = START + timedelta(seconds=(n + 0.5) * span_s // count)
+        shares = (f"{100 * share * rng.normal(1, spread):.4f}" for share in RICH.values())
+        lines.append(f"{at.isoformat()}Z,{','.join(shares)}")
     path.write_text("\n".join(lines))
     return path
 
@@ -101,10 +106,36 @@ def test_calc_with_analyses(tmp_path, rows, count):
     print()
     path = readings(tmp_path / "readings.csv", rows, "plain")
     options = "--analyses", analyses(tmp_path / "analyses.csv", count, rows)
-    assert f"{count} of {count} used" in meterd("calc", path, *options).stderr
+    if rows <= 100_000:  # or the trial would take twice as long
+        assert f"{count} of {count} used" in meterd("calc", path, *options).stderr
     time_table(f"{count} analyses", rows, "calc", path, *options, folder=tmp_path)
     known = "--analysis", analyses(tmp_path / "analysis.csv", 1, rows)
     time_table("a known gas", rows, "calc", path, *known, folder=tmp_path)
+
+
+@pytest.mark.parametrize("rows", [3000, 30_000])
+def test_calc_on_other_forms(tmp_path, rows):
+    print()
+    header, *lines = readings(tmp_path / "wide.csv", rows, "three decimals").read_text().split("\n")
+    tags, table = header.split(",")[1:], [line.split(",") for line in lines if line]
+    book = Workbook()
+    for row in [header.split(","), *([at, *map(float, cells)] for at, *cells in table)]:
+        book.active.append(row)
+    book.save(tmp_path / "book.xlsx")
+    time_table("a workbook", rows, "calc", tmp_path / "book.xlsx", folder=tmp_path)
+    long = (
+        f"{at},{tag},{cell}" for at, *cells in table for tag, cell in zip(tags, cells, strict=True)
+    )
+    (path := tmp_path / "long.csv").write_text("\n".join(["time,tag,value", *long]))
+    time_table("a tag to a row", rows, "calc", path, folder=tmp_path)
+
+
+@pytest.mark.parametrize("count", [1, 200, 2000])
+def test_reading_analyses(tmp_path, count):
+    path = analyses(tmp_path / "analyses.csv", count, 86400 * count, spread=0.001)
+    history_s = call_s(lambda: read_analyses(path))
+    samples_s = call_s(lambda: read_samples(path, None, None))
+    print(f"\n{count:,} analyses: {1e3 * history_s:.1f} ms, or {1e3 * samples_s:.1f} ms with times")
 
 
 @pytest.mark.parametrize("runs", [1, 10, 100])
