@@ -93,6 +93,10 @@ def test_a_station(runs, months, bench, tmp_path, monkeypatch):
         assert answer().status == 200
         print(f"{target:48}{1e3 * call_s(answer):7.1f} ms of CPU")
 
+    start_s = time.process_time()
+    assert site.command("replace", "--run", "main", "--input", "density").returncode == 0
+    print(f"{'replace, in this process':48}{1e3 * (time.process_time() - start_s):7.1f} ms of CPU")
+
     site.stop()
     package, copy = tmp_path / "package.zip", tmp_path / "copy.db"
     statements = "report", "--by", "month", *whole, "--format"
@@ -207,8 +211,6 @@ def test_a_year(bench, tmp_path, page):  # noqa: F811
             time_command("reload", "reload", "--config", config)
             time_command("ack", "ack", "--all", "--config", config, repeats=1)
             time_command("calibrate", "calibrate", *sample, "--config", config, repeats=1)
-            swap = "--run", "main", "--input", "density"
-            time_command("replace", "replace", *swap, "--config", config, repeats=1)
             maintain = "--run", "main", "--input", "pressure", "--minutes", 1
             time_command("maintain", "maintain", *maintain, "--config", config, repeats=1)
     shutil.rmtree(tmp_path)  # over a gigabyte
