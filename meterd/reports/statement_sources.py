@@ -16,11 +16,7 @@ from meterd.metering.instant import iso_time
 from meterd.metering.stations.names import chosen_runs, is_station
 from meterd.metering.totals.calendar import Calendar, Span, month_after
 from meterd.metering.totals.periods import Period, PeriodRecord
-from meterd.reports.periods import (
-    repeats_gas,
-    require_undamaged,
-    stored_and_latest_ms,
-)
+from meterd.reports.periods import repeats_gas, require_undamaged, stored_and_latest_ms
 from meterd.reports.statement_figures import Flows
 from meterd.reports.window import LONGEST_PERIOD_MS, dated_ms
 from meterd.store import adjustments, ledger, records
@@ -103,9 +99,8 @@ class Sources:
         """Gives the records of each gas day. It has several if it was closed early."""
         if (run, month.first_day) not in self._read:
             found = defaultdict(list)
-            for record in self._records(
-                run, "day", month.start_ms - LONGEST_PERIOD_MS, month.end_ms
-            ):
+            since_ms = month.start_ms - LONGEST_PERIOD_MS
+            for record in self._records(run, "day", since_ms, month.end_ms):
                 if not month.start_ms <= (at_ms := dated_ms(record.period)) < month.end_ms:
                     continue
                 if month.closing and record.period.number >= month.closing.open_days.get(run, 0):

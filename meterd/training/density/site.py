@@ -1,7 +1,7 @@
 """The default method, fitted to one site's history.
 
-The estimate leans on that history; its uncertainty does not. Another gas can
-give the same readings, so U95 is learnt on gases of every kind, and holds if the supply changes.
+The estimate leans on that history; its uncertainty does not. Another gas can give the same
+readings, so U95 is learnt on gases of every kind, and holds if the supply changes.
 """
 
 from functools import partial
