@@ -2,6 +2,7 @@
 
 import ctypes
 import time
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -23,8 +24,7 @@ class SystemClock:
         self._boot_id = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
         self._adjtimex = ctypes.CDLL(None).adjtimex
 
-    def boot_s(self) -> float:
-        return time.clock_gettime(time.CLOCK_BOOTTIME)
+    boot_s = staticmethod(partial(time.clock_gettime, time.CLOCK_BOOTTIME))
 
     def now(self) -> Instant:
         state = self._adjtimex(ctypes.create_string_buffer(_TIMEX_BYTES))

@@ -1,6 +1,8 @@
 """Polls every bus in parallel, a round at a time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from itertools import chain
+from operator import attrgetter, itemgetter
 from queue import SimpleQueue
 from threading import Event, Thread
 from time import monotonic
@@ -10,27 +12,34 @@ from meterd.errors import MeterdError
 from meterd.field.device import Device
 from meterd.field.device import DeviceHealth as DeviceHealth
 from meterd.field.device_settings import DeviceSettings
-from meterd.field.modbus.bus import Bus
+from meterd.field.modbus.bus import Bus, ModbusBus
 from meterd.field.modbus.request import BusClosedError
-from meterd.field.reader import MOST_BUSY_S
+from meterd.field.read_ahead import ReadAhead
 from meterd.metering.inputs.readings import Poll
 
 _CLOSE_S = 0.5
 # Threads that wake in their hundreds spend their time fighting for the interpreter's lock.
 _WAVE, _WAVE_S, _WAVES_SHARE = 32, 0.02, 0.5  # buses; the longest wait for them; of a round, in all
 _MIN_RETRY_WAIT_S = 0.15  # most devices answer sooner, and so collide with no later request
+_requests = attrgetter("requests")
 
 
 class _Worker:
     """Polls the devices of one bus, on a thread of its own if the bus waits for I/O."""
 
-    def __init__(self, name: str, bus: Bus, devices: Sequence[Device], clock: Clock) -> None:
+    def __init__(
+        self, name: str, bus: Bus, settings: Mapping[str, DeviceSettings], clock: Clock
+    ) -> None:
+        self._ahead = ReadAhead(bus, clock) if isinstance(bus, ModbusBus) else None
+        devices = [
+            Device(*one, self._ahead or bus, self._ahead or clock) for one in settings.items()
+        ]
         self.error: Exception | None = None
         self.idle = Event()
         self.idle.set()
         self.thread: Thread | None = None
-        self._devices = devices
-        self._with_paths = [device for device in devices if device.paths]
+        self.devices = devices
+        self._with_paths = [(device.paths, device) for device in devices if device.paths]
         self._clock = clock
         self._started_s = clock.boot_s()
         self._deadlines: SimpleQueue[float | None] = SimpleQueue()
@@ -64,9 +73,9 @@ class _Worker:
 
     def _read_paths(self, deadline_s: float) -> None:
         """Gives what is left of a round to ultrasonic meters' paths, the longest overdue first."""
-        if not self._with_paths:
-            return
-        for device in sorted(self._with_paths, key=lambda d: d.paths.due_s if d.paths else 0):
+        now_s = self._clock.boot_s()
+        due = [(paths.due_s, d) for paths, d in self._with_paths if paths.due_s <= now_s]
+        for _, device in sorted(due, key=itemgetter(0)):
             if self._deadlines.empty():
                 device.read_paths(deadline_s)
 
@@ -74,28 +83,30 @@ class _Worker:
         """Polls the healthy devices, then retries the failed ones that are due."""
         start_s = self._clock.boot_s()
         period_s, self._started_s = start_s - self._started_s, start_s
-        due = []
-        for done, device in enumerate(self._devices):
-            if not device.failures:
-                # A busy device gets its share of the time that is left, and no other's.
-                left_s = deadline_s - self._clock.boot_s() if self.thread else 0.0
-                device.poll(busy_s=min(left_s / (len(self._devices) - done), MOST_BUSY_S))
-                continue
+        healthy = [device for device in self.devices if not device.failures]
+        failed = [device for device in self.devices if device.failures]
+        for device in failed:
             device.skip()
-            if device.is_due(self._clock.boot_s(), period_s):
-                due.append(device)
+        now_s, until_s, ahead = start_s, deadline_s if self.thread else start_s, self._ahead
+        for done, device in enumerate(healthy):
+            if ahead and not (done and ahead.answers):
+                ahead.fetch(chain.from_iterable(map(_requests, healthy[done:])))
+            # A busy device gets its share of the time that is left, and no other's.
+            now_s = device.poll(now_s, busy_s=(until_s - now_s) / (len(healthy) - done))
+        due = [device for device in failed if device.is_due(now_s, period_s)]
         if due:
             self._retry(due, deadline_s, min(_MIN_RETRY_WAIT_S, max(deadline_s - start_s, 0)))
 
     def _retry(self, due: list[Device], deadline_s: float, min_wait_s: float) -> None:
         """Polls the longest overdue, and then as many as the time that is left allows."""
-        if len(self._devices) == 1:  # it can hold up nobody
-            due[0].poll()
+        if len(self.devices) == 1:  # it can hold up nobody
+            due[0].poll(self._clock.boot_s())
             return
         for done, device in enumerate(sorted(due, key=lambda failed: failed.retry_s)):
             start_s = self._clock.boot_s()
-            device.poll(max((deadline_s - start_s) / (len(due) - done), min_wait_s))
-            end_s = self._clock.boot_s()
+            end_s = device.poll(
+                start_s, max((deadline_s - start_s) / (len(due) - done), min_wait_s)
+            )
             if end_s + min(end_s - start_s, min_wait_s) > deadline_s:
                 break
 
@@ -108,11 +119,9 @@ class Poller:
     ) -> None:
         self._buses = buses
         self._clock = clock
-        self._devices: list[Device] = []
-        on_bus: dict[str, list[Device]] = {name: [] for name in buses}
+        on_bus: dict[str, dict[str, DeviceSettings]] = {name: {} for name in buses}
         for name, settings in devices.items():
-            self._devices.append(Device(name, settings, buses[settings.bus], clock))
-            on_bus[settings.bus].append(self._devices[-1])
+            on_bus[settings.bus][name] = settings
         self._workers: list[_Worker] = []
         try:
             for name, bus in buses.items():
@@ -123,6 +132,8 @@ class Poller:
                 f"each of {len(buses)} buses needs a thread, and only {len(self._workers)} would "
                 "start: raise the limit (ulimit -u, or TasksMax= in the systemd unit)"
             ) from None
+        by_name = {device.name: device for worker in self._workers for device in worker.devices}
+        self._devices = [by_name[name] for name in devices]
 
     def poll(self, wait_s: float) -> Mapping[str, Poll]:
         """The newest poll of each device that has one.

@@ -3,13 +3,14 @@
 import math
 from dataclasses import replace
 from time import monotonic, sleep
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from meterd.field.device_settings import DeviceSettings
 from meterd.field.drivers.chromatograph import decode_analysis
 from meterd.field.drivers.register import FAULT_VALUE, Codec, UnusableError
 from meterd.field.drivers.register_map import AnalysisMap
-from meterd.field.drivers.schema import FaultRule
+from meterd.field.drivers.schema import COUNTERS, FaultRule
 from meterd.field.modbus.bus import Bus
 from meterd.field.modbus.request import RefusedError, Request
 from meterd.metering.inputs.readings import ChromatographResult, ReadingKey
@@ -24,7 +25,7 @@ _NEAR = 16  # a counter is near an end of its range within this fraction of it
 _MOST_NEAR = 2**16  # from further off, hardly a counter lands on the end by chance
 
 
-class _Replies(NamedTuple):
+class _Replies(Struct, frozen=True):
     """What one pass over a device's blocks gave, by register name."""
 
     numbers: dict[str, float]  # as sent
@@ -42,8 +43,16 @@ class Reader:
 
     def __init__(self, settings: DeviceSettings) -> None:
         self._map = plan = settings.map
-        self._codecs: dict[str, Codec] = {c.quantity: c.codec for c in plan.channels.values()}
-        self._codecs |= {watch.name: watch.codec for watch in plan.watches}
+        codecs: dict[str, Codec] = {c.quantity: c.codec for c in plan.channels.values()}
+        codecs |= {watch.name: watch.codec for watch in plan.watches}
+        self._contents = [
+            [(name, codecs[name].unpack_from, start) for start, name in block.contents]
+            for block in plan.blocks
+        ]
+        self._channels = [
+            (c.quantity, c.codec, c.quantity in COUNTERS) for c in plan.channels.values()
+        ]
+        self._is_watched = bool(plan.watches)
         unit, timeout_s = settings.unit, settings.timeout_s
         self.requests = [
             Request(unit, b.function, b.address, b.length, b.register_bytes, timeout_s=timeout_s)
@@ -54,6 +63,7 @@ class Reader:
         self._counts: dict[str, float] = {}  # the last accepted value of each counter
         self.words: dict[str, int] = {}  # the status words of the last read
         self.analysis: ChromatographResult | str | None = None  # of the last read
+        self._decoded: tuple[_Replies, ChromatographResult | str] | None = None
 
     def read(
         self, bus: Bus, retry_wait_s: float = math.inf, busy_s: float = 0.0
@@ -62,41 +72,45 @@ class Reader:
 
         A device that says that it is busy is asked again, for up to `busy_s` in all.
         """
-        self._patience_s = busy_s
+        self._patience_s = busy_s if busy_s < MOST_BUSY_S else MOST_BUSY_S
         requests = self.requests
         if retry_wait_s < math.inf:
             requests = [replace(request, retry_wait_s=retry_wait_s) for request in requests]
-        numbers, refusals = replies = self._fetch(bus, requests)
-        if plan := self._map.analysis:
-            self.analysis = self._confirmed(self._result(plan, replies), plan, bus, requests)
+        replies = self._fetch(bus, requests)
+        numbers, refusals = replies.numbers, replies.refusals
         problems: dict[ReadingKey, str] = {}
-        if self._map.error_counters:
-            problems |= self._by_error_counters(replies)
-        if self._map.status_words:
-            problems |= self._by_status(replies)
+        if self._is_watched:
+            if plan := self._map.analysis:
+                self.analysis = self._confirmed(self._result(plan, replies), plan, bus, requests)
+            problems = self._by_error_counters(replies) | self._by_status(replies)
         values: dict[ReadingKey, float] = {}
-        for quantity, _, codec in self._map.channels.values():
+        for quantity, codec, counts in self._channels:
             if quantity in refusals:
                 problems[quantity] = refusals[quantity]
             elif quantity not in problems:
                 try:
-                    values[quantity] = self._value(quantity, codec, numbers)
+                    values[quantity] = (
+                        self._volume(quantity, codec, numbers)
+                        if counts
+                        else codec.to_si(numbers[quantity])
+                    )
                 except UnusableError as error:
                     problems[quantity] = str(error)
         return values, problems
 
     def _fetch(self, bus: Bus, requests: list[Request]) -> _Replies:
-        numbers, refusals = replies = _Replies({}, {})
-        for request, block in zip(requests, self._map.blocks, strict=True):
+        numbers: dict[str, float] = {}
+        refusals: dict[str, str] = {}
+        for index, contents in enumerate(self._contents):
             try:
-                data = self._ask(bus, request)
+                data = self._ask(bus, requests[index])
             except RefusedError as refusal:
                 lacks = self._optional if refusal.code == _ILLEGAL_ADDRESS else ()
-                refusals |= {name: str(refusal) for _, name in block.contents if name not in lacks}
+                refusals |= {name: str(refusal) for name, *_ in contents if name not in lacks}
             else:
-                for start, name in block.contents:
-                    numbers[name] = self._codecs[name].unpack(data, start)
-        return replies
+                for name, unpack, start in contents:
+                    (numbers[name],) = unpack(data, start)
+        return _Replies(numbers, refusals)
 
     def _ask(self, bus: Bus, request: Request) -> bytes:
         pause_s = _BUSY_PAUSE_S
@@ -125,6 +139,11 @@ class Reader:
         return UNSETTLED
 
     def _result(self, plan: AnalysisMap, replies: _Replies) -> ChromatographResult | str:
+        if not self._decoded or replies != self._decoded[0]:  # a result stands for minutes
+            self._decoded = replies, self._decode(plan, replies)
+        return self._decoded[1]
+
+    def _decode(self, plan: AnalysisMap, replies: _Replies) -> ChromatographResult | str:
         for word in self._map.status_words:
             for fault, _ in word.faults:
                 if not fault.condemns and (problem := replies.problem(word.name, fault)):
@@ -132,9 +151,9 @@ class Reader:
         refused = (why for name, why in replies.refusals.items() if name in plan.watches)
         return next(refused, None) or decode_analysis(plan, replies.numbers)
 
-    def _value(self, quantity: ReadingKey, codec: Codec, numbers: dict[str, float]) -> float:
+    def _volume(self, quantity: ReadingKey, codec: Codec, numbers: dict[str, float]) -> float:
         raw = numbers[quantity]
-        value = self._count(quantity, codec, raw) if codec.span else codec.to_si(raw)
+        value = self._count(quantity, codec, raw)
         # The meter's own counter stands still while it is in error, but the gas does not.
         if self._map.adds_error_counters and (watch := self._map.error_counters.get(quantity)):
             return codec.to_si(raw, plus=numbers[watch.name])
@@ -151,7 +170,7 @@ class Reader:
         return value
 
     def _by_error_counters(self, replies: _Replies) -> dict[ReadingKey, str]:
-        numbers, refusals = replies
+        numbers, refusals = replies.numbers, replies.refusals
         problem = None
         for name, _, codec, *_ in self._map.error_counters.values():
             last = self._counts.get(name)

@@ -49,7 +49,7 @@ class Rig(FakeBus):
 
     def poll(self, after_s=0):
         self.clock.advance(after_s)
-        self.device.poll()
+        self.device.poll(self.clock.boot_s())
         return self.device.latest
 
     def methane(self, after_s=0):

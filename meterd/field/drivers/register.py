@@ -4,6 +4,7 @@ import math
 import struct
 import sys
 from array import array
+from collections.abc import Callable
 from typing import Literal
 
 from pydantic import Field
@@ -89,6 +90,9 @@ class Codec:
         endian, self._swapped = _ORDERS[register.order]
         self._struct = struct.Struct(endian + code)
         self._integer = "int" in register.type
+        self.unpack_from: Callable[[bytes, int], tuple[float]] = (
+            self._unpack_swapped if self._swapped else self._struct.unpack_from
+        )
         self._scale = register.scale * unit.scale
         self._offset = unit.to_si(register.offset)
         # How many counts a counter takes to come round, and from where; zero if it never does.
@@ -119,8 +123,10 @@ class Codec:
 
     def unpack(self, data: bytes, start: int = 0) -> float:
         """The number as sent."""
-        raw: float = self._struct.unpack_from(_swap(data) if self._swapped else data, start)[0]
-        return raw
+        return self.unpack_from(data, start)[0]
+
+    def _unpack_swapped(self, data: bytes, start: int) -> tuple[float]:
+        return self._struct.unpack_from(_swap(data), start)
 
     def pack(self, raw: float) -> bytes:
         data = self._struct.pack(raw)
@@ -144,8 +150,10 @@ class Codec:
         if raw in self._sentinels:
             raise UnusableError(FAULT_VALUE)
         # Rounding may take a float up to the limit itself.
-        if math.isfinite(raw) and (
-            abs(raw) > self._limit or (self._integer and raw == self._limit)
+        if (
+            abs(raw) >= self._limit
+            and math.isfinite(raw)
+            and (abs(raw) > self._limit or (self._integer and raw > 0))
         ):
             raise UnusableError(BEYOND_WRAP)
         if plus:

@@ -1,10 +1,12 @@
 """A bus answers requests for registers, one at a time. It has no way to write."""
 
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from threading import Lock
 from typing import Protocol
 
 from meterd.errors import InputError
-from meterd.field.modbus.exchange import RtuExchange, TcpExchange
+from meterd.field.modbus.exchange import Answer, RtuExchange, TcpExchange
 from meterd.field.modbus.request import BusClosedError, NoTimeError, ReadError, Request
 from meterd.field.modbus.settings import BusSettings
 from meterd.field.modbus.transport import Transport
@@ -36,21 +38,36 @@ class ModbusBus:
         return self._exchange.echoes
 
     def read(self, request: Request) -> bytes:
-        try:
-            with self._busy:
-                return request.data_of(self._reply_to(request))
-        finally:
-            if self._transport.stopped.is_set():
-                self.close()
+        with self._in_use():
+            return request.data_of(self._reply_to(request))
+
+    def read_in_a_row(
+        self, requests: Iterable[Request], boot_s: Callable[[], float]
+    ) -> list[Answer]:
+        """Reads the first few requests, or none. `read` makes the rest, and meets every fault."""
+        transport, exchange = self._transport, self._exchange
+        with self._in_use():
+            if isinstance(exchange, TcpExchange) and transport.is_answering:
+                return exchange.ask_in_a_row(requests, boot_s)
+        return []
 
     def close(self) -> None:
-        self._transport.stopped.set()
-        if self._busy.acquire(blocking=False):  # otherwise `read` closes it on its way out
+        self._transport.stop()
+        if self._busy.acquire(blocking=False):  # otherwise a read closes it on its way out
             self._transport.close()
             self._busy.release()
 
+    @contextmanager
+    def _in_use(self) -> Iterator[None]:
+        try:
+            with self._busy:
+                yield
+        finally:
+            if self._transport.is_stopped:
+                self.close()
+
     def _reply_to(self, request: Request) -> bytes:
-        if self._transport.stopped.is_set():
+        if self._transport.is_stopped:
             raise BusClosedError
         reused = self._transport.is_open
         if not reused and request.spare_s is not None:  # connecting has no bound on its time

@@ -1,6 +1,6 @@
 """One request and its own reply, by Modbus TCP or RTU.
 
-pymodbus frames the messages. Its clients are not used, because they hand a late RTU reply to the
+pymodbus parses the frames. Its clients are not used, because they hand a late RTU reply to the
 next request, check no length and keep no gap between frames.
 
 A unit that has fallen silent gets only the request's `retry_wait_s`, so that it holds up no other.
@@ -9,7 +9,10 @@ comes, the unit has its whole timeout again.
 """
 
 import math
+import struct
+from collections.abc import Callable, Iterable
 from time import monotonic
+from typing import NamedTuple
 
 from pymodbus.framer.base import FramerRTU, FramerSocket
 
@@ -27,6 +30,19 @@ from meterd.field.modbus.transport import Transport
 
 _MAX_FRAME_BYTES = 256
 _CRC_BYTES = 2
+_MBAP = struct.Struct(">H2xH")  # transaction id, protocol 0 and length, before the unit id
+_MBAP_BYTES = _REQUEST_BYTES = 6
+_LAST_TRANSACTION = 65_000
+_IN_A_ROW_S = 0.02
+
+Answer = tuple[Request, bytes, float]
+"""A request, its registers, and the time since boot at which they came."""
+
+
+class _Begun(NamedTuple):
+    request: Request
+    data: bytes
+    sent_s: float
 
 
 class TcpExchange:
@@ -34,26 +50,66 @@ class TcpExchange:
 
     def __init__(self, transport: Transport, settings: BusSettings) -> None:
         self._transport = transport
-        self._settings = settings
+        self._timeout_s, self._pause_s = settings.timeout_s, settings.pause_s
         self._framer = FramerSocket(False, None)
         self._transaction = 0
         self._silent: dict[int, int] = {}  # units, and the transaction that each left unanswered
+        self._begun: _Begun | None = None
         self.echoes = False
 
     def ask(self, request: Request) -> bytes:
-        transport = self._transport
-        wait_s = request.wait_s(self._settings.timeout_s, self._settings.pause_s)
-        if self._settings.pause_s:
-            transport.stopped.wait(self._settings.pause_s)
-        self._transaction = self._framer.next_transaction_id(self._transaction)
-        transport.send(self._framer.intern_encode(request.message, self._transaction), wait_s)
+        wait_s = request.wait_s(self._timeout_s, self._pause_s)
+        begun, self._begun = self._begun, None
+        if begun and begun.request is request:
+            timeout_at_s = begun.sent_s + wait_s
+            return self._sift(request, begun.data, timeout_at_s, timeout_at_s)
+        if begun and begun.data:  # only a new connection shows where the next frame starts
+            raise ConnectionAbortedError
+        if self._pause_s:
+            self._transport.pause(self._pause_s)
+        self._transaction = self._transaction % _LAST_TRANSACTION + 1
+        frame = _MBAP.pack(self._transaction, len(request.message)) + request.message
+        self._transport.send(frame, wait_s)
         deadline_s = timeout_at_s = monotonic() + wait_s
         if self._silent.pop(request.unit, None):
             deadline_s -= max(wait_s - request.retry_wait_s, 0)
+        return self._sift(request, b"", deadline_s, timeout_at_s)
+
+    def ask_in_a_row(
+        self, requests: Iterable[Request], boot_s: Callable[[], float]
+    ) -> list[Answer]:
+        """Asks for a short while, as long as each reply comes promptly, whole and alone.
+
+        `ask` takes up the request with which that ended, and sends it no second time.
+        """
+        answers: list[Answer] = []
+        if self._begun or self._pause_s:
+            return answers
+        talk, pack, sent_s = self._transport.talk, _MBAP.pack, boot_s()
+        until_s = sent_s + _IN_A_ROW_S
+        for request in requests:
+            if sent_s > until_s or request.unit in self._silent:
+                break
+            transaction = self._transaction = self._transaction % _LAST_TRANSACTION + 1
+            try:
+                data = talk(pack(transaction, _REQUEST_BYTES) + request.message)
+            except OSError:
+                self._transport.close()
+                break
+            size = request.reply_size
+            header = pack(transaction, size) + request.reply_header
+            if len(data) != _MBAP_BYTES + size or not data.startswith(header):
+                self._begun = _Begun(request, data, monotonic() - (boot_s() - sent_s))
+                break
+            answers.append((request, data[len(header) :], sent_s := boot_s()))
+        return answers
+
+    def _sift(self, request: Request, data: bytes, deadline_s: float, timeout_at_s: float) -> bytes:
+        """Finds the reply among whatever else comes. `data` has come already."""
         pending = found = b""
         try:
-            while data := transport.receive(deadline_s):
-                pending += data
+            while data := data or self._transport.receive(deadline_s):
+                pending, data = pending + data, b""
                 while pending:
                     used, _, transaction, reply = self._framer.intern_decode(pending)
                     if not used:
@@ -78,7 +134,7 @@ class TcpExchange:
             raise GarbledError if pending else ReadError(NO_REPLY)
         finally:
             if pending:  # only a new connection shows where the next frame starts
-                transport.close()
+                self._transport.close()
 
 
 class RtuExchange:
@@ -123,7 +179,7 @@ class RtuExchange:
         if deaf_s := self._deafness.left_s(unit, monotonic()):
             if request.retry_wait_s < math.inf:  # a retry can wait for the next round
                 raise HeldError(deaf_s)
-            self._transport.stopped.wait(deaf_s)
+            self._transport.pause(deaf_s)
             self._drain(self._gap_s)
         if unit in self._may_reply_late:
             self._ask_once(request)

@@ -5,6 +5,7 @@ import fcntl
 import os
 import select
 import socket
+import struct
 import termios
 from contextlib import suppress
 from threading import Event
@@ -23,13 +24,15 @@ _MIN_CONNECT_S = 1.0  # a cellular link is slow to wake
 _STOP_CHECK_S = 0.1
 _SILENT_REQUESTS = 3
 _CHUNK_BYTES = 4096
+_TIMEVAL = struct.Struct("ll")  # seconds and microseconds
 
 
 class Transport:
     """A socket or serial port. It raises `ReadError` if it cannot open, `OSError` if it breaks."""
 
     def __init__(self, settings: BusSettings) -> None:
-        self.stopped = Event()
+        self.is_open = self.is_stopped = False
+        self._stopping = Event()
         self._settings = settings
         self._port: socket.socket | serial.Serial | None = None
         self._descriptor = -1
@@ -41,8 +44,16 @@ class Transport:
         self._stalled_s = 0.0
 
     @property
-    def is_open(self) -> bool:
-        return self._port is not None
+    def is_answering(self) -> bool:
+        return self.is_open and not (self._unanswered or self.is_stopped)
+
+    def stop(self) -> None:
+        """Ends every wait, from any thread."""
+        self.is_stopped = True
+        self._stopping.set()
+
+    def pause(self, duration_s: float) -> None:
+        self._stopping.wait(duration_s)
 
     def open(self) -> None:
         # A stalled USB adapter or a half-open connection gives no error, only silence.
@@ -52,7 +63,7 @@ class Transport:
             and not self._readable.poll(0)
         ):
             self.close()
-        if self._port is not None:
+        if self.is_open:
             return
         if monotonic() < self._retry_s:
             raise ReadError(self._failure)
@@ -62,11 +73,11 @@ class Transport:
             self._failure = f"cannot open {self._settings.url}: {why_not_opened(error)}"
             self._retry_s = monotonic() + _REOPEN_S
             raise ReadError(self._failure) from None
-        self._descriptor = self._port.fileno()
+        self._descriptor, self.is_open = self._port.fileno(), True
         self._readable.register(self._descriptor, select.POLLIN)
 
     def close(self) -> None:
-        port, self._port, self._unanswered = self._port, None, 0
+        port, self._port, self._unanswered, self.is_open = self._port, None, 0, False
         if port is not None:
             self._readable.unregister(self._descriptor)
             port.close()
@@ -80,7 +91,7 @@ class Transport:
 
     def receive(self, deadline_s: float) -> bytes:
         """The next bytes to arrive; none if the deadline passes first."""
-        while not self.stopped.is_set():
+        while not self.is_stopped:
             left_s = deadline_s - monotonic()
             if self._readable.poll(1e3 * min(max(left_s, 0), _STOP_CHECK_S)):
                 if not (data := os.read(self._descriptor, _CHUNK_BYTES)):
@@ -90,6 +101,20 @@ class Transport:
             if left_s <= _STOP_CHECK_S:
                 return b""
         raise BusClosedError
+
+    def talk(self, frame: bytes) -> bytes:
+        """Sends on a socket, and gives what comes within a moment, in only two system calls."""
+        if os.write(self._descriptor, frame) < len(frame):
+            raise BlockingIOError
+        try:
+            data = os.read(self._descriptor, _CHUNK_BYTES)
+        except BlockingIOError:
+            self._unanswered += 1
+            return b""
+        if not data:
+            raise ConnectionResetError
+        self._unanswered = 0
+        return data
 
     def drain(self, quiet_s: float) -> bytes:
         """Takes input until there has been none for this long, and returns the last of it."""
@@ -107,7 +132,9 @@ class Transport:
         timeout_s = max(self._settings.timeout_s, _MIN_CONNECT_S)
         connection = socket.create_connection(parse_address(self._settings.target), timeout_s)
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        connection.setblocking(False)
+        connection.setblocking(True)  # but the kernel ends a read soon, and a write at once
+        for option, wait_s in (socket.SO_RCVTIMEO, _STOP_CHECK_S), (socket.SO_SNDTIMEO, 1e-6):
+            connection.setsockopt(socket.SOL_SOCKET, option, _TIMEVAL.pack(0, round(1e6 * wait_s)))
         return connection
 
 
