@@ -91,6 +91,9 @@ class MemoryBroker:
         if not self.problem:
             self._retained.update(messages)
 
+    def flush(self) -> None:
+        """Does nothing, since all has arrived already."""
+
     def exchange(self, wait_s: float, wake: Sequence[int] = ()) -> list[Receipt]:
         receipts, self._receipts = self._receipts, []
         return receipts

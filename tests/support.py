@@ -15,7 +15,7 @@ import tomli_w
 from msgspec.structs import replace
 from paho.mqtt.client import CallbackAPIVersion, Client
 
-from meterd.demo.broker import free_port
+from meterd.listening import free_port
 from meterd.metering.instant import iso_time
 from meterd.metering.totals.amounts import Totals
 from meterd.store import records

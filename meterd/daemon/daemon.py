@@ -29,6 +29,7 @@ from meterd.field.modbus.bus import Bus
 from meterd.field.poller import DeviceHealth, Poller
 from meterd.metering import commands
 from meterd.metering.ahead import work_ahead
+from meterd.metering.alarms import AlarmChange
 from meterd.metering.cycle import step
 from meterd.metering.events import Event
 from meterd.metering.instant import iso_time
@@ -107,7 +108,8 @@ class Daemon:
         if notices:
             log.log_notices(notices)
             self._committer.queue(notices, self._timestamp_ms)
-        else:  # `live` need not wait for the disk, but must not get ahead of an alarm
+        # `live` need not wait for the disk, but must not get ahead of an alarm.
+        if not any(isinstance(notice, AlarmChange) for notice in notices):
             self.delivery.feed()
         if now.boot_s >= self._commit_due_s or (notices and not self._committer.failure):
             self.commit()

@@ -134,6 +134,7 @@ class Delivery:
                 self._turn, share.turn = share.turn, share.turn + size_bytes / share.weight
             else:
                 waiting.remove(share)
+        link.flush()
 
     def _exchange(self, wait_s: float, wake: Sequence[int] = ()) -> None:
         for seq, topic, refusal in self.link.exchange(wait_s, wake):

@@ -22,7 +22,6 @@ from meterd.metering.commands import Command
 log = logging.getLogger(__name__)
 
 _LONGEST_WAIT_S = 1.0  # the broker's keep-alive needs attention
-_COLLECT_AFTER = 100_000  # allocations
 
 
 class Signals:
@@ -75,10 +74,7 @@ class Service:
         due_s = clock.boot_s() + daemon.config.site.cycle_s
         daemon.cycle()
         self._outlets.follow()
-        # Each cycle makes and drops many small records, none of them in a reference cycle. Left
-        # to itself, the collector would spend a fifth of a large site's time on them.
-        gc.freeze()
-        gc.set_threshold(_COLLECT_AFTER)
+        gc.freeze()  # so that the collector never searches what the start has made
         self._notifier.ready()
         while not signals.stop:
             self._idle(due_s)

@@ -5,6 +5,7 @@ CoolProp is slow to load and takes some 90 MB, so import this module only where 
 
 import atexit
 from functools import lru_cache
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from meterd.gas.units import GAS_CONSTANT_J_MOL_K
 CoolProp = load_coolprop()
 
 _CRITICAL_Z = 0.28  # typical of light hydrocarbons
+_ISOPENTANE, _NEOPENTANE = INDEX["isopentane"], INDEX["neopentane"]
 
 
 class LineState(NamedTuple):
@@ -39,26 +41,29 @@ def line_state(fractions: Floats, temperature_k: ArrayLike, pressure_pa: ArrayLi
     One phase is assumed, so condensation goes unseen. Not for use from several threads at once.
     """
     shape, gases, conditions = as_rows(fractions, temperature_k, pressure_pa)
-    # GERG-2008 has no neopentane; isopentane is its nearest isomer.
-    gases[:, INDEX["isopentane"]] += gases[:, INDEX["neopentane"]]
-    gases[:, INDEX["neopentane"]] = 0
-    results = np.full((len(gases), len(LineState._fields)), np.nan)
-    for result, gas, kelvin, pascal in zip(results, gases, *conditions, strict=True):
-        present = np.flatnonzero(gas)
-        try:
-            mixture = _mixture(tuple(present.tolist()))
-            mixture.set_mole_fractions(gas[present].tolist())
-            _solve(mixture, kelvin, pascal)
-            result[:] = (
-                mixture.compressibility_factor(),
-                mixture.rhomass(),
-                mixture.speed_sound(),
-                mixture.hmolar(),
-                mixture.cpmolar(),
-            )
-        except ValueError:
-            continue
+    rows = map(solved, gases.tolist(), *(values.tolist() for values in conditions))
+    results = np.array([*rows]).reshape(-1, len(LineState._fields))
     return LineState(*results.T.reshape(len(LineState._fields), *shape))
+
+
+def solved(fractions: list[float], temperature_k: float, pressure_pa: float) -> tuple[float, ...]:
+    """Gives the fields of `LineState` for one gas, whose list is used up."""
+    # GERG-2008 has no neopentane; isopentane is its nearest isomer.
+    fractions[_ISOPENTANE] += fractions[_NEOPENTANE]
+    fractions[_NEOPENTANE] = 0
+    try:
+        mixture = _mixture(tuple(compress(COMPONENTS, fractions)))
+        mixture.set_mole_fractions([*filter(None, fractions)])
+        _solve(mixture, temperature_k, pressure_pa)
+        return (
+            mixture.compressibility_factor(),
+            mixture.rhomass(),
+            mixture.speed_sound(),
+            mixture.hmolar(),
+            mixture.cpmolar(),
+        )
+    except ValueError:
+        return (np.nan,) * len(LineState._fields)
 
 
 def _solve(mixture: Any, temperature_k: float, pressure_pa: float) -> None:
@@ -79,9 +84,8 @@ def _solve(mixture: Any, temperature_k: float, pressure_pa: float) -> None:
 
 
 @lru_cache(maxsize=64)
-def _mixture(components: tuple[int, ...]) -> Any:
-    fluids = "&".join(fluid_name(COMPONENTS[index]) for index in components)
-    return CoolProp.AbstractState("GERG2008", fluids)
+def _mixture(components: tuple[str, ...]) -> Any:
+    return CoolProp.AbstractState("GERG2008", "&".join(map(fluid_name, components)))
 
 
 # CoolProp's bindings print a page of warnings about any state that outlives the interpreter.

@@ -56,12 +56,7 @@ class Properties(Struct, Generic[Number], frozen=True):
 
     @property
     def relative_density(self) -> Number:
-        # As for the gas, 1 - Z grows in proportion to the base pressure.
-        air_z = table.AIR_Z[table.METERING_C.index(self.reference.metering_c)]
-        air_z = 1 - self.reference.atmospheres * (1 - air_z)
-        return (
-            self.molar_mass_kg_mol * (1e3 * air_z / table.AIR_MOLAR_MASS_G_MOL) / self.reference_z
-        )
+        return self.molar_mass_kg_mol * self.reference.air_z_mol_kg / self.reference_z
 
     @property
     def wobbe_index_mj_m3(self) -> Number:
@@ -82,4 +77,5 @@ def component_terms(reference: Reference) -> Floats:
 
 
 def properties(fractions: Floats, reference: Reference) -> Properties[Floats]:
-    return Properties(reference, *np.moveaxis(fractions @ component_terms(reference), -1, 0))
+    sums = fractions @ component_terms(reference)
+    return Properties(reference, *sums.transpose(-1, *range(sums.ndim - 1)))

@@ -1,12 +1,12 @@
 """Reference conditions: the temperatures of combustion and of volume, and the base pressure."""
 
 import re
-from functools import cache
+from functools import cache, cached_property
 
 from msgspec import Struct
 
 from meterd.errors import InputError
-from meterd.gas.iso6976_table import COMBUSTION_C, METERING_C
+from meterd.gas.iso6976_table import AIR_MOLAR_MASS_G_MOL, AIR_Z, COMBUSTION_C, METERING_C
 from meterd.gas.units import (
     ATMOSPHERE_PA,
     GAS_CONSTANT_J_MOL_K,
@@ -23,16 +23,22 @@ _LIMITS_PA = (90e3, 110e3)  # of ISO 6976:2016's compression factors
 _EXAMPLE = "60F/60F at 14.73 psia"
 
 
-class Reference(Struct, frozen=True):
+class Reference(Struct, frozen=True, dict=True):
     name: str
     combustion_c: float
     metering_c: float
     ideal_mol_m3: float
     pressure_pa: float = ATMOSPHERE_PA  # as in all that format 1 stored
 
-    @property
+    @cached_property
     def atmospheres(self) -> float:
         return self.pressure_pa / ATMOSPHERE_PA
+
+    @cached_property
+    def air_z_mol_kg(self) -> float:
+        """Dry air's Z over its molar mass. As for a gas, 1 - Z grows with the base pressure."""
+        z = 1 - self.atmospheres * (1 - AIR_Z[METERING_C.index(self.metering_c)])
+        return 1e3 * z / AIR_MOLAR_MASS_G_MOL
 
 
 @cache

@@ -115,6 +115,12 @@ class Analyser(ModelSource):
         row = (temperature_k, pressure_pa, density_kg_m3, sound_speed_m_s, hydrogen, carbon_dioxide)
         return self._calibrated(composition, dict(zip(READINGS, row, strict=True)), age_days)
 
+    def _one(self, readings: Readings) -> GasEstimate:
+        if self._sites:
+            return super()._one(readings)
+        # Arithmetic on scalars takes a tenth as long as on arrays of one.
+        return self._infer({name: value[()] for name, value in readings.items()})
+
     def _infer(self, readings: Readings, left: Floats | None = None) -> GasEstimate:
         pascal = readings["pressure_pa"]
         table = self._table(readings)
@@ -126,7 +132,10 @@ class Analyser(ModelSource):
             if not self._takes_hydrogen:  # but an analysis may show a trace
                 table[_HYDROGEN, table[_HYDROGEN] <= TRACE] = 0
         inputs = {"readings": table, "terms": self._terms}
-        (*sums, z, u95_pct), in_range, fractions = self._session.run(OUTPUTS, inputs)
+        figures, in_range, fractions = self._session.run(OUTPUTS, inputs)
+        if not pascal.ndim:
+            figures, in_range, fractions = figures[:, 0], in_range[0], fractions[0]
+        *sums, z, u95_pct = figures
         gas = Properties(self.reference, *sums)
         return at_line(gas, z, u95_pct, in_range, fractions, readings, self.instruments)
 

@@ -72,11 +72,11 @@ def at_line(
         of_temperature = (
             (_BY_WARMING * dense + (1 - _BY_WARMING)) * (200 * stated.temperature_k) / kelvin
         )
-        energy_u95_pct = np.hypot(of_gas, np.hypot(of_pressure, of_temperature))
+        energy_u95_pct = (of_gas**2 + of_pressure**2 + of_temperature**2) ** 0.5
         energy_mj_m3 = (
             gas.gross_heat_j_mol * pascal * dense / (kelvin * (1e6 * GAS_CONSTANT_J_MOL_K))
         )
-    own = (z, u95_pct, energy_mj_m3, energy_u95_pct, np.zeros(z.shape), in_range, fractions)
+    own = (z, u95_pct, energy_mj_m3, energy_u95_pct, np.zeros(z.shape)[()], in_range, fractions)
     return GasEstimate(*astuple(gas)[: len(Properties.__struct_fields__)] + own)
 
 
@@ -93,6 +93,8 @@ class GasSource(Protocol):
     """The names of the readings that it needs. The line's temperature and pressure are two."""
     optional_inputs: tuple[str, ...]
     """Those that it also takes. NaN, or leaving one out, means that there is no such reading."""
+    instruments: Instruments
+
     gives_equivalent_gas: bool
     """Its composition only fits the readings, so a single component may be far out."""
 

@@ -4,6 +4,7 @@ A row that cannot be judged gives NaN. Only an unknown or too strong inhibitor r
 """
 
 from collections.abc import Callable, Mapping
+from functools import partial
 
 import numpy as np
 from msgspec import Struct
@@ -23,6 +24,7 @@ COVERAGE = 1.645  # one-sided 95 % of a normal distribution
 _LN_PRESSURES = np.linspace(np.log(1e3), np.log(MAX_PRESSURE_PA * (1 - 1e-9)), 32)
 _STRENGTHS = np.linspace(0, 1, 6)  # as shares of the strongest that is valid
 _CLOSE_K = 1e-4  # a search need not chase a graph's rounding
+_NEAR_K = 5.0  # over a step of those pressures, so that a search meets no jump
 _BETA_PER_K = 8.8e-4  # of Hu, Lee and Sum's depression, as fitted for structure I, the larger
 
 
@@ -68,24 +70,13 @@ def limit_pressure_pa(model: HydrateModel, cases: Cases) -> Floats:
 
     It is inf if there is none up to 100 MPa, and NaN if the line is too cold to be proved safe.
     """
-    # With free, fresh water the allowance is the same at any pressure, so no search is needed.
-    plain = np.isnan(cases.water_fraction) & (sum(cases.inhibitors.values()) == 0)
-    curve_k = cases.temperature_k - COVERAGE * np.hypot(
-        model.uncertainty_k, cases.gas_uncertainty_k
-    )
-    curve_k = np.minimum(curve_k, MAX_TEMPERATURE_K)  # beyond which a line is not proved safe
-    plain &= curve_k > MIN_TEMPERATURE_K
-    if plain.all():
-        return model.pressure_pa(cases.fractions, curve_k)
-    found_pa = np.empty(len(plain))
-    found_pa[plain] = model.pressure_pa(cases.fractions[plain], curve_k[plain])
-    found_pa[~plain] = _pressure_pa(cases.take(~plain), lambda some: limits(model, some).limit_k)
-    return found_pa
+    allowance_k = COVERAGE * np.hypot(model.uncertainty_k, cases.gas_uncertainty_k)
+    return _on_curve_pa(model, cases, allowance_k, partial(_limit_k_if_near, model))
 
 
 def best_pressure_pa(model: HydrateModel, cases: Cases) -> Floats:
     """The lowest pressure at which hydrate forms: `limit_pressure_pa` with no allowance."""
-    return _pressure_pa(cases, lambda trials: limits(model, trials).best_k)
+    return _on_curve_pa(model, cases, 0.0, lambda some: limits(model, some).best_k)
 
 
 def inhibitor_needed(
@@ -165,6 +156,17 @@ def _limits(model: HydrateModel, cases: Cases, fresh_k: Floats) -> Limits:
     return Limits(best_k, allowance_k, best_k + allowance_k, bounded)
 
 
+def _limit_k_if_near(model: HydrateModel, cases: Cases) -> Floats:
+    """Gives the limit, or that with free water where even this leaves a case safe."""
+    fresh_k = model.temperature_k(cases.fractions, cases.pressure_pa)
+    wet = replace(cases, water_fraction=np.full(len(fresh_k), np.nan))
+    limit_k = _limits(model, wet, fresh_k).limit_k
+    near = ~(limit_k < cases.temperature_k - _NEAR_K) & ~np.isnan(cases.water_fraction)
+    if near.any():  # dry gas costs twenty times as much
+        limit_k[near] = _limits(model, cases.take(near), fresh_k[near]).limit_k
+    return limit_k
+
+
 def _over_liquid(model: HydrateModel, cases: Cases, fresh_k: Floats) -> tuple[Floats, Floats]:
     """The hydrate temperature with free water, and its allowance."""
     best_k, uncertainty_k = fresh_k.copy(), np.hypot(model.uncertainty_k, cases.gas_uncertainty_k)
@@ -191,6 +193,22 @@ def _over_vapour(model: HydrateModel, cases: Cases) -> tuple[Floats, Floats]:
     floor_k, wetter_k = found_k.clip(MIN_TEMPERATURE_K).reshape(2, count)
     for_rest_k = COVERAGE * np.hypot(model.uncertainty_k, cases.gas_uncertainty_k)
     return found_k[:count], floor_k + np.hypot(wetter_k - floor_k, for_rest_k)
+
+
+def _on_curve_pa(
+    model: HydrateModel, cases: Cases, allowance_k: ArrayLike, curve_k: Callable[[Cases], Floats]
+) -> Floats:
+    # With free, fresh water the allowance is the same at any pressure, so no search is needed.
+    plain = np.isnan(cases.water_fraction) & (sum(cases.inhibitors.values()) == 0)
+    # Beyond the model's range a line is not proved safe.
+    best_k = np.minimum(np.subtract(cases.temperature_k, allowance_k), MAX_TEMPERATURE_K)
+    plain &= best_k > MIN_TEMPERATURE_K
+    if plain.all():
+        return model.pressure_pa(cases.fractions, best_k)
+    found_pa = np.empty(len(plain))
+    found_pa[plain] = model.pressure_pa(cases.fractions[plain], best_k[plain])
+    found_pa[~plain] = _pressure_pa(cases.take(~plain), curve_k)
+    return found_pa
 
 
 def _pressure_pa(cases: Cases, curve_k: Callable[[Cases], Floats]) -> Floats:

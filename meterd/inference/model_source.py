@@ -129,7 +129,7 @@ class ModelSource(ABC):
 
     def _table(self, readings: Readings) -> Floats:
         """Gives the graph's input, with a column a sample. An absent reading is NaN."""
-        table: Floats = self._blank.repeat(len(readings["pressure_pa"]), axis=1)
+        table: Floats = self._blank.repeat(readings["pressure_pa"].size, axis=1)
         for row, name in enumerate(self._names):
             if name in readings:
                 table[row] = readings[name]
@@ -140,13 +140,16 @@ class ModelSource(ABC):
         arrays = {name: np.asarray(v, np.float64) for name, v in given.items() if v is not None}
         if TIME in arrays and not np.isfinite(arrays[TIME]).all():
             raise InputError("time_s must be Unix time, in seconds")
-        shape = np.broadcast(*arrays.values()).shape
-        if not shape:  # one sample, whose cost is nearly all in calls such as these
-            found = self.estimate_named({name: array[None] for name, array in arrays.items()})
-            return GasEstimate(found.reference, *[values[0] for values in astuple(found)[1:]])
+        if not (shape := np.broadcast(*arrays.values()).shape):
+            return self._one(arrays)
         flat = {name: np.full(shape, array).ravel() for name, array in arrays.items()}
         found = self.estimate_named(flat)
         return rearranged(lambda values: values.reshape(shape + values.shape[1:]), found)
+
+    def _one(self, readings: Readings) -> GasEstimate:
+        """Estimates from arrays with no axes."""
+        found = self.estimate_named({name: value[None] for name, value in readings.items()})
+        return GasEstimate(found.reference, *[values[0] for values in astuple(found)[1:]])
 
     def _calibration(
         self, predict: Predict, fractions: Floats, readings: Mapping[str, float]

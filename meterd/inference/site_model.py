@@ -95,11 +95,18 @@ class SiteModel:
         np.nan_to_num(self._of["hydrogen"], copy=False)
         self._laboratory = laboratory_variances(self._fractions, self._of["u95_pct"])
         self._gas = SiteGas(self._of["time_s"], self._fractions)
+        self._last: tuple[float, Expectation] | None = None
         self.newest_s = float(self._of["time_s"][-1])
 
     def has_seen(self, reading: str) -> bool:
         """Says whether any analysis came with this reading."""
         return reading in self._seen
+
+    def at_moment(self, time_s: float) -> Expectation:
+        """Keeps its last answer, so that one run's new analysis costs the others nothing."""
+        if not (last := self._last) or last[0] != time_s:
+            last = self._last = time_s, self.at(np.array([time_s]))
+        return last[1]
 
     def at(self, times_s: Floats) -> Expectation:
         gas, errors = self._gas.at(times_s), self.drift.at(times_s)
@@ -123,7 +130,7 @@ class SiteModel:
 @lru_cache(8)  # a site's runs ask for the same moment cycle after cycle
 def expectation_of_each(sites: tuple[SiteModel, ...], times_s: tuple[float, ...]) -> Expectation:
     """Gives what is expected of samples that each come from a site of their own."""
-    each = (site.at(np.array([time_s])) for site, time_s in zip(sites, times_s, strict=True))
+    each = map(SiteModel.at_moment, sites, times_s)
     return Expectation(*map(np.concatenate, zip(*each, strict=True)))
 
 

@@ -58,9 +58,11 @@ def vet(
     analysis: Analysis,
     analyses: Sequence[Analysis],
     changes: Sequence[InstrumentChange] = (),
+    site: SiteModel | None = None,
 ) -> Verdict:
     """Judges an analysis beside the site's other `analyses`, of which there may be none.
 
+    `site` is what they teach, if that is known already.
     Raises `InputError` if nothing could be learned from it, as when a reading is missing.
     """
     sensors = source.sensors
@@ -75,7 +77,7 @@ def vet(
         raise
     impossible = _absolute_objection(source, sample)
 
-    site = source.learn(analyses, changes) if analyses else None
+    site = site or (source.learn(analyses, changes) if analyses else None)
     if site:
         errors = Errors(*(part[0] for part in site.drift.at(np.array([analysis.time_s]))))
         unsettled = [

@@ -6,9 +6,11 @@ with an `origin` is published. Add averaged ones last, so that a report's column
 
 import math
 from collections.abc import Callable
+from operator import attrgetter
+
+from msgspec.structs import replace
 
 from meterd.metering import quantities as kinds
-from meterd.metering.conversion import Conversion
 from meterd.metering.monitors import (
     analyses,
     density,
@@ -50,10 +52,13 @@ def _compared(subject: str, label: str, about: str) -> Quantity:
     return Quantity(key, f"{label} against its run", kinds.PERCENT, about, "monitor", "line volume")
 
 
-def _rate(of: Callable[[float, Conversion[float]], float]) -> Callable[[Sample], float | None]:
+def _rate(per_m3: str, times: float = 1, over: float = 1) -> Callable[[Sample], float | None]:
     def rate(sample: Sample) -> float | None:
-        flow_m3_s, per_m3 = sample.corrected_m3_s, sample.conversion
-        return None if flow_m3_s is None or per_m3 is None else of(flow_m3_s, per_m3)
+        flow_m3_s, conversion = sample.corrected_m3_s, sample.conversion
+        if flow_m3_s is None or conversion is None:
+            return None
+        amount: float = getattr(conversion, per_m3)
+        return flow_m3_s * amount * times / over
 
     return rate
 
@@ -88,12 +93,12 @@ _ENTRIES = (
              lambda sample: sample.corrected_m3_s and sample.corrected_m3_s * 3600),
     Quantity("base_flow_m3_h", "base flow", kinds.BASE_FLOW,
              "At base conditions; negative in reverse",
-             _rate(lambda flow_m3_s, per_m3: flow_m3_s * per_m3.base_volume_m3_m3 * 3600)),
+             _rate("base_volume_m3_m3", 3600)),
     Quantity("mass_flow_kg_h", "mass flow", kinds.MASS_FLOW, "Negative in reverse",
-             _rate(lambda flow_m3_s, per_m3: flow_m3_s * per_m3.mass_kg_m3 * 3600)),
+             _rate("mass_kg_m3", 3600)),
     Quantity("energy_rate_mw", "energy rate", kinds.POWER,
              "Gross; negative in reverse",
-             _rate(lambda flow_m3_s, per_m3: flow_m3_s * per_m3.energy_j_m3 / 1e6)),
+             _rate("energy_j_m3", over=1e6)),
 
     Quantity("z", "Z", kinds.NUMBER, "Compression factor at line conditions; no unit",
              "estimate", "line volume"),
@@ -115,7 +120,7 @@ _ENTRIES = (
     Quantity("molar_mass_g_mol", "molar mass", kinds.MOLAR_MASS, "Of the gas in use",
              lambda sample: sample.gas.molar_mass_kg_mol * 1e3 if sample.gas else None),
     Quantity("isentropic_index", "isentropic index", kinds.NUMBER, "At line conditions; no unit",
-             lambda sample: sample.isentropic_index),
+             attrgetter("isentropic_index")),
     # Errors last longer than a period, so they add up as the gas does, and do not average out.
     Quantity("energy_u95_pct", "U95 of the energy", kinds.PERCENT,
              "Half-width of the 95 % interval, without the flowmeter's error", "estimate",
@@ -208,6 +213,29 @@ AMOUNTS = (
     ),
     MASS,
 )
+
+
+MONITORED = [q.key for q in _ENTRIES if q.origin == "monitor"]
+_READ = [q.key for q in _ENTRIES if q.origin == "input"]
+_ESTIMATED = [q.key for q in _ENTRIES if q.origin == "estimate"]
+_estimated = attrgetter(*(key if key == "z" else f"gas.{key}" for key in _ESTIMATED))
+_WORKED_OUT = [(q.key, q.origin) for q in _ENTRIES if callable(q.origin)]
+
+
+def with_figures(sample: Sample, found: dict[str, float]) -> Sample:
+    """Adds every other published value that is known to those which the monitors have `found`."""
+    values = sample.inputs.values
+    for key in _READ:
+        if key in values:
+            found[key] = values[key]
+    if sample.gas:
+        found.update(zip(_ESTIMATED, _estimated(sample), strict=True))
+        if sample.z is None:
+            del found["z"]
+    for key, work_out in _WORKED_OUT:
+        if (value := work_out(sample)) is not None:
+            found[key] = value
+    return replace(sample, figures=found)
 
 
 def plausible(key: str, settings: RunSettings) -> tuple[float, float]:

@@ -1,13 +1,14 @@
 """One cycle, as a pure step from state, readings and time to new state and notices."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
-from msgspec.structs import replace
+from msgspec import Struct
+from msgspec.structs import astuple, replace
 
+from meterd.inference.site_model import SiteModel
 from meterd.metering import timeline
 from meterd.metering.alarms import AlarmChange, AlarmCondition, update_alarms
-from meterd.metering.catalogue import MONITORS
+from meterd.metering.catalogue import MONITORS, with_figures
 from meterd.metering.comparison.comparison import compare
 from meterd.metering.comparison.verdict import Verdict
 from meterd.metering.corrections.adjustment import Adjustment
@@ -22,7 +23,7 @@ from meterd.metering.gas_quality.gas import GasAtLine
 from meterd.metering.gas_quality.history import History
 from meterd.metering.inputs import density_meter, validation
 from meterd.metering.inputs.readings import FreshPolls, Poll
-from meterd.metering.instant import Instant, iso_time
+from meterd.metering.instant import Instant
 from meterd.metering.monitors import liquids
 from meterd.metering.monitors.density import density_problem
 from meterd.metering.monitors.protocol import Observation, run_monitors
@@ -40,22 +41,25 @@ from meterd.metering.watch import verdict
 from meterd.metering.watch.state import Watch
 from meterd.metering.watch.watch import Watched, update_watches
 
+_RESULTS_AT_ONCE, _RESULTS_WITHIN_CYCLES = 4, 200
+
 Notice = PeriodRecord | Adjustment | AlarmChange | Event
 """What must reach the disk, and then the broker."""
 
 
-class _Validated(NamedTuple):
-    """A run's readings, made ready for its gas source."""
+class _Validated(Struct):
+    """A run's readings, while they are made ready for its gas source."""
 
     run: MeterRun
     previous: RunState
     inputs: validation.Inputs
-    chromatograph: ChromatographState | None
     history: History
     flow: Flow
     paths: Paths | None
+    chromatograph: ChromatographState | None = None
     watch: Watch | None = None
     compared: Verdict | None = None
+    site: SiteModel | None = None
 
 
 def step(
@@ -73,8 +77,8 @@ def step(
         if not (tick.untimed and any(read.flow.corroborates for read in validated)):
             break
     notices: list[Notice] = [*events]
-    compared = compare(site, state, tick)
-    validated = _cross_check(validated, compared, tick)
+    _compare_results(validated, tick)
+    _cross_check(validated, compare(site, state, tick), tick)
     estimates = estimate_all([_ask(read, tick) for read in validated], tick.record_ms)
     observed = [
         _observe(read, estimate, state.dew_lines.get(read.run.name), tick)
@@ -103,53 +107,57 @@ def _validate(
     inputs = validation.resolve(run, previous.sample.inputs, previous.maintenance, polls, tick)
     inputs = density_meter.corrected(run, inputs, previous.sample.gas)
     inputs, flow = measure(run, previous, inputs, polls, tick)
-    history, paths = state.history(run.name), previous.paths
+    read = _Validated(run, previous, inputs, state.history(run.name), flow, previous.paths)
     if run.paths and "flow" not in previous.maintenance:
-        paths = follow_paths(run, run.paths, paths, polls.by_device.get(run.paths.device), tick)
-    if not (analyser := run.chromatograph):
-        return _Validated(run, previous, inputs, None, history, flow, paths)
-    results, shown = previous.chromatograph or ChromatographState(), polls.analysis(analyser.device)
-    results, history = chromatograph.update_chromatograph(run, results, shown, history, tick)
-    inputs = chromatograph.with_analysis(analyser, inputs, results)
-    return _Validated(run, previous, inputs, results, history, flow, paths)
+        poll = polls.by_device.get(run.paths.device)
+        read.paths = follow_paths(run, run.paths, read.paths, poll, tick)
+    if analyser := run.chromatograph:
+        known = previous.chromatograph or ChromatographState()
+        shown = polls.analysis(analyser.device)
+        read.chromatograph = chromatograph.update_chromatograph(run, known, shown, tick)
+        read.inputs = chromatograph.with_analysis(analyser, inputs, read.chromatograph)
+    return read
 
 
-def _cross_check(
-    validated: list[_Validated], compared: Mapping[str, Verdict], tick: Tick
-) -> list[_Validated]:
+def _compare_results(validated: list[_Validated], tick: Tick) -> None:
+    """Learns from chromatographs' new results, which take turns so that no one cycle is long."""
+    due = [
+        (r, r.chromatograph) for r in validated if r.chromatograph and r.chromatograph.uncompared
+    ]
+    for read, results in due[: max(_RESULTS_AT_ONCE, len(validated) // _RESULTS_WITHIN_CYCLES)]:
+        read.chromatograph, read.history = chromatograph.compare_result(
+            read.run, results, read.history, tick
+        )
+
+
+def _cross_check(validated: list[_Validated], compared: Mapping[str, Verdict], tick: Tick) -> None:
     """Lets each run's instruments watch each other, and puts right the reading of a suspect."""
-    watched, histories = [], []
-    for run, previous, inputs, _, history, _, paths, *_ in validated:
-        watch, history = verdict.settled(previous.watch, history, tick)
-        plausible, bias = verdict.is_plausible(previous.sample), path_verdict.bias_of(run, paths)
-        watched.append(Watched(run, watch, inputs, previous.sample.gas, plausible, bias))
-        histories.append(history)
-    checked = []
-    for read, history, watch in zip(
-        validated, histories, update_watches(watched, tick), strict=True
-    ):
-        run, previous, inputs, results, _, flow, paths, _, _ = read
+    watched = []
+    for read in validated:
+        watch, read.history = verdict.settled(read.previous.watch, read.history, tick)
+        bias = path_verdict.bias_of(read.run, read.paths) if read.paths else 0.0
+        watched.append(Watched(read.run, watch, read.inputs, read.previous.sample, bias))
+    for read, watch in zip(validated, update_watches(watched, tick), strict=True):
+        run, paths = read.run, read.paths
         if said := compared.get(run.name):
             watch = said.reviewed(run, watch, tick.elapsed_s)
-        inputs = verdict.with_implied(inputs, watch)
+        if watch and watch.suspect:
+            read.inputs = verdict.with_implied(read.inputs, watch.suspect)
         if paths and paths.faults:
-            inputs = path_verdict.with_median(run, paths, inputs, history)
-        checked.append(
-            _Validated(run, previous, inputs, results, history, flow, paths, watch, said)
-        )
-    return checked
+            read.inputs = path_verdict.with_median(run, paths, read.inputs, read.history)
+        read.watch, read.compared, read.site = watch, said, read.history.site(run.source)
 
 
 def _ask(read: _Validated, tick: Tick) -> Asked:
-    run, previous, inputs, _, history, _, _, watch, _ = read
-    due = not watch or watch.looked_s == tick.elapsed_s or verdict.SETUP in previous.sample.problems
-    return Asked(run, inputs, history.site(run.source), due)
+    watch, problems = read.watch, read.previous.sample.problems
+    due = not watch or watch.looked_s == tick.elapsed_s or verdict.SETUP in problems
+    return Asked(read.run, read.inputs, read.site, due)
 
 
 def _observe(
     read: _Validated, estimate: GasAtLine | None, dew: AnalysedDewLine | None, tick: Tick
 ) -> Observation:
-    run, previous, inputs, results, history, flow, paths, watch, compared = read
+    run, previous, inputs, history, flow, paths, results, watch, compared, site = astuple(read)
     held = verdict.holds_gas(run, watch, estimate)
     gas = tracking.track(run, previous.last_good_gas, estimate, inputs, tick, lagging=held)
     # Where two instruments that each seem sound contradict one another.
@@ -161,15 +169,15 @@ def _observe(
         disagreements[verdict.INSTRUMENTS] = problem
     if flow.problem:
         disagreements["counter"] = flow.problem
-    if (line := liquids.line_in_force(dew, run, inputs, gas.gas)) and liquids.is_condensing(
-        line, inputs
-    ):
+    line = dew and liquids.line_in_force(dew, run, inputs, gas.gas)
+    if line and liquids.is_condensing(line, inputs):
         disagreements[liquids.LIQUIDS] = liquids.CONDENSING
     if compared:
         disagreements = compared.problems | disagreements
-    wider = verdict.widened(gas, watch, history, path_verdict.doubt_pct(run, paths), held=held)
+    paths_pct = path_verdict.doubt_pct(run, paths) if paths else 0.0
+    wider = verdict.widened(gas, watch, history, paths_pct, held=held)
     sample = build_sample(run, previous.sample, inputs, wider, disagreements)
-    newest = history.newest if history.site(run.source) else None
+    newest = history.newest if site else None
     return Observation(
         run, previous, sample, gas.last_good, results, newest, watch, flow.meter, dew, paths
     )
@@ -184,8 +192,9 @@ def _advance(
     if compared:
         found.conditions[verdict.COMPARISON] = compared.condition
         found.figures.update(compared.figures)
-    sample = replace(seen.sample, figures=found.figures)
-    parts = integrate(run, previous, sample, flow, tick, _analysis(seen))
+    sample = with_figures(seen.sample, found.figures)
+    analysis = seen.calibration.label if seen.calibration else run.analysis_name
+    parts = integrate(run, previous, sample, flow, tick, analysis)
     end_ms = tick.record_ms - flow.meter.unbooked_ms
     totaliser, closed = accumulate(previous.totaliser, parts, end_ms, site.calendar)
     if results and run.gas_inputs:
@@ -215,12 +224,3 @@ def _advance(
         comparison=compared.own if compared else None,
         paths=seen.paths,
     )
-
-
-def _analysis(seen: Observation) -> str:
-    """Names the newest analysis that a run's gas rests on in this cycle."""
-    if seen.calibration is None:
-        return seen.run.analysis_name
-    if not seen.calibration.number:
-        return "chromatograph"
-    return f"laboratory {iso_time(seen.calibration.sampled_ms)}"

@@ -109,12 +109,7 @@ class Quantity(Struct, frozen=True):
         return self.key.removesuffix(self.kind.suffix)
 
     def value(self, sample: Sample) -> float | None:
-        origin = "monitor" if sample.summed else self.origin
-        if origin == "estimate":
-            return sample.z if self.key == "z" else getattr(sample.gas, self.key, None)
-        if callable(origin):
-            return origin(sample)
-        return (sample.inputs.values if origin == "input" else sample.figures).get(self.key)
+        return sample.figures.get(self.key)
 
 
 class Amount(Quantity, frozen=True, kw_only=True):

@@ -23,8 +23,8 @@ class Sample(Struct, frozen=True, omit_defaults=True):
     z: float | None = None
     conversion: Conversion[float] | None = None
     earlier_conversion: Conversion[float] | None = None  # the last one, while there is none
-    figures: dict[str, float] = {}  # what the monitors found, by the catalogue's keys
-    summed: Quality | None = None  # the quality of a station, whose values are all in `figures`
+    figures: dict[str, float] = {}  # every published value that is known, by the catalogue's keys
+    summed: Quality | None = None  # the quality of a station, which has only figures
 
     @property
     def quality(self) -> Quality:

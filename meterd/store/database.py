@@ -82,6 +82,9 @@ def open_for_writing(state_dir: Path) -> sqlite3.Connection:
         database.execute("PRAGMA journal_mode = WAL")
         database.execute("PRAGMA synchronous = FULL")
         database.execute("PRAGMA journal_size_limit = 16000000")
+        # Each spares the disk some 4 MB a day. No row holds a secret.
+        database.execute("PRAGMA wal_autocheckpoint = 4000")
+        database.execute("PRAGMA secure_delete = FAST")
         upgrade(database, path)
         stack.pop_all()
         return database

@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import force_setattr
 
 VERSION = 2
 
@@ -40,6 +41,12 @@ class StoredTotals(_Pinned, frozen=True):
     reverse: StoredCounts = _ZERO
     forward_disturbed: StoredCounts = _ZERO
     reverse_disturbed: StoredCounts = _ZERO
+
+    def __post_init__(self) -> None:
+        """Has the usual zeros left out, which happens only to the default itself."""
+        if self.reverse == self.forward_disturbed == self.reverse_disturbed == _ZERO:
+            for name in "reverse", "forward_disturbed", "reverse_disturbed":
+                force_setattr(self, name, _ZERO)
 
 
 class StoredSegment(_Pinned, frozen=True):
@@ -423,19 +430,19 @@ class StoredPaths(_Pinned, frozen=True):
     bias: float = 0.0
 
 
-class RunLedger(_Pinned, frozen=True):
+class RunLedger(_Pinned, frozen=True, kw_only=True):
     """A row of `runs`. What seldom changes comes first, so that a commit rewrites few pages."""
 
     reference: str
     alarms: dict[str, StoredAlarm]
     maintenance: dict[str, float]
     chromatograph: StoredChromatograph | None
+    watch: StoredWatch | None = None
+    checks: str | None = None
     totaliser: StoredTotaliser = field(name="books")
     flowmeter: StoredFlowmeter
     sampled_s: float | None
     sample: StoredSample
-    watch: StoredWatch | None = None
-    checks: str | None = None
     comparison: StoredComparison | None = None
     station: StoredStation | None = None
     paths: StoredPaths | None = None

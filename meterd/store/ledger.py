@@ -8,12 +8,14 @@ import sqlite3
 import zlib
 from collections.abc import Iterable, Mapping
 from functools import cache
+from typing import Self
 
 import msgspec
 from msgspec import Struct
 from msgspec.json import encode
-from msgspec.structs import asdict, fields, replace
+from msgspec.structs import fields, replace
 
+from meterd.metering.catalogue import MONITORED, with_figures
 from meterd.metering.gas_quality.tracking import NOT_MEASURED, LastGoodGas
 from meterd.metering.sample import Sample
 from meterd.metering.state import RunState, SiteState
@@ -22,6 +24,7 @@ from meterd.store.checksums import as_bytes, structure_problem
 from meterd.store.format import RunLedger, SiteLedger, mirror
 
 _BLOCK_BYTES = 256
+_OPEN_MINUTE = b'"minute":{"span":'  # no text can hold this, as its quotes would be escaped
 
 
 class RunCache(Struct, frozen=True):
@@ -29,6 +32,20 @@ class RunCache(Struct, frozen=True):
 
     sample: Sample
     last_good_gas: LastGoodGas | None
+
+    @classmethod
+    def of(cls, run: RunState) -> Self:
+        """Leaves out what the ledger has, or the rest gives: all of it wears the disk."""
+        sample = run.sample
+        inputs, figures = replace(sample.inputs, last_good={}, raw={}), sample.figures
+        if not sample.summed:
+            figures = {key: figures[key] for key in MONITORED if key in figures}
+        return cls(replace(sample, inputs=inputs, figures=figures), run.last_good_gas)
+
+    def added_to(self, run: RunState) -> RunState:
+        inputs = replace(self.sample.inputs, last_good=run.sample.inputs.last_good)
+        sample = with_figures(replace(self.sample, inputs=inputs), self.sample.figures)
+        return replace(run, sample=sample, last_good_gas=self.last_good_gas)
 
 
 def load(database: sqlite3.Connection) -> SiteState:
@@ -61,10 +78,12 @@ def save_runs(database: sqlite3.Connection, runs: Mapping[str, RunState]) -> Non
     stored = database.execute("SELECT name, length(CAST(body AS BLOB)), length(cache) FROM runs")
     rows, sizes = [], {name: sizes for name, *sizes in stored}
     for name, run in runs.items():
-        # All of the cache changes at each commit, so the smaller it is, the less the disk wears.
-        packed = zlib.compress(encode(mirror(run, RunCache)), 1, wbits=12)
-        parts = encode(mirror(run, RunLedger)), packed
-        ledger, cached = map(_padded, parts, sizes.get(name, (0, 0)))
+        ledger_bytes, cache_bytes = sizes.get(name, (0, 0))
+        # What every commit changes is kept together, on as few pages as can be.
+        body = encode(mirror(run, RunLedger))
+        ledger = body.replace(_OPEN_MINUTE, _padding(body, ledger_bytes) + _OPEN_MINUTE, 1)
+        cached = zlib.compress(encode(RunCache.of(run)), 1, wbits=12)
+        cached += _padding(cached, cache_bytes)
         rows.append((name, ledger, cached, _cache_checksum(cached)))
     database.executemany(
         "INSERT INTO runs VALUES (?1, CAST(?2 AS TEXT), ?3, ?4) ON CONFLICT DO UPDATE"
@@ -92,17 +111,15 @@ def without_cache(run: RunState) -> RunState:
 def _with_cache(run: RunState, cached: bytes | None, checksum: bytes | None) -> RunState:
     try:
         if cached and checksum == _cache_checksum(cached):
-            return replace(
-                run, **asdict(msgspec.json.decode(zlib.decompress(cached), type=RunCache))
-            )
+            return msgspec.json.decode(zlib.decompress(cached), type=RunCache).added_to(run)
     except (msgspec.DecodeError, zlib.error):
         pass
     return without_cache(run)
 
 
-def _padded(body: bytes, stored_bytes: int | None) -> bytes:
-    """Pads to the stored size if it can: SQLite then rewrites only the pages that differ."""
-    return body.ljust(max(stored_bytes or 0, len(body) + -len(body) % _BLOCK_BYTES))
+def _padding(body: bytes, stored_bytes: int | None) -> bytes:
+    """Fills up to the stored size if it can: SQLite then rewrites only the pages that differ."""
+    return b" " * max((stored_bytes or 0) - len(body), -len(body) % _BLOCK_BYTES)
 
 
 def _checksum(bodies: Iterable[tuple[str, bytes]]) -> int:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from meterd.gas.composition import COMPONENTS
 from meterd.metering.flow.counter.mark import Mark
@@ -176,7 +176,7 @@ def _run(body: bytes) -> RunState:
     )
     run = ledger.decode_run(msgspec.json.encode(absent | old | {"sample": kept}))
     with suppress(msgspec.ValidationError):
-        return replace(run, **asdict(msgspec.convert(cached, ledger.RunCache)))
+        return msgspec.convert(cached, ledger.RunCache).added_to(run)
     return ledger.without_cache(run)
 
 

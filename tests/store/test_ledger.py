@@ -30,7 +30,7 @@ NOT_IN_THE_LEDGER = {
     "Alarm": {"coming"},
     "History": {"laboratory", "chromatograph"},
     "RunState": {"last_good_gas", "monitors"},
-    "ChromatographState": {"recent", "odd"},
+    "ChromatographState": {"recent", "odd", "uncompared"},
     "Comparison": {"looks", "mark", "follows", "deviations", "obstacle"},
     "Counter": {"trial"},
     "Tick": {"learned_s", "timed"},

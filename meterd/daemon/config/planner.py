@@ -168,9 +168,9 @@ class Planner:
         return ConductivityAnalyser(models, self._reference, instruments)
 
     def _analysed_source(self, u95_pct: float, instruments: Instruments) -> GasSource:
-        from meterd.inference.analysed import AnalysedGas  # loads CoolProp
+        from meterd.inference.analysed import SteadyAnalysedGas  # loads CoolProp
 
-        return AnalysedGas(self._reference, u95_pct, instruments)
+        return SteadyAnalysedGas(self._reference, u95_pct, instruments)
 
     def _gas_inputs(self, run: RunConfig) -> Iterator[Input]:
         if run.density:

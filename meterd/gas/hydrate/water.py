@@ -4,10 +4,12 @@ The content is Bukacek's correlation (1955) for sweet gas, as quoted by pyrestoo
 Below 0 °C it is extrapolated over supercooled water, so a dew point here is never a frost point.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from meterd.gas.arrays import Floats
+from meterd.gas.arrays import Floats, Number
 from meterd.gas.hydrate.equilibrium import (
     MAX_PRESSURE_PA,
     MAX_TEMPERATURE_K,
@@ -28,16 +30,20 @@ _NEWTON_STEPS = 5
 _TEMPERATURES_K = np.linspace(MAX_TEMPERATURE_K, MIN_TEMPERATURE_K, 4)
 
 
+def saturated(dew_point_k: Number, pressure_pa: Number) -> Number:
+    """`water_fraction` for a state that is known to be possible. Floats need no NumPy."""
+    rankine = 1.8 * dew_point_k
+    exponent = 69.103501 - 13064.76 / rankine + 1.2856e-6 * rankine**2
+    vapour_pa = PSI_PA * math.e**exponent * rankine**-7.3037
+    fraction: Number = vapour_pa / pressure_pa + LB_MMSCF * 10 ** (6.69449 - 3083.87 / rankine)
+    return fraction
+
+
 @np.errstate(all="ignore")
 def water_fraction(dew_point_k: ArrayLike, pressure_pa: ArrayLike) -> Floats:
     """The mole fraction of water in gas that is saturated over liquid water."""
-    rankine = 1.8 * np.asarray(dew_point_k, dtype=float)
-    vapour_pa = PSI_PA * np.exp(
-        69.103501 - 13064.76 / rankine - 7.3037 * np.log(rankine) + 1.2856e-6 * rankine**2
-    )
-    pascal = np.where(np.greater(pressure_pa, 0), pressure_pa, np.nan)
-    fraction: Floats = vapour_pa / pascal + LB_MMSCF * 10 ** (6.69449 - 3083.87 / rankine)
-    return fraction
+    pascal: Floats = np.where(np.greater(pressure_pa, 0), pressure_pa, np.nan)
+    return saturated(np.asarray(dew_point_k, dtype=float), pascal)
 
 
 @np.errstate(all="ignore")

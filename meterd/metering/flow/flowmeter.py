@@ -23,6 +23,7 @@ DEBT = "showed less than was estimated, which is being worked off"
 
 _BEARS_OUT = 0.75
 _ESTIMATED, _RECOVERED = frozenset({"volume_estimated"}), frozenset({"volume_recovered"})
+_NO_FLAGS: frozenset[str] = frozenset()
 
 
 def measure(
@@ -58,7 +59,7 @@ class _Cycle:
         contested = has_counter and any(c and c.contests_rate for c in meter.counters)
         rate, added_m3 = follow(meter.rate, in_use.shown_m3_s(inputs), self._duration_s, contested)
         stood_alone = meter.rate.changed_readings == 1 and rate.is_calm and not has_counter
-        self._rate, self._flags = rate, _ESTIMATED if stood_alone else frozenset[str]()
+        self._rate, self._flags = rate, _ESTIMATED if stood_alone else _NO_FLAGS
         self._mean_m3_s = self._covered_s = 0.0
         counted_m3_s = in_use.counted_m3_s(rate, meter.counters) if has_counter else None
         if (last_m3_s := in_use.believed_m3_s(inputs, rate, counted_m3_s)) is not None:

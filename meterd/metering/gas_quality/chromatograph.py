@@ -43,54 +43,49 @@ class ChromatographState(Struct, frozen=True):
     result_problem: str | None = None  # it outlasts a fault of the link, which any reply ends
     deviation_pct: float | None = None  # of the inferred calorific value from the analysed
     disagreement: str | None = None
+    uncompared: bool = False  # the last result awaits its turn
     odd: AnalysisRecord | None = None  # the result that disagreed, until another bears it out
     # The last minutes' readings, in buckets, each with the elapsed time at its end.
     recent: tuple[tuple[float, Accumulation], ...] = ()
 
     @property
     def fractions(self) -> list[float] | None:
-        if self.problem or not self.last:
-            return None
-        total = sum(self.last.fractions)
-        return [share / total for share in self.last.fractions]
+        return self.last.normalised if self.last and not self.problem else None
 
 
 def update_chromatograph(
-    run: MeterRun,
-    state: ChromatographState,
-    shown: ChromatographResult | str,
-    history: History,
-    tick: Tick,
-) -> tuple[ChromatographState, History]:
+    run: MeterRun, state: ChromatographState, shown: ChromatographResult | str, tick: Tick
+) -> ChromatographState:
     """Takes in what the chromatograph shows, after checking its sum and its age."""
     if isinstance(shown, str):
         if shown != NO_NEW_RESULT:
-            return replace(state, problem=shown), history
+            return replace(state, problem=shown)
         state = replace(state, problem=state.result_problem or (None if state.last else _NO_RESULT))
-    elif abs((total := sum(shown.fractions)) - 1) > _SUM_TOLERANCE:
-        problem = f"the result adds up to {100 * total:.1f} %"
-        return replace(state, problem=problem, result_problem=problem), history
     elif shown == state.last:
         state = replace(state, problem=None, result_problem=None)
+    elif abs((total := sum(shown.fractions)) - 1) > _SUM_TOLERANCE:
+        problem = f"the result adds up to {100 * total:.1f} %"
+        return replace(state, problem=problem, result_problem=problem)
     else:
         # Only a result that was seen to arrive has a known time of sampling.
-        timed = state.last and not state.problem and not tick.gap
-        state = replace(
-            state, last=shown, arrived_s=tick.elapsed_s, problem=None, result_problem=None
-        )
-        if timed and isinstance(run.source, ModelSource):
-            state, history = _compare(run, run.source, state, history, tick)
+        timed = bool(run.gas_inputs and state.last and not state.problem and not tick.gap)
+        state = replace(state, last=shown, arrived_s=tick.elapsed_s, uncompared=timed)
+        state = replace(state, problem=None, result_problem=None)
     if state.last and tick.elapsed_s - state.arrived_s > run.settings.chromatograph_max_age_s:
         state = replace(state, problem="the result is too old")
-    return state, history
+    return state
 
 
-def _compare(
-    run: MeterRun, source: ModelSource, state: ChromatographState, history: History, tick: Tick
+def compare_result(
+    run: MeterRun, state: ChromatographState, history: History, tick: Tick
 ) -> tuple[ChromatographState, History]:
     """Compares a new result with the readings at its sampling, and keeps it if they agree."""
-    delay_s, fractions = run.settings.chromatograph_delay_s or 0.0, np.array(state.fractions)
-    sampled_s, sampled_ms = tick.elapsed_s - delay_s, tick.record_ms - round(delay_s * 1e3)
+    state, source = replace(state, uncompared=False), run.source
+    if not (state.fractions and isinstance(source, ModelSource)):
+        return state, history
+    fractions = np.array(state.fractions)
+    sampled_s = state.arrived_s - (run.settings.chromatograph_delay_s or 0.0)
+    sampled_ms = tick.record_ms - round(1e3 * (tick.elapsed_s - sampled_s))
     if history.changed_between(sampled_ms - SAMPLING_MS, sampled_ms + SAMPLING_MS):
         return state, history
     around = [
@@ -102,7 +97,8 @@ def _compare(
         readings = steady_readings(run, around, sampled_ms)
     except InputError:
         return state, history  # the next result will do
-    inferred = estimate_samples(source, [readings], [history.site(source)], sampled_ms)
+    site = history.site(source)
+    inferred = estimate_samples(source, [readings], [site], sampled_ms)
     analysed = properties(fractions, inferred.reference)
     deviation_pct = 100 * float(inferred.gross_heat_j_mol[0] / analysed.gross_heat_j_mol - 1)
     # While the gas changes, the readings' mean is not quite of the gas that was sampled.
@@ -111,7 +107,7 @@ def _compare(
     record = AnalysisRecord.of(analysis)
     compared = replace(state, deviation_pct=deviation_pct, disagreement=None, odd=None)
     try:
-        objections, _, air = vet(source, analysis, *history.evidence(source))
+        objections, _, air = vet(source, analysis, *history.evidence(source), site)
     except InputError as error:
         return replace(compared, disagreement=str(error)), history
     if not abs(deviation_pct) <= _AGREES_WITHIN * inferred.calorific_value_u95_pct[0]:
@@ -143,7 +139,9 @@ def remember(
     run: MeterRun, state: ChromatographState, passed: Accumulation, now_s: float
 ) -> ChromatographState:
     """Keeps a cycle's readings until the result of a sample taken now can have arrived."""
+    passed = replace(passed, segments=())
     if (recent := state.recent) and recent[-1][1].duration_s < _BUCKET_S:
         return replace(state, recent=(*recent[:-1], (now_s, recent[-1][1] + passed)))
-    oldest_s = now_s - (run.settings.chromatograph_delay_s or 0.0) - _WINDOW_S - _BUCKET_S
+    oldest_s = state.arrived_s if state.uncompared else now_s
+    oldest_s -= (run.settings.chromatograph_delay_s or 0.0) + _WINDOW_S + _BUCKET_S
     return replace(state, recent=(*(b for b in recent if b[0] >= oldest_s), (now_s, passed)))

@@ -3,7 +3,9 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from meterd.inference.estimate import FAULT_LIKELIER, GasEstimate, GasSource
 from meterd.inference.setup_mistakes import Mistake, find_mistakes
@@ -16,7 +18,7 @@ from meterd.metering.plan import MeterRun
 _SURE = 0.95  # of a fault. Short of that, the estimate's uncertainty covers both cases.
 
 
-class Asked(NamedTuple):
+class Asked(Struct, frozen=True):
     run: MeterRun
     inputs: Inputs
     site: SiteModel | None
@@ -25,15 +27,17 @@ class Asked(NamedTuple):
 
 def estimate_all(asked: Sequence[Asked], now_ms: int) -> list[GasAtLine | None]:
     """Estimates each run's gas. None if a reading lacks."""
-    batches: dict[tuple[GasSource, bool, bool], dict[int, dict[str, Any]]] = defaultdict(dict)
-    for index, (run, inputs, site, _) in enumerate(asked):
+    batches: dict[tuple[GasSource, bool], dict[int, dict[str, Any]]] = defaultdict(dict)
+    for index, one in enumerate(asked):
+        run, inputs = one.run, one.inputs
         if readings := run.source_readings(inputs.believed, inputs.analysis):
-            batches[run.source, bool(site), run.uncertainties.atmosphere_pa > 0][index] = readings
+            batches[run.source, bool(one.site)][index] = readings
     estimates: dict[int, GasAtLine | None] = {}
-    for (source, vouched, gauge), by_index in batches.items():
+    for (source, vouched), by_index in batches.items():
         samples, sites = [*by_index.values()], [asked[index].site for index in by_index]
         batch, mistakes = estimate_samples(source, samples, sites, now_ms), []
         if not vouched and any(asked[index].checks_setup for index in by_index):
+            gauge = source.instruments.atmosphere_pa > 0
             mistakes = find_mistakes(source, as_readings(samples), batch, gauge=gauge)
         estimates.update(zip(by_index, one_by_one(batch, samples, mistakes), strict=True))
     return [estimates.get(index) for index in range(len(asked))]

@@ -35,7 +35,11 @@ class Gas(Properties[float], frozen=True):
 
     def towards(self, other: "Gas", weight: float) -> "Gas":
         """Mixes in a share of another gas."""
-        keep = 1 - weight
+        keep, fractions = 1 - weight, other.fractions
+        if fractions != self.fractions:
+            fractions = [
+                keep * a + weight * b for a, b in zip(self.fractions, fractions, strict=True)
+            ]
         return Gas(
             other.reference,
             keep * self.molar_mass_kg_mol + weight * other.molar_mass_kg_mol,
@@ -43,7 +47,7 @@ class Gas(Properties[float], frozen=True):
             keep * self.net_heat_j_mol + weight * other.net_heat_j_mol,
             keep * self.summation_factor + weight * other.summation_factor,
             keep * self.calorific_value_u95_pct + weight * other.calorific_value_u95_pct,
-            [keep * a + weight * b for a, b in zip(self.fractions, other.fractions, strict=True)],
+            fractions,
             keep * self.energy_u95_pct + weight * other.energy_u95_pct,
         )
 

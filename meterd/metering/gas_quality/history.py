@@ -15,6 +15,7 @@ from meterd.inference.analyses import LABORATORY_U95_PCT, Analysis, InstrumentCh
 from meterd.inference.estimate import GasSource
 from meterd.inference.model_source import ModelSource
 from meterd.inference.site_model import SiteModel
+from meterd.metering.instant import iso_time
 
 MOST_RESULTS = 96  # of a chromatograph
 INSTANT_S = 1e-3
@@ -58,6 +59,11 @@ class AnalysisRecord(Struct, frozen=True, kw_only=True, dict=True):
     @cached_property
     def molar_mass_kg_mol(self) -> float:
         return float(MOLAR_MASS_KG_MOL @ to_fractions(self.composition))
+
+    @cached_property
+    def label(self) -> str:
+        """Its name in the records of gas that rests on it."""
+        return f"laboratory {iso_time(self.sampled_ms)}" if self.number else "chromatograph"
 
     def age_s(self, now_ms: int) -> float:
         return max(now_ms - self.sampled_ms, 0) / 1e3

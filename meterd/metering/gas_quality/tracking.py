@@ -72,7 +72,8 @@ def track(
     flow_m3_s = inputs.values.get("flow_m3_s")
     flowing = flow_m3_s is None or is_flowing(run, flow_m3_s)
     # With a substituted or frozen reading, each 0.1 % of error in it moves the estimate by 1 %.
-    doubts = [why for name, why in inputs.problems.items() if name in run.gas_inputs]
+    problems = inputs.problems
+    doubts = {problems[name] for name in run.gas_inputs & problems.keys()} if problems else None
     match _Decision.HOLD if lagging and last else _decide(run, last, fresh, flowing, doubts, tick):
         case _Decision.USE if fresh:
             last = _smoothed(run, last, fresh, tick.elapsed_s, flowing)
@@ -91,7 +92,7 @@ def _decide(
     last: LastGoodGas | None,
     fresh: GasAtLine | None,
     flowing: bool,
-    doubts: list[str],
+    doubts: set[str] | None,
     tick: Tick,
 ) -> _Decision:
     if last and fresh and run.gas_inputs:
@@ -100,7 +101,7 @@ def _decide(
         if not flowing and last.seen_flowing and tick.elapsed_s - last.good_s < _UNWATCHED_S:
             return _Decision.HOLD
         if doubts:
-            steady = set(doubts) == {FROZEN} and _is_consistent(fresh, last.estimate.gas)
+            steady = doubts == {FROZEN} and _is_consistent(fresh, last.estimate.gas)
             return _Decision.FOLLOW if steady else _Decision.HOLD
     return _Decision.USE if fresh and fresh.in_range else _Decision.FALL_BACK
 
@@ -144,13 +145,13 @@ def _smoothed(
     run: MeterRun, last: LastGoodGas | None, fresh: GasAtLine, now_s: float, flowing: bool
 ) -> LastGoodGas:
     """Smooths what depends on the gas alone, so that Z follows the line at once."""
-    if last is None or not run.settings.smoothing_s:
+    if last is None or not (smoothing_s := run.settings.smoothing_s):
         return LastGoodGas(fresh, now_s, now_s, flowing)
     gas, age_s = last.estimate.gas, now_s - last.smoothed_s
     stepped = abs(fresh.pressure_pa / last.estimate.pressure_pa - 1) > _PRESSURE_STEP
     if stepped and age_s < _LONGEST_STEP_S:
         return LastGoodGas(replace(fresh, gas=gas), last.smoothed_s, now_s, flowing)
-    weight = -math.expm1(-age_s / run.settings.smoothing_s)
+    weight = -math.expm1(-age_s / smoothing_s)
     lag = abs(fresh.gas.molar_mass_kg_mol / gas.molar_mass_kg_mol - 1)
     if lag > _MOLAR_MASS_LAG:
         weight = max(weight, 1 - _MOLAR_MASS_LAG / lag)

@@ -1,6 +1,7 @@
 """What the field hands to metering."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
@@ -28,11 +29,16 @@ NO_NEW_RESULT = "no new result"
 """The analyser shows another stream, or calibration gas. No fault: its last result may stand."""
 
 
-class ChromatographResult(Struct, frozen=True):
+class ChromatographResult(Struct, frozen=True, dict=True):
     """The result that a chromatograph shows. Its sum and its age are not yet checked."""
 
     fractions: tuple[float, ...]  # mole fractions over `COMPONENTS`, not normalised
     number: int | None  # the analyser's count of results, if it has one
+
+    @cached_property
+    def normalised(self) -> list[float]:
+        total = sum(self.fractions)
+        return [share / total for share in self.fractions]
 
 
 class PathReadings(Struct, frozen=True):

@@ -68,13 +68,13 @@ def resolve(
     # A line that is shut in may be perfectly steady, so only time with flow counts as unchanged.
     flow_m3_s = before.values.get("flow_m3_s", 0.0)
     watched_s = tick.interval_s if is_flowing(run, flow_m3_s) and not tick.gap else 0.0
+    now_s, frozen_after_s = tick.elapsed_s, run.settings.frozen_after_s
     for input in run.inputs:
-        reading = polls.read(input.device, input.quantity)
-        last = last_good.get(input.name)
+        reading, name = polls.read(input.device, input.quantity), input.name
+        last = last_good.get(name)
         air_pa = _air_pa(last_good.get(input.barometer)) if input.barometer else 0.0
-        if last and tick.elapsed_s < maintenance.get(input.name, 0):
-            held_s = last.age_s(tick.elapsed_s)
-            last = last_good[input.name] = LastGood(last.value, tick.elapsed_s, held_s=held_s)
+        if maintenance and last and now_s < maintenance.get(name, 0):
+            last = last_good[name] = LastGood(last.value, now_s, held_s=last.age_s(now_s))
             problem = MAINTENANCE
         elif isinstance(reading, str):
             problem = reading
@@ -82,20 +82,19 @@ def resolve(
             problem = OUT_OF_RANGE
         else:
             # A gauge reading is also kept as it was sent, or the weather would hide a stuck one.
-            as_sent = f"{input.name} (gauge)" if input.barometer else input.name
-            sent = last_good.get(as_sent)
+            sent = last_good.get(f"{name} (gauge)") if input.barometer else last
             unchanged_s = sent.unchanged_s + watched_s if sent and sent.value == reading else 0.0
-            last = last_good[as_sent] = LastGood(reading, tick.elapsed_s, unchanged_s)
+            if input.barometer:
+                last_good[f"{name} (gauge)"] = LastGood(reading, now_s, unchanged_s)
+                reading += air_pa
+            last = last_good[name] = LastGood(reading, now_s, unchanged_s)
             patience = 1.0
             if input.quantity == "temperature_k":
-                as_step = f"{input.name} (step)"
+                as_step = f"{name} (step)"
                 if step := _smallest_step(last_good.get(as_step), sent, reading, tick):
                     last_good[as_step] = step
-                patience = _patience(step, reading)
-            if input.barometer:
-                reading += air_pa
-                last = last_good[input.name] = LastGood(reading, tick.elapsed_s, unchanged_s)
-            if unchanged_s <= patience * run.settings.frozen_after_s or input.may_be_steady:
+                patience = _patience(step, reading) if unchanged_s else patience
+            if unchanged_s <= patience * frozen_after_s or input.may_be_steady:
                 raw[input.key] = reading
                 continue
             # It stays the last good value, so a line that really is this steady loses no gas.
@@ -105,7 +104,7 @@ def resolve(
             continue
         if not input.needed:
             continue
-        problems[input.name] = problem
+        problems[name] = problem
         if (substitute := _substitute(input, last, problem, tick)) is not None:
             substitutes[input.key] = substitute
     return Inputs(raw | substitutes if substitutes else raw, problems, last_good, raw)

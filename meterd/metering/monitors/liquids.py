@@ -8,6 +8,7 @@ from meterd.metering.gas_quality.dew_lines import AnalysedDewLine
 from meterd.metering.gas_quality.gas import Gas
 from meterd.metering.inputs.validation import Inputs
 from meterd.metering.monitors.hydrate import monitor as hydrate
+from meterd.metering.monitors.hydrate.basis import Basis
 from meterd.metering.monitors.hydrate.limits import ANOTHER_GAS, METER, places
 from meterd.metering.monitors.protocol import Findings, Monitor, Observation
 from meterd.metering.plan import MeterRun
@@ -35,7 +36,7 @@ class _Judged(Struct, frozen=True):
 
     points: dict[str, PointDew]
     line: DewLine
-    basis: dict[str, float]  # the hydrate monitor's, which is renewed when a pressure moves
+    basis: Basis  # the hydrate monitor's, which is renewed when a pressure moves
     level: Level | None  # of the alarm, which sets the deadband
     condition: AlarmCondition
     figures: dict[str, float]

@@ -55,7 +55,7 @@ class Monitor(NamedTuple):
 def run_monitors(monitors: Iterable[Monitor], observed: Sequence[Observation], tick: Tick) -> None:
     """Gathers every monitor's findings in each run's `found`."""
     for name, update, watches in monitors:
-        if watched := [seen for seen in observed if watches(seen)]:
+        if watched := list(filter(watches, observed)):
             for seen, found in zip(watched, update(watched, tick), strict=True):
                 own = seen.found
                 own.conditions.update(found.conditions)

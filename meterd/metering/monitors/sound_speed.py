@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from operator import attrgetter
 
 import numpy as np
 
@@ -19,12 +20,12 @@ def _update(observed: Sequence[Observation], _: Tick) -> list[Findings]:
         gas, inputs = seen.sample.gas, seen.sample.inputs
         read = inputs.measured_k, inputs.measured_pa, inputs.values.get("sound_speed_m_s")
         if gas and all(read):
-            due[seen.run.name] = gas.fractions, *read
+            due[seen.run.name] = inputs.analysis or gas.fractions, *read
     if due:
-        from meterd.gas.gerg2008 import line_state  # other sites should not have to load it
+        from meterd.gas.gerg2008_grid import z_and_sound_speed  # loads CoolProp
 
         gases, temperatures_k, pressures_pa, speeds = map(np.array, zip(*due.values(), strict=True))
-        calculated = line_state(gases, temperatures_k, pressures_pa).sound_speed_m_s
+        calculated = z_and_sound_speed(gases, temperatures_k, pressures_pa)[1]
         ratios = dict(zip(due, (speeds / calculated).tolist(), strict=True))
     return [_judge(seen, 100 * (ratios.get(seen.run.name, math.nan) - 1)) for seen in observed]
 
@@ -39,4 +40,4 @@ def _judge(seen: Observation, deviation_pct: float) -> Findings:
     return Findings({"sound_speed": condition}, {"sound_speed_deviation_pct": deviation_pct})
 
 
-MONITOR = Monitor("sound_speed", _update, lambda seen: seen.run.checks_sound_speed)
+MONITOR = Monitor("sound_speed", _update, attrgetter("run.checks_sound_speed"))

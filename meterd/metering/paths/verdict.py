@@ -48,12 +48,12 @@ _WORDS: dict[Check, tuple[str, str | None, str, str]] = {
 }
 
 
-def bias_of(run: MeterRun, paths: Paths | None) -> float:
+def bias_of(run: MeterRun, paths: Paths) -> float:
     """Gives the relative error that the paths put in the sound speed which gas is inferred from."""
-    return paths.bias if paths and run.paths and run.paths.serves_gas else 0.0
+    return paths.bias if run.paths and run.paths.serves_gas else 0.0
 
 
-def doubt_pct(run: MeterRun, paths: Paths | None) -> float:
+def doubt_pct(run: MeterRun, paths: Paths) -> float:
     """Gives what that error may amount to in energy, also while every path is within its limit."""
     return 100 * AMPLIFICATION[NAMES.index("sound_speed")] * abs(bias_of(run, paths))
 

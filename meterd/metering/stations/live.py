@@ -14,6 +14,13 @@ from meterd.metering.quantities import Quantity
 from meterd.metering.sample import Quality, Sample, spell_problems
 from meterd.metering.stations.state import Signs
 
+_WEIGHTED_BY = {
+    flow.key: [
+        q.key for q in (*OF_THE_GAS, ENERGY_U95) if (q.weighting == "base volume") == by_base
+    ]
+    for flow, by_base in ((BASE_FLOW, True), (LINE_FLOW, False))
+}
+
 
 def summed(signs: Signs, samples: Mapping[str, Sample]) -> Sample:
     """Leaves out runs that are known to be idle, since none of their other readings matters."""
@@ -26,12 +33,14 @@ def summed(signs: Signs, samples: Mapping[str, Sample]) -> Sample:
         name: spell_problems(sample.problems) for name, sample in active.items() if sample.problems
     }
     figures: dict[str, float | None] = {rate.key: _sum(rate, signs, active) for rate in RATES}
-    sound = [name for name in signs if samples[name].quality == "good"]
-    sources = [samples[name] for name in active or sound if signs[name] > 0]
-    figures |= {quantity.key: _mean(quantity, sources) for quantity in OF_THE_GAS}
-    if not active:
-        figures[ENERGY_U95.key] = _mean(ENERGY_U95, sources)
-    elif net_mw := figures[ENERGY_RATE.key]:
+    named = active or [name for name in signs if samples[name].quality == "good"]
+    sources = [samples[name].figures for name in named if signs[name] > 0]
+    for flow, keys in _WEIGHTED_BY.items():
+        weighted = [(one, abs(one.get(flow, 0))) for one in sources]
+        figures |= {key: _mean(key, weighted) for key in keys}
+    if active:
+        figures[ENERGY_U95.key] = None
+    if active and (net_mw := figures[ENERGY_RATE.key]):
         # Taken as correlated in the worst way, so a difference has the errors of both its terms.
         parts = ((ENERGY_RATE.value(one), ENERGY_U95.value(one)) for one in active.values())
         figures[ENERGY_U95.key] = sum(abs((mw or 0) * (u95 or 0) / net_mw) for mw, u95 in parts)
@@ -52,9 +61,12 @@ def _sum(rate: Quantity, signs: Signs, samples: Mapping[str, Sample]) -> float |
     return total
 
 
-def _mean(quantity: Quantity, samples: list[Sample]) -> float | None:
-    flow = BASE_FLOW if quantity.weighting == "base volume" else LINE_FLOW
-    known = [(v, abs(flow.value(s) or 0)) for s in samples if (v := quantity.value(s)) is not None]
-    if whole := sum(weight for _, weight in known):
-        return sum(value * weight for value, weight in known) / whole
-    return sum(value for value, _ in known) / len(known) if known else None
+def _mean(key: str, weighted: list[tuple[dict[str, float], float]]) -> float | None:
+    total = whole = 0.0
+    for figures, weight in weighted:
+        if key in figures:
+            total, whole = total + weight * figures[key], whole + weight
+    if whole:
+        return total / whole
+    known = [figures[key] for figures, _ in weighted if key in figures]
+    return sum(known) / len(known) if known else None

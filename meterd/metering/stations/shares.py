@@ -1,7 +1,8 @@
 """Adds up the runs' shares of a stretch of time."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import reduce
+from operator import add
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -75,11 +76,12 @@ def stretches(shares: Iterable[Share], from_ms: int) -> list[Stretch]:
 
 def added(shares: Sequence[Share], station: StationState, least: Totals = _NONE) -> Accumulation:
     """Adds shares up to amounts of at least `least`. Each time is that of the run with the most."""
-    by_run: defaultdict[str, Accumulation] = defaultdict(Accumulation)
+    by_run: dict[str, Accumulation] = {}
     for share in shares:
-        by_run[share.run] += share.accumulation
+        known = by_run.get(share.run)
+        by_run[share.run] = known + share.accumulation if known else share.accumulation
     runs = [Accumulation(), *by_run.values()]
-    whole = sum(runs, Accumulation())
+    whole = reduce(add, runs[1:] or runs)
     # After a restore, a run's own disturbed part may exceed the whole.
     totals = netted(whole.totals, least, capped=station.subtracts or RESTORED not in whole.flags)
     duration_s = max(run.duration_s for run in runs)

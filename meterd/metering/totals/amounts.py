@@ -1,6 +1,7 @@
 """What is counted over a stretch of time. Totals are integers, so that sums are exact."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 UJ_PER_J = 10**6
 COUNTS_PER_UNIT = 10**9  # µL in a m³, and µg in a kg
@@ -17,6 +18,7 @@ RESTORED = "restored"  # the flag of a period for which stored state was lost
 
 Sums = tuple[float, float, float]
 """The sums of weight x value, of weight, and of weight x value², which give mean and spread."""
+_NO_SUMS = (0.0, 0.0, 0.0)
 
 
 class Counts(Struct, frozen=True, array_like=True):
@@ -72,6 +74,8 @@ class Totals(Struct, frozen=True):
         return self.forward_disturbed + self.reverse_disturbed
 
     def __add__(self, other: "Totals") -> "Totals":
+        if other.reverse is other.forward_disturbed is other.reverse_disturbed is NOTHING:
+            return replace(self, forward=self.forward + other.forward)
         return Totals(
             self.forward + other.forward,
             self.reverse + other.reverse,
@@ -147,13 +151,13 @@ class Accumulation(Struct, frozen=True):
 
     def plus(self, other: "Accumulation", steady_segments: bool = False) -> "Accumulation":
         """Adds another. With `steady_segments`, those of unlike line conditions stay apart."""
-        sums = self.sums | other.sums
-        for name, (total, weight, squares) in self.sums.items():
-            if more := other.sums.get(name):
-                sums[name] = (total + more[0], weight + more[1], squares + more[2])
+        sums = self.sums.copy()
+        for name, (total, weight, squares) in other.sums.items():
+            a, b, c = sums.get(name, _NO_SUMS)
+            sums[name] = (a + total, b + weight, c + squares)
         segments = list(self.segments)
         for new in other.segments:
-            for index in reversed(range(len(segments))):
+            for index in range(len(segments) - 1, -1, -1):
                 if segments[index].joins(new, steady_segments):
                     segments[index] += new
                     break
@@ -165,7 +169,7 @@ class Accumulation(Struct, frozen=True):
             self.flow_s + other.flow_s,
             self.uncounted_s + other.uncounted_s,
             sums,
-            self.flags | other.flags,
+            self.flags | other.flags if other.flags else self.flags,
             tuple(segments),
         )
 

@@ -1,7 +1,7 @@
 """What passed through a run between two samples."""
 
 from meterd.gas.composition import COMPONENTS
-from meterd.metering.catalogue import AVERAGED, COMPARED, FLOWMETER_U95
+from meterd.metering.catalogue import AVERAGED, FLOWMETER_U95
 from meterd.metering.conversion import Conversion
 from meterd.metering.flow.passage import Passage
 from meterd.metering.flow.state import Flow
@@ -25,9 +25,10 @@ from meterd.metering.totals.amounts import (
 # period with no flow, and changes nothing in any other.
 _TRACE_M3_S = 1e-12
 _UNCOUNTED = frozenset({"uncounted"})
+_NOTHING_READ = Inputs()
 _SHARES = [f"chromatograph.{component}" for component in COMPONENTS]
-_DERIVED = [quantity for quantity in AVERAGED if quantity.origin != "input"]
-_UNCOMPARED = [quantity for quantity in _DERIVED if quantity not in COMPARED]
+# Each key, and whether its average is weighted by base volume.
+_DERIVED = [(q.key, q.weighting == "base volume") for q in AVERAGED if q.origin != "input"]
 
 
 def integrate(
@@ -40,54 +41,63 @@ def integrate(
         causes = {"gap": tick.gap, "maintenance": old.maintenance}
         inputs = (f"{name}_disturbed" for name in before.problems | now.problems)
         flags = flags.union(inputs, filter(causes.get, causes))
-
-    def part(passage: Passage, first: Conversion[float] | None, is_gap: bool) -> Accumulation:
-        first, last = first or now.conversion, now.conversion or first
-        if not first and "volume_recovered" in passage.flags:
-            # The flowmeter may be the first to return from an outage. Its gas passed before now.
-            first = last = now.earlier_conversion
-        factor, (forward_m3, reverse_m3) = (
-            run.settings.meter_factor(passage.flow_m3_s),
-            passage.volumes_m3,
-        )
-        counts = (
-            converted(factor * forward_m3, first, last),
-            converted(factor * reverse_m3, first, last),
-        )
-        totals = Totals(*counts, *counts) if disturbed or is_gap else Totals(*counts)
-        covered_s, volume_m3 = passage.covered_s, forward_m3 + reverse_m3
-        flow_s = covered_s if passage.flow_m3_s or volume_m3 else 0.0
-        segments: tuple[Segment, ...] = ()
-        if weight := volume_m3 + _TRACE_M3_S * covered_s:
-            raw = {} if is_gap else _raw_sums(now.inputs, weight)  # nothing was read in a gap
-            segments = (Segment(run.instruments, analysis, totals, covered_s, weight, raw),)
-        lost_s = 0.0 if first else flow_s
-        own = flags | passage.flags | _UNCOUNTED if lost_s else flags | passage.flags
-        return Accumulation(
-            totals, covered_s, flow_s, lost_s, _weighted(run, now, weight), own, segments
-        )
-
-    parts = _with_rest(part(passage, before.conversion, False), passage)
+    counted = _counted(run, passage, before.conversion, now, disturbed)
+    parts = _described(run, passage, counted, now, now.inputs, flags, analysis)
     if flow.closed_gap:
         gap, passage = flow.closed_gap
-        parts += _with_rest(part(passage, gap.conversion, True), passage)
+        counted = _counted(run, passage, gap.conversion, now, True)
+        parts += _described(run, passage, counted, now, _NOTHING_READ, flags, analysis)
     return parts
 
 
-def _with_rest(covered: Accumulation, passage: Passage) -> list[Accumulation]:
-    """Follows the time whose volume is known with that whose volume is not."""
-    if not (rest_s := passage.duration_s - passage.covered_s):
+def _counted(
+    run: MeterRun, passage: Passage, first: Conversion[float] | None, now: Sample, disturbed: bool
+) -> tuple[Totals, bool]:
+    """Gives what has passed, and whether more than its line volume is known."""
+    first, last = first or now.conversion, now.conversion or first
+    if not first and "volume_recovered" in passage.flags:
+        # The flowmeter may be the first to return from an outage. Its gas passed before now.
+        first = last = now.earlier_conversion
+    forward_m3, reverse_m3 = passage.volumes_m3
+    factor = run.settings.meter_factor(passage.flow_m3_s)
+    forward = converted(factor * forward_m3, first, last) if forward_m3 else NOTHING
+    reverse = converted(factor * reverse_m3, first, last) if reverse_m3 else NOTHING
+    totals = Totals(forward, reverse, forward, reverse) if disturbed else Totals(forward, reverse)
+    return totals, first is not None
+
+
+def _described(
+    run: MeterRun,
+    passage: Passage,
+    counted: tuple[Totals, bool],
+    now: Sample,
+    read: Inputs,
+    flags: frozenset[str],
+    analysis: str,
+) -> list[Accumulation]:
+    """Adds times, averages and flags. Time of unknown volume follows as a part of its own."""
+    (totals, is_converted), covered_s = counted, passage.covered_s
+    volume_m3 = passage.volumes_m3[0] + passage.volumes_m3[1]
+    flow_s = covered_s if passage.flow_m3_s or volume_m3 else 0.0
+    segments: tuple[Segment, ...] = ()
+    if weight := volume_m3 + _TRACE_M3_S * covered_s:
+        raw = _raw_sums(read, weight)
+        segments = (Segment(run.instruments, analysis, totals, covered_s, weight, raw),)
+    lost_s = 0.0 if is_converted else flow_s
+    if lost_s or passage.flags:
+        flags = flags.union(passage.flags, _UNCOUNTED if lost_s else ())
+    sums = _weighted(run, now, weight)
+    covered = Accumulation(totals, covered_s, flow_s, lost_s, sums, flags, segments)
+    if not (rest_s := passage.duration_s - covered_s):
         return [covered]
-    rest = Accumulation(duration_s=rest_s, uncounted_s=rest_s, flags=covered.flags | _UNCOUNTED)
-    return [covered, rest] if passage.covered_s else [covered + rest]
+    rest = Accumulation(duration_s=rest_s, uncounted_s=rest_s, flags=flags | _UNCOUNTED)
+    return [covered, rest] if covered_s else [covered + rest]
 
 
 def converted(
     volume_m3: float, first: Conversion[float] | None, last: Conversion[float] | None
 ) -> Counts:
     """Gives what a line volume holds, by the mean of two conversions."""
-    if not volume_m3:
-        return NOTHING
     if first is None or last is None:
         return Counts(line_volume_ul=round(volume_m3 * COUNTS_PER_UNIT))
     half_m3 = volume_m3 / 2
@@ -106,11 +116,11 @@ def _weighted(run: MeterRun, sample: Sample, weight: float) -> dict[str, Sums]:
     if pct := run.settings.flowmeter_u95_pct:
         sums[FLOWMETER_U95.key] = (pct * weight, weight, pct * pct * weight)
     if sample.conversion:
-        base = weight * sample.conversion.base_volume_m3_m3
-        for quantity in _DERIVED if run.checks else _UNCOMPARED:
-            if (v := quantity.value(sample)) is not None:
-                w = base if quantity.weighting == "base volume" else weight
-                sums[quantity.key] = (v * w, w, v * v * w)
+        base, figures = weight * sample.conversion.base_volume_m3_m3, sample.figures
+        for key, by_base in _DERIVED:
+            if key in figures:
+                v, w = figures[key], base if by_base else weight
+                sums[key] = (v * w, w, v * v * w)
     return sums
 
 

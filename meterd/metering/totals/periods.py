@@ -88,11 +88,11 @@ def accumulate(
     After a clock is set back a little, the open periods wait for it, so that none closes twice.
     """
     records: list[Period] = []
-    to_come_s = sum([part.duration_s for part in parts])
-    for part in parts:
-        to_come_s -= part.duration_s
-        totaliser = _apportion(totaliser, part, end_ms - round(to_come_s * 1e3), calendar, records)
-    return totaliser, records
+    *earlier, last = parts
+    if earlier:
+        before_ms = end_ms - round(last.duration_s * 1e3)
+        totaliser, records = accumulate(totaliser, earlier, before_ms, calendar)
+    return _apportion(totaliser, last, end_ms, calendar, records), records
 
 
 def _apportion(

@@ -13,7 +13,7 @@ from meterd.metering.plan import MeterRun
 from meterd.metering.sample import Sample
 from meterd.metering.timeline import Tick
 from meterd.metering.watch.explanation import WATCHED
-from meterd.metering.watch.state import Anchor, Watch
+from meterd.metering.watch.state import Anchor, Suspect, Watch
 
 INSTRUMENTS, SETUP, COMPARISON = "instruments", "setup", "comparison"  # among a sample's problems
 IN_DISPUTE = "the readings contradict those of the run in series"
@@ -28,9 +28,9 @@ def is_plausible(sample: Sample) -> bool:
     return not unknown and SETUP not in sample.problems
 
 
-def with_implied(inputs: Inputs, watch: Watch | None) -> Inputs:
+def with_implied(inputs: Inputs, suspect: Suspect) -> Inputs:
     """Puts what the other readings imply beside that of a suspect instrument."""
-    if watch and (suspect := watch.suspect) and (key := WATCHED[suspect.input]) in inputs.values:
+    if (key := WATCHED[suspect.input]) in inputs.values:
         return replace(inputs, implied={key: inputs.values[key] / math.exp(suspect.error)})
     return inputs
 
@@ -100,7 +100,8 @@ def widened(
     if not (watch and (gas := tracked.gas)):
         return tracked
     least, most = history.heats_j_kg or (watch.first_heat_j_kg, watch.first_heat_j_kg)
-    moved_pct = 100 * max(1 - gas.heat_j_kg / least, gas.heat_j_kg / most - 1)
+    heat_j_kg = gas.heat_j_kg
+    moved_pct = 100 * max(1 - heat_j_kg / least, heat_j_kg / most - 1)
     unexplained_pct = watch.held_doubt_pct if held else watch.doubt_pct
     doubt_pct = max(unexplained_pct, _UNSEEN_SHARE * (moved_pct - _USUAL_PCT), paths_pct)
     if doubt_pct < _NEGLIGIBLE_PCT:

@@ -6,17 +6,18 @@ each change of gas once that has settled, and stays behind when an instrument go
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from operator import itemgetter
 
 import numpy as np
+from msgspec import Struct
 from msgspec.structs import replace
 
 from meterd.gas.arrays import Floats
 from meterd.inference.density_sensors import USUAL_K
 from meterd.inference.equation import load_equation
-from meterd.metering.gas_quality.gas import Gas
 from meterd.metering.inputs.validation import FROZEN, Inputs, is_flowing
 from meterd.metering.plan import MeterRun
+from meterd.metering.sample import Sample
 from meterd.metering.timeline import Tick
 from meterd.metering.watch.explanation import (
     NAMES,
@@ -28,22 +29,23 @@ from meterd.metering.watch.explanation import (
 from meterd.metering.watch.judgement import Seen, follow, judge
 from meterd.metering.watch.movement import Movement
 from meterd.metering.watch.state import Anchor, Step, Watch
+from meterd.metering.watch.verdict import is_plausible
 
 _NOISE_SHARE = 0.2  # of an instrument's stated uncertainty, in the change of a smoothed reading
 _LEAST_STATED = 2e-4  # so that instruments that are stated to be exact may still be noisy
 _LOOK_S, _LOOK_AT = 10.0, 0.001  # the time, or the change of the readings, that calls for a look
 _CALM, _CALM_S, _CALM_LOOK_S = 2e-4, 600.0, 60.0  # readings so near an anchor so old need fewer
 _STEP_ODDS = 5.0  # that a lone jump is a fault, before the other readings have had their say
+_watched = itemgetter(*WATCHED.values())
 
 
-class Watched(NamedTuple):
+class Watched(Struct, frozen=True):
     """A run as the watch sees it."""
 
     run: MeterRun
     watch: Watch | None
     inputs: Inputs
-    gas: Gas | None  # the last
-    plausible: bool  # that gas was within the models' range
+    last: Sample
     # What the meter's paths show of an error in sound speed. It is taken off, so that it can pass
     # neither for another instrument's fault nor for a change of gas.
     sound_speed_bias: float = 0.0
@@ -60,9 +62,9 @@ def update_watches(runs: Sequence[Watched], tick: Tick) -> list[Watch | None]:
         if one.watch:
             if _is_due(one.watch, readings, tick):
                 active[index] = one, one.watch, readings
-        elif one.plausible and one.gas:
+        elif (gas := one.last.gas) and is_plausible(one.last):
             anchor = Anchor(readings, [0.0] * len(readings), tick.elapsed_s)
-            watches[index] = Watch(anchor, one.gas.heat_j_kg)
+            watches[index] = Watch(anchor, gas.heat_j_kg)
     if active:
         watched, before, logarithms = zip(*active.values(), strict=True)
         for index, watch in zip(active, _advance(watched, before, logarithms, tick), strict=True):
@@ -91,7 +93,7 @@ def _logarithms(one: Watched) -> list[float] | None:
     if "density_kg_m3" not in one.run.source.inputs:
         return None
     try:
-        readings = [math.log(values[key]) for key in WATCHED.values()]
+        readings = [*map(math.log, _watched(values))]
     except (KeyError, ValueError):
         return None
     if one.sound_speed_bias:
@@ -118,7 +120,7 @@ def _advance(
         judged = (
             follow(watch, suspect, seen, tick)
             if suspect
-            else judge(watch, seen, one.plausible, tick)
+            else judge(watch, seen, is_plausible(one.last), tick)
         )
         yield replace(judged, movement=moved, looked_s=tick.elapsed_s)
 
@@ -152,7 +154,7 @@ def _look(
             steps[row, watch.step.which] = watch.step.size
     then, slack = np.array([(w.anchor.readings, w.anchor.slack) for w in watches]).swapaxes(0, 1)
     usual = load_equation().usual_gas
-    fractions = np.array([one.gas.fractions if one.gas else usual for one in runs])
+    fractions = np.array([one.last.gas.fractions if one.last.gas else usual for one in runs])
     stated, weather = _uncertainties(runs, now)
     # An instrument's error may change in proportion to the pressure.
     shares = _NOISE_SHARE**2 + (now - then)[:, 1:2] ** 2

@@ -78,6 +78,9 @@ class BrokerLink(Protocol):
     def offer(self, messages: Iterable[tuple[str, bytes]]) -> None:
         """Publishes retained messages at QoS 0, drawing them only while the link is `clear`."""
 
+    def flush(self) -> None:
+        """Lets what has been published leave. Until then it gathers into full packets."""
+
     def exchange(self, wait_s: float, wake: Sequence[int] = ()) -> list[Receipt]:
         """Does the network's work, waiting until there is some or a `wake` file is readable."""
 
@@ -94,6 +97,7 @@ class MqttLink:
         self._heard_s = 0.0
         self._rate: RateLimit | None = None
         self._throttled = False
+        self._corked: Client | None = None
         self._oversize: Oversize | None = None  # while the broker names a limit
         # Under the default client id, a namesake shows by taking the connection over.
         self._lookout = Lookout() if settings.client_id else None
@@ -142,22 +146,35 @@ class MqttLink:
         self._send(Sent(topic, payload, retain, seq, time.monotonic()))
 
     def offer(self, messages: Iterable[tuple[str, bytes]]) -> None:
-        if self.clear and (client := self._dialler.client):
-            sockets.cork(client, True)
-            for topic, payload in messages:
-                self._publish(client, topic, payload, 0, retain=True)
-                self._probe(client, self._pacer.window_bytes / 2)
+        if not (self.clear and (client := self._dialler.client)):
+            return
+        self._gather(client)
+        pacer, batch = self._pacer, []
+        for topic, payload in messages:
+            if whole := self._admitted(topic, payload, 0):
+                batch.append((whole, payload))
+            if pacer.unasked_bytes >= pacer.window_bytes / 2 or self._throttled or not pacer.clear:
+                client.offer(batch, self._dialler.retains)
+                batch.clear()
+                self._probe(client, pacer.window_bytes / 2)
                 if not self.clear:
                     break
+        client.offer(batch, self._dialler.retains)
+
+    def flush(self) -> None:
+        if (client := self._dialler.client) and client is self._corked:
             self._probe(client, _PROBE_AFTER_BYTES)
             sockets.cork(client, False)
+        self._corked = None
 
     def exchange(self, wait_s: float, wake: Sequence[int] = ()) -> list[Receipt]:
+        self.flush()
         if client := self._dialler.dial(wait_s, wake):
             if self._dialler.tend(client, lambda: self._listen(client, wait_s, wake)):
                 self._go_online(client)
             elif not self.settled:
                 self._chase()
+        self.flush()
         receipts, self._receipts = self._receipts, []
         return receipts
 
@@ -175,17 +192,23 @@ class MqttLink:
 
     def _send(self, sent: Sent) -> None:
         if client := self._dialler.client:
-            mid = self._publish(client, sent.topic, sent.payload, 1, sent.retain)
-            if mid is None:
-                self._receipts.append(Receipt(sent.seq, sent.topic, "Packet too large"))
-            else:
+            if whole := self._admitted(sent.topic, sent.payload, 1):
+                self._gather(client)
+                mid = client.publish(
+                    whole, sent.payload, 1, sent.retain and self._dialler.retains
+                ).mid
                 self._expect_answer(mid)
                 self._flight.add(mid, sent)
+            else:
+                self._receipts.append(Receipt(sent.seq, sent.topic, "Packet too large"))
 
-    def _publish(
-        self, client: Client, topic: str, payload: bytes, qos: int, retain: bool
-    ) -> int | None:
-        """Gives the packet's id, or None if the message is too large to send."""
+    def _gather(self, client: Client) -> None:
+        if self._corked is not client:
+            self._corked = client
+            sockets.cork(client, True)
+
+    def _admitted(self, topic: str, payload: bytes, qos: int) -> str | None:
+        """Counts a message as sent, and gives its whole topic; None if it is too large to send."""
         whole = topic[1:] if topic.startswith("/") else self._root + topic
         if self._oversize:
             size_bytes = packet_bytes(whole, payload, qos)
@@ -198,7 +221,7 @@ class MqttLink:
             self._throttled = self._rate.wait_s(now_s) > 0
         if self._lookout and topic == _WATCHED:
             self._lookout.said(payload)
-        return client.publish(whole, payload, qos, retain and self._dialler.retains).mid
+        return whole
 
     def _probe(self, client: Client, after_bytes: float) -> None:
         """Asks how far QoS 0 has got. A broker must answer UNSUBSCRIBE, and no one else sees it."""
@@ -221,12 +244,9 @@ class MqttLink:
             wait_s = min(wait_s, rate.wait_s(began_s))
         readable = sockets.is_readable(client, 0 if self._receipts else wait_s, wake)
         self._pacer.waited(time.monotonic() - began_s)
-        # paho also reports each QoS 0 write here, slowly, as a success. Only reads are answers.
-        client.on_publish = self._on_publish
         while readable:
             client.loop_read()
             readable = not self.settled and sockets.is_readable(client, 0)
-        client.on_publish = None
         self._pacer.listened(time.monotonic())
         if rate:
             self._throttled = rate.wait_s(time.monotonic()) > 0
@@ -274,6 +294,7 @@ class MqttLink:
             self._oversize = None
         elif not self._oversize or self._oversize.most_bytes != terms.maximum_packet_bytes:
             self._oversize = Oversize(terms.maximum_packet_bytes)
+        client.on_publish = self._on_publish
         client.on_unsubscribe = lambda _c, _u, mid, *_: self._on_answer(mid)
         self.send("status", ONLINE, retain=True)
         if self._lookout:

@@ -3,6 +3,7 @@
 import socket
 import ssl
 import threading
+from collections.abc import Iterable
 from concurrent.futures import Future
 from typing import Any
 
@@ -13,6 +14,8 @@ from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from meterd.outputs.mqtt import credentials, sockets, tls
 from meterd.outputs.mqtt.settings import MqttSettings
 
+_PUBLISH = 0x30
+
 
 class Will(Struct, frozen=True):
     """What the broker publishes, at QoS 1, if the connection ends without a DISCONNECT."""
@@ -22,8 +25,19 @@ class Will(Struct, frozen=True):
     retain: bool
 
 
-class _Client(Client):
-    """Mends two of paho's ways, for which it has no public hook."""
+class BrokerClient(Client):
+    """Mends three of paho's ways, for which it has no public hook."""
+
+    def offer(self, messages: Iterable[tuple[str, bytes]], retain: bool) -> None:
+        """Publishes at QoS 0 in one write, for a fifth of what `publish` takes (MQTT 5, 3.3)."""
+        packets, properties = bytearray(), b"\0" * (self.protocol == MQTTProtocolVersion.MQTTv5)
+        for topic, payload in messages:
+            name = topic.encode()
+            body = b"".join((len(name).to_bytes(2), name, properties, payload))
+            packets.append(_PUBLISH | retain)
+            self._pack_remaining_length(packets, len(body)).extend(body)
+        if packets:
+            self._packet_queue(0, packets, 0, 0)
 
     def _sock_send(self, buf: bytes | bytearray) -> int:
         """Leaves a broken connection for a read to find, so that the broker's last word is read."""
@@ -43,14 +57,14 @@ class _Client(Client):
 
 def connect(
     settings: MqttSettings, client_id: str, version: MQTTProtocolVersion, will: Will
-) -> Client:
+) -> BrokerClient:
     """Makes a clean start, and blocks until CONNECT is sent. `tls.explain` words a failure.
 
     Every connection gets a new client, which rereads the password and certificates and has no
     queue of its own to resend.
     """
     path = settings.websocket_path
-    client = _Client(
+    client = BrokerClient(
         CallbackAPIVersion.VERSION2,
         client_id,
         protocol=version,
@@ -82,8 +96,8 @@ def connect(
 
 def connect_in_background(
     settings: MqttSettings, client_id: str, version: MQTTProtocolVersion, will: Will
-) -> Future[Client]:
-    future: Future[Client] = Future()
+) -> Future[BrokerClient]:
+    future: Future[BrokerClient] = Future()
 
     def run() -> None:
         try:

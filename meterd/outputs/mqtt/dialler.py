@@ -12,7 +12,7 @@ from paho.mqtt.enums import MQTTProtocolVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from meterd.outputs.mqtt import sockets, tls
-from meterd.outputs.mqtt.connection import Will, connect_in_background
+from meterd.outputs.mqtt.connection import BrokerClient, Will, connect_in_background
 from meterd.outputs.mqtt.limits import Terms
 from meterd.outputs.mqtt.rivals import Takeovers
 from meterd.outputs.mqtt.settings import MqttSettings
@@ -39,7 +39,7 @@ class Dialler:
         will: Callable[[], Will],
         dropped: Callable[[], None],
     ) -> None:
-        self.client: Client | None = None
+        self.client: BrokerClient | None = None
         self.problem: str | None = "not connected yet"
         self.terms = Terms()  # of the last connection
         self.retains = False  # whether this connection may; if its will does not, nothing may
@@ -53,9 +53,9 @@ class Dialler:
         self._hang_up: int | None = None  # the reason code of the broker's DISCONNECT
         self._opened_s = self._retry_at_s = 0.0
         self._retry_s = _FIRST_RETRY_S
-        self._connecting: Future[Client] | None = self._start_connecting()
+        self._connecting: Future[BrokerClient] | None = self._start_connecting()
 
-    def dial(self, wait_s: float, wake: Sequence[int]) -> Client | None:
+    def dial(self, wait_s: float, wake: Sequence[int]) -> BrokerClient | None:
         """Gives the client, or else works towards one and waits a little."""
         if self.client:
             return self.client
@@ -71,7 +71,7 @@ class Dialler:
         sockets.ready(wake, min(wait_s, 0.02 if self._connecting else _FIRST_RETRY_S))
         return None
 
-    def tend(self, client: Client, listen: Callable[[], None]) -> bool:
+    def tend(self, client: BrokerClient, listen: Callable[[], None]) -> bool:
         """Has `listen` read, writes what waits, and says whether the broker has just let us in."""
         if link := sockets.beneath(client):
             try:
@@ -138,7 +138,7 @@ class Dialler:
     def _refused(self, code: int) -> bool:
         return self._refusal is not None and self._refusal.value == code
 
-    def _start_connecting(self) -> Future[Client]:
+    def _start_connecting(self) -> Future[BrokerClient]:
         # MQTT 3.1.1 hides refused messages, so it is used only when asked for, by user or broker.
         protocol = self._settings.protocol
         old = protocol == "3.1.1" or (protocol == "auto" and self._refused(_UNSUPPORTED_VERSION))
@@ -150,7 +150,7 @@ class Dialler:
         will = replace(will, retain=will.retain and self.retains)
         return connect_in_background(self._settings, self._client_id, self._version, will)
 
-    def _adopt(self, client: Client) -> Client:
+    def _adopt(self, client: BrokerClient) -> BrokerClient:
         self.client, self._opened_s = client, time.monotonic()
         client.on_connect, client.on_disconnect = self._on_connect, self._on_disconnect
         return client

@@ -40,7 +40,7 @@ class RetainedTopics:
         self._has_committed = False
         self._removed: frozenset[str] = frozenset()
         self._qualities: dict[str, str] = {}  # as last published
-        self._advised_s: dict[str, float | None] = {}
+        self._reviewed_s: dict[str, float | None] = {}
         self._reported: dict[str, tuple[str | None, float]] = {}  # problem, and when next due
 
     def configure(self, live_period_s: float, removed: Iterable[str]) -> None:
@@ -116,7 +116,7 @@ class RetainedTopics:
         return Live.of(run, time) if kind == "live" else Storage.of(run, self._committed_time)
 
     def _begin(self) -> None:
-        self._due_s, self._advised_s, self._reported = -math.inf, {}, {}
+        self._due_s, self._reviewed_s, self._reported = -math.inf, {}, {}
         self.offered.clear()
         self.assured = OrderedDict.fromkeys(sorted(self._removed))
 
@@ -138,9 +138,9 @@ class RetainedTopics:
                 # To be `good` again it must wait its turn, so a run that flickers starves no other.
                 if changed and told == "good":
                     offered.move_to_end(f"{name}/live", last=False)
-                advised_s = hydrates_of(run).advised_s
-                if not run.station and advised_s != self._advised_s.get(name):
-                    self._advised_s[name] = advised_s
+                reviewed_s = hydrates_of(run).reviewed_s
+                if not run.station and reviewed_s != self._reviewed_s.get(name):
+                    self._reviewed_s[name] = reviewed_s
                     offered[f"{name}/hydrate"] = None
 
     def _current(self, topic: str) -> Struct | None:

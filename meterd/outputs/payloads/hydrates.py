@@ -82,7 +82,7 @@ class Hydrates(Struct, frozen=True):
         return cls(
             time=time,
             gas_assumed=state.gas_assumed and not settings.analysis,
-            water_present="water" not in state.basis,
+            water_present=state.basis.water is None,
             inhibitor=settings.injection.inhibitor,
             meter=points.get(METER),
             points={name: points.get(name) for name in settings.points},

@@ -9,6 +9,8 @@ from meterd.metering.sample import Quality
 from meterd.metering.state import RunState
 from meterd.outputs.payloads.keys import Reference, Time, about
 
+_KEYS = [quantity.key for quantity in PUBLISHED]
+
 
 class Live(Struct, frozen=True):
     """A run at one moment. Readings are those in use: `problems` names any that is substituted."""
@@ -27,7 +29,7 @@ class Live(Struct, frozen=True):
     @staticmethod
     def of(run: RunState, time: str) -> "Live":
         sample = run.sample
-        values = [quantity.value(sample) for quantity in PUBLISHED]
+        values = map(sample.figures.get, _KEYS)
         return FullLive(time, sample.quality, sample.problems, run.reference, *values)
 
 

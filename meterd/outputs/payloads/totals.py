@@ -9,7 +9,7 @@ from meterd.metering.catalogue import AMOUNTS, ENERGY
 from meterd.metering.instant import iso_time
 from meterd.metering.monitors.storage_loss import loss_of
 from meterd.metering.state import RunState
-from meterd.metering.totals.amounts import Counts, Segment, Totals
+from meterd.metering.totals.amounts import NOTHING, Counts, Segment, Totals
 from meterd.metering.totals.calendar import Span
 from meterd.metering.totals.periods import PeriodRecord
 from meterd.outputs.payloads.keys import Reference, Seq, Time, about
@@ -26,8 +26,13 @@ class Amounts(Struct, frozen=True):
         return cls(**{amount.key: amount.of(counted) for amount in AMOUNTS})
 
 
+_NO_AMOUNTS = Amounts.of(NOTHING)
+
+
 def _amounts(totals: Totals) -> tuple[Amounts, Amounts, Amounts, Amounts]:
-    forward, reverse, forward_disturbed, reverse_disturbed = map(Amounts.of, astuple(totals))
+    forward, reverse, forward_disturbed, reverse_disturbed = [
+        _NO_AMOUNTS if counts == NOTHING else Amounts.of(counts) for counts in astuple(totals)
+    ]
     return forward, reverse, forward_disturbed, reverse_disturbed
 
 
@@ -98,8 +103,8 @@ class Basis(Struct, frozen=True):
 
     @classmethod
     def each(cls, parts: tuple[Segment, ...]) -> list[Self]:
-        found = (cls(part.instruments, part.analysis or None) for part in parts)
-        return list({repr(basis): basis for basis in found}.values())
+        found = [cls(part.instruments, part.analysis or None) for part in parts]
+        return [basis for index, basis in enumerate(found) if basis not in found[:index]]
 
 
 class RunRecord(_Counted, frozen=True):

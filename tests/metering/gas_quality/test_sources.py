@@ -8,7 +8,7 @@ import meterd
 from meterd.daemon.config.file import load_config
 from meterd.errors import InputError
 from tests.sources import CHROMATOGRAPH, DRY, EXACT, EXTRA, NO_DENSITY, WETTER, with_device
-from tests.support import DENSITY, LEAN, RICH, instruments, take_sample, write_config
+from tests.support import DENSITY, LEAN, RICH, alike_runs, instruments, take_sample, write_config
 
 QUICKER = {"site.cycle_s": 5}
 OFFSETS = instruments(
@@ -334,3 +334,15 @@ def test_an_analysed_gas_is_held_though_the_pressure_was_lost_first(alone):
         alone.station.set_online(unit, False)
         alone.run(10)
     assert alone.live()["quality"] == "disturbed"
+
+
+def test_results_that_arrive_together_are_all_learned_from_with_their_own_time(bench):
+    config, scenario = with_device("chromatograph", period_s=100, delay_s=40)
+    runs = alike_runs(10)["runs"]
+    for run in runs.values():
+        run |= {"chromatograph": "extra", "chromatograph_delay_s": 40}
+    site = bench({"devices.extra": config["devices.extra"], "runs": runs}, scenario=scenario)
+    site.run(145)
+    learned = [site.daemon.state.history(name).chromatograph for name in runs]
+    assert learned[0]
+    assert all(results == learned[0] for results in learned)

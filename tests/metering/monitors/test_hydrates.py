@@ -261,3 +261,34 @@ def test_an_inlet_temperature_needs_a_regulator(tmp_path):
     keys = {f"{HYDRATE}.points.town": {"temperature": "5 °C", "inlet_temperature": "30 °C"}}
     with pytest.raises(InputError, match="inlet_temperature goes with pressure alone"):
         load_config(write_config(tmp_path, keys))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"temperature_k": [(21, 290), (22, 289.7)]},
+        {"pressure_pa": [(21, 5e6), (22, 5.008e6)]},
+        # The molar mass is the same to 0.02 %.
+        {
+            "gas": [
+                (21, LEAN),
+                (22, LEAN | {"nitrogen": 0.001, "ethane": 0.0265, "methane": 0.9605}),
+            ]
+        },
+    ],
+    ids=lambda change: next(iter(change)),
+)
+def test_limit_and_advice_that_are_kept_do_not_outlast_a_small_change(bench, change):
+    config = REGULATOR | {"runs.main.smoothing_s": 0}
+    line = {"gas": LEAN, "pressure_pa": 5e6, "temperature_k": 290}
+    site = bench(config, **line | change)
+    site.run(20)
+    before = point(site, "regulator")
+    site.run(10)
+    after = {key: points[-1][1] for key, points in change.items()}
+    fresh = bench(config | {"site.state_dir": "fresh"}, **line | after)
+    for key in "limit_temperature_k", "temperature_k", "margin_pa":
+        assert point(site, "regulator")[key] == pytest.approx(
+            point(fresh, "regulator")[key], rel=1e-6
+        )
+    assert point(site, "regulator") != before

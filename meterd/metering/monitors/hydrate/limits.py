@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from msgspec import Struct
 
+from meterd.gas.arrays import Floats
 from meterd.gas.composition import to_fractions
 from meterd.gas.hydrate import water
 from meterd.inference.hydrate import HydrateModel
@@ -95,10 +96,14 @@ def gas_is_known(sample: Sample) -> bool:
 def water_fraction(run: MeterRun, sample: Sample) -> float | None:
     """Gives the gas's water content; None for free water, which a lost reading implies too."""
     rule, values = run.settings.hydrate, sample.inputs.values
+    if not rule.dew_point:
+        return (
+            fixed_or_measured(content, values, "water") if (content := rule.water_content) else None
+        )
     dew_point_k = fixed_or_measured(rule.dew_point, values, "dew_point_k")
     if dew_point_k and (pressure_pa := rule.dew_point_pressure or sample.inputs.measured_pa):
-        return float(water.water_fraction(dew_point_k, pressure_pa))
-    return fixed_or_measured(rule.water_content, values, "water")
+        return water.saturated(dew_point_k, pressure_pa)
+    return None
 
 
 def cases(
@@ -158,14 +163,12 @@ def worst_limits(listed: Sequence[Case]) -> dict[tuple[str, str], tuple[Case, Li
     worst: dict[tuple[str, str], tuple[Case, Limit]] = {}
     unjudged = set()
     for model, batch in by_model(listed).items():
-        found = limits(model, as_arrays(batch, [case.place.temperature_k for case in batch]))
-        columns = (found.limit_k.tolist(), found.allowance_k.tolist(), found.bounded.tolist())
-        for case, limit_k, allowance_k, bounded in zip(batch, *columns, strict=True):
-            key, limit = (
-                (case.run.name, case.point),
-                Limit(limit_k, allowance_k, _cooling_k(case), bounded),
-            )
-            if math.isnan(needed_k := limit_k + limit.cooling_k):
+        arrays = as_arrays(batch, [case.place.temperature_k for case in batch])
+        found, cooling_k = limits(model, arrays), _cooling_k(batch, arrays)
+        columns = (c.tolist() for c in (found.limit_k, found.allowance_k, cooling_k, found.bounded))
+        for case, *row in zip(batch, *columns, strict=True):
+            key, limit = (case.run.name, case.point), Limit(*row)
+            if math.isnan(needed_k := limit.temperature_k + limit.cooling_k):
                 unjudged.add(key)
             elif (
                 key not in worst or needed_k > worst[key][1].temperature_k + worst[key][1].cooling_k
@@ -174,11 +177,14 @@ def worst_limits(listed: Sequence[Case]) -> dict[tuple[str, str], tuple[Case, Li
     return {key: found for key, found in worst.items() if key not in unjudged}
 
 
-def _cooling_k(case: Case) -> float:
-    place = case.place
-    if place.inlet_pa is None:
-        return 0.0
-    from meterd.gas.throttling import outlet_temperature_k  # other sites should not have to load it
+def _cooling_k(batch: Sequence[Case], arrays: Cases) -> Floats:
+    inlet_pa = np.array([case.place.inlet_pa or 0.0 for case in batch])
+    cooling_k = np.zeros_like(inlet_pa)
+    if (throttled := inlet_pa > 0).any():
+        from meterd.gas.throttling import outlet_temperature_k  # loads CoolProp
 
-    gas, inlet_k = np.array(case.fractions), place.temperature_k
-    return inlet_k - float(outlet_temperature_k(gas, inlet_k, place.inlet_pa, place.pressure_pa))
+        own = arrays.take(throttled)
+        cooling_k[throttled] = own.temperature_k - outlet_temperature_k(
+            own.fractions, own.temperature_k, inlet_pa[throttled], own.pressure_pa
+        )
+    return cooling_k

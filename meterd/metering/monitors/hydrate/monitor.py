@@ -5,17 +5,18 @@ out again only when something that sets them has moved.
 """
 
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 
 from msgspec import Struct
 
 from meterd.metering.alarms import Alarm, AlarmCondition, Level, level_below
 from meterd.metering.monitors.hydrate import limits
 from meterd.metering.monitors.hydrate.advice import Advice, MarginTrend, advise, update_trend
+from meterd.metering.monitors.hydrate.basis import Basis
 from meterd.metering.monitors.hydrate.limits import (
     METER,
     Case,
     Limit,
-    PointConditions,
 )
 from meterd.metering.monitors.protocol import Findings, Monitor, Observation
 from meterd.metering.plan import MeterRun
@@ -25,10 +26,11 @@ from meterd.metering.state import RunState
 from meterd.metering.timeline import Tick
 from meterd.metering.watch.verdict import INSTRUMENTS
 
-_REFRESH_S = 10.0
+_REVIEW_S = 10.0
 _CONTRADICTED = "the other readings contradict the pressure or temperature"
 _RUNS_AT_ONCE = 100  # a large site's runs take turns, so that no one cycle is long
-_MOVED = 0.002  # of pressure, molar mass, water or inlet temperature: under 0.15 K of margin
+_NEW = None, None, None
+_margin_k = attrgetter("margin_k")
 
 
 class PointMargin(Struct, frozen=True):
@@ -51,13 +53,16 @@ class PointMargin(Struct, frozen=True):
 
     @property
     def figures(self) -> dict[str, float]:
+        limit = self.limit
         figures = {
-            "hydrate_temperature_k": self.limit.temperature_k,
-            "hydrate_limit_temperature_k": self.limit.temperature_k,
-            "hydrate_best_temperature_k": self.limit.best_k,
+            "hydrate_temperature_k": limit.temperature_k,
+            "hydrate_limit_temperature_k": limit.temperature_k,
+            "hydrate_best_temperature_k": limit.best_k,
             "hydrate_margin_k": self.margin_k,
         }
-        return figures if (pa := self.margin_pa) is None else figures | {"hydrate_margin_pa": pa}
+        if (margin_pa := self.margin_pa) is not None:
+            figures["hydrate_margin_pa"] = margin_pa
+        return figures
 
     def level(self, rule: HydrateSettings, alarm: Alarm | None = None) -> Level:
         """Judges the margin, with the deadband of the alarm's present level."""
@@ -68,12 +73,13 @@ class PointMargin(Struct, frozen=True):
 
 class HydrateState(Struct, frozen=True):
     margins: dict[str, PointMargin] = {}
-    basis: dict[str, float] = {}  # what the limits were worked out for
-    advised_s: float | None = None  # elapsed time
+    basis: Basis = Basis()  # of the limits
+    advised: Basis = Basis()
+    reviewed_s: float | None = None  # elapsed time at which advice and trends were last looked at
 
     @property
     def gas_assumed(self) -> bool:
-        return "molar_mass_kg_mol" not in self.basis
+        return self.basis.gas is None
 
 
 _UNJUDGED = HydrateState()
@@ -88,78 +94,65 @@ def hydrates_of(run: RunState) -> HydrateState:
     return state
 
 
-class _RefreshPlan(Struct, frozen=True):
+class _Plan(Struct, frozen=True):
     """What must be worked out again for a run in this cycle."""
 
     seen: Observation
     last: HydrateState
-    places: dict[str, PointConditions]
-    basis: dict[str, float]
-    same_inputs: bool  # the same things are known as before, so margins can be compared
+    basis: Basis
+    review: bool
     advise: bool
     renew: bool
 
 
 def _update(observed: Sequence[Observation], tick: Tick) -> Iterator[Findings]:
-    plans = [_plan_refresh(seen, tick, n // _RUNS_AT_ONCE) for n, seen in enumerate(observed)]
+    plans = [_plan(seen, tick, n // _RUNS_AT_ONCE) for n, seen in enumerate(observed)]
     due: list[Case] = []
     for plan in plans:
         if plan.renew:
-            due += limits.cases(plan.seen.run, plan.seen.sample, plan.places, plan.seen.calibration)
+            seen = plan.seen
+            due += limits.cases(seen.run, seen.sample, plan.basis.places, seen.calibration)
     judged, advice = {}, {}
     if due:
         judged = limits.worst_limits(due)
         advising = {plan.seen.run.name for plan in plans if plan.advise}
         advice = advise([found for (name, _), found in judged.items() if name in advising])
     for plan in plans:
-        margins = {}
-        for point, place in plan.places.items():
-            key = plan.seen.run.name, point
-            last = plan.last.margins.get(point) if plan.same_inputs else None
-            if found := judged.get(key):
-                margins[point] = _point_margin(place, found[1], last, advice.get(key), tick)
-            elif last and not plan.renew:
-                margins[point] = _point_margin(place, last.limit, last, None, tick)
-        basis = plan.basis if plan.renew else plan.last.basis
-        state = HydrateState(margins, basis, tick.elapsed_s if plan.advise else plan.last.advised_s)
-        yield Findings(_conditions(plan.seen, state), _figures(plan.seen.run, margins), state)
+        last, basis, run, margins = plan.last, plan.basis, plan.seen.run, {}
+        for point, place in basis.places.items():
+            before = last.margins.get(point)
+            limit, told, trend = (before.limit, before.advice, before.trend) if before else _NEW
+            if plan.renew:
+                limit = found[1] if (found := judged.get((run.name, point))) else None
+                told = advice.get((run.name, point), told)
+            if limit:
+                kelvin = place.temperature_k - limit.cooling_k
+                if plan.review:
+                    trend = update_trend(trend, kelvin - limit.temperature_k, tick.elapsed_s)
+                margins[point] = PointMargin(kelvin, place.pressure_pa, limit, told, trend)
+        state = HydrateState(
+            margins,
+            basis if plan.renew else last.basis,
+            basis if plan.advise else last.advised,
+            tick.elapsed_s if plan.review else last.reviewed_s,
+        )
+        yield Findings(_conditions(plan.seen, state), _figures(run, margins), state)
+
+
+def _plan(seen: Observation, tick: Tick, phase_s: float) -> _Plan:
+    last, basis = hydrates_of(seen.previous), Basis.of(seen, tick.elapsed_s)
+    if tick.gap or last.reviewed_s is None or not basis.knows_the_same(last.basis):
+        return _Plan(seen, _UNJUDGED, basis, True, True, True)  # margins cannot be compared
+    review = (tick.elapsed_s + phase_s) // _REVIEW_S > (last.reviewed_s + phase_s) // _REVIEW_S
+    advise = review and (last.basis is not last.advised or basis.has_drifted(last.advised))
+    return _Plan(seen, last, basis, review, advise, advise or basis.has_moved(last.basis))
 
 
 def _figures(run: MeterRun, margins: dict[str, PointMargin]) -> dict[str, float]:
     figures = margins[METER].figures if METER in margins else {}
     if len(margins) > len(run.settings.hydrate.points):  # the least is unknown while one is
-        figures["least_hydrate_margin_k"] = min([one.margin_k for one in margins.values()])
+        figures["least_hydrate_margin_k"] = min(map(_margin_k, margins.values()))
     return figures
-
-
-def _plan_refresh(seen: Observation, tick: Tick, phase_s: float) -> _RefreshPlan:
-    last, places = hydrates_of(seen.previous), limits.places(seen.run, seen.sample)
-    basis, old = _basis(seen.run, seen.sample, places), last.basis
-    same = basis.keys() == old.keys() and not tick.gap
-    last_s = -_REFRESH_S if last.advised_s is None else last.advised_s
-    advise = not same or (tick.elapsed_s + phase_s) // _REFRESH_S > (last_s + phase_s) // _REFRESH_S
-    renew = advise or any(abs(value - old[key]) > _MOVED * value for key, value in basis.items())
-    return _RefreshPlan(seen, last, places, basis, same, advise, renew)
-
-
-def _basis(run: MeterRun, sample: Sample, places: dict[str, PointConditions]) -> dict[str, float]:
-    basis = {f"{name}.pa": place.pressure_pa for name, place in places.items()}
-    basis |= {f"{name}.k": place.temperature_k for name, place in places.items() if place.inlet_pa}
-    if sample.gas and limits.gas_is_known(sample):
-        basis["molar_mass_kg_mol"] = sample.gas.molar_mass_kg_mol
-    if fraction := limits.water_fraction(run, sample):
-        basis["water"] = fraction
-    return basis
-
-
-def _point_margin(
-    place: PointConditions, limit: Limit, last: PointMargin | None, new: Advice | None, tick: Tick
-) -> PointMargin:
-    kelvin = place.temperature_k - limit.cooling_k
-    advice, trend = (last.advice, last.trend) if last else (None, None)
-    if new:
-        advice, trend = new, update_trend(trend, kelvin - limit.temperature_k, tick.elapsed_s)
-    return PointMargin(kelvin, place.pressure_pa, limit, advice, trend)
 
 
 def state_is_contradicted(sample: Sample) -> bool:
