@@ -4,7 +4,7 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date, timedelta
-from functools import cache
+from functools import cache, partial
 from zoneinfo import ZoneInfo
 
 from msgspec import Struct
@@ -58,6 +58,7 @@ class Sources:
         self._only: str | None = None
         self._read: dict[tuple[str, date], dict[date, list[PeriodRecord]]] = {}
         self.month, self._booked = cache(self._month), cache(self._load_booked)
+        self._filed = cache(partial(adjustments.by_month, database))
 
     def choose(self, run: str | None) -> list[str]:
         """Gives the runs that a name stands for. For one run, only its adjustments are read."""
@@ -73,12 +74,12 @@ class Sources:
 
     def shares(self, run: str, month: Month) -> Iterator[tuple[Adjustment, Flows]]:
         """Lists the adjustments booked to a month, with what each adds to a run or station."""
-        booked = self._booked(run if run == self._only else None)
+        booked = self._booked(run if run == self._only else None, month.name)
         if not is_station(run):
-            own = booked.get((month.name, run), [])
+            own = booked.get(run, [])
             yield from ((one, Flows(one.forward, one.reverse)) for one in own)
             return
-        for one in booked.get((month.name, None), []):
+        for one in booked.get(None, []):
             if (amounts := self._share(run, one)) is not None:
                 yield one, amounts
 
@@ -143,12 +144,12 @@ class Sources:
             amounts += Flows(piece.forward.times(sign), piece.reverse.times(sign))
         return amounts
 
-    def _load_booked(self, run: str | None) -> dict[tuple[str, str | None], list[Adjustment]]:
-        """Files a run's adjustments, or all, by month and run, and by month and None."""
-        booked: defaultdict[tuple[str, str | None], list[Adjustment]] = defaultdict(list)
-        for one in adjustments.load(self._database, run):
-            booked[one.month, one.run].append(one)
-            booked[one.month, None].append(one)
+    def _load_booked(self, run: str | None, month: str) -> dict[str | None, list[Adjustment]]:
+        """Files a month's adjustments, of one run or of all, by run and again under None."""
+        booked: defaultdict[str | None, list[Adjustment]] = defaultdict(list)
+        for one in map(adjustments.decode, self._filed(run).get(month, [])):
+            booked[one.run].append(one)
+            booked[None].append(one)
         return booked
 
     def _month(self, day: date) -> Month:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from meterd.metering.alarms import NOT_JUDGED, SEVERITY, Alarm, AlarmChange
 from meterd.metering.totals.calendar import HOUR_MS
 from meterd.store import keyvalue
-from meterd.store.checksums import as_bytes, checksum
+from meterd.store.checksums import as_bytes, checksum, summed
 from meterd.store.format import StoredAlarmChange
 
 TABLE = """alarm_history (
@@ -45,7 +45,7 @@ def add(database: sqlite3.Connection, change: AlarmChange, at_ms: int) -> None:
         (*owner, new.number, new.number - ROWS_KEPT),
     ).rowcount
     row = (*owner, new.number, new.at_ms, keyvalue.to_json(new))
-    database.execute("INSERT INTO alarm_history VALUES (?, ?, ?, ?, ?, ?)", (*row, checksum(*row)))
+    database.execute("INSERT INTO alarm_history VALUES (?, ?, ?, ?, ?, ?)", summed(row))
     keyvalue.add(database, "alarm_history_rows", 1 - gone)
 
 

@@ -10,6 +10,11 @@ def checksum(*values: object) -> int:
     return zlib.crc32(b"\0".join([v if type(v) is bytes else str(v).encode() for v in values]))
 
 
+def summed(row: tuple[object, ...]) -> tuple[object, ...]:
+    """Gives a row as it is stored, with its checksum last."""
+    return *row, checksum(*row)
+
+
 def as_bytes(*columns: str) -> str:
     """Selects columns as bytes, which can be fetched whatever has become of them."""
     return ", ".join(f"ifnull(CAST({column} AS BLOB), x'')" for column in columns)

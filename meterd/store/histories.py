@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from meterd.metering.gas_quality.history import NO_HISTORY, AnalysisRecord, History
 from meterd.store import keyvalue
-from meterd.store.checksums import checksum
+from meterd.store.checksums import checksum, summed
 from meterd.store.format import StoredAnalysis, StoredHistory, mirror
 
 TABLE = """analyses (
@@ -64,7 +64,5 @@ def _save_records(database: sqlite3.Connection, run: str, now: History, before: 
         for key, record in new.items()
         if record != old.get(key)
     )
-    database.executemany(
-        "REPLACE INTO analyses VALUES (?, ?, ?, ?, ?)", ((*row, checksum(*row)) for row in rows)
-    )
+    database.executemany("REPLACE INTO analyses VALUES (?, ?, ?, ?, ?)", map(summed, rows))
     keyvalue.count_rows(database, "analyses")

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import msgspec
 
-from meterd.store.checksums import as_bytes, checksum
+from meterd.store.checksums import as_bytes, checksum, summed
 
 T = TypeVar("T")
 
@@ -24,8 +24,7 @@ def get(database: sqlite3.Connection, name: str, kind: type[T]) -> T | None:
 
 
 def put(database: sqlite3.Connection, name: str, value: object) -> None:
-    body = to_json(value)
-    row = name, body, checksum(name, body)
+    row = summed((name, to_json(value)))
     update = "UPDATE facts SET body = ?2, checksum = ?3 WHERE name = ?1"
     if not database.execute(update, row).rowcount:
         database.execute("INSERT INTO facts VALUES (?, ?, ?)", row)

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from meterd.store import keyvalue
-from meterd.store.checksums import as_bytes, checksum
+from meterd.store.checksums import as_bytes, checksum, summed
 
 
 class Lane(IntEnum):
@@ -44,9 +44,9 @@ def add(database: sqlite3.Connection, messages: list[Message]) -> None:
     rows = (
         (m.seq, Lane.ALARMS if m.retain else Lane.GENERAL, m.topic, m.payload) for m in messages
     )
-    database.executemany("INSERT INTO outbox VALUES (?, ?, ?, ?, ?)", map(_summed, rows))
+    database.executemany("INSERT INTO outbox VALUES (?, ?, ?, ?, ?)", map(summed, rows))
     newest = ((m.topic, m.seq, m.payload) for m in messages if m.retain)
-    database.executemany("REPLACE INTO retained VALUES (?, ?, ?, ?)", map(_summed, newest))
+    database.executemany("REPLACE INTO retained VALUES (?, ?, ?, ?)", map(summed, newest))
     keyvalue.put(database, "seq", messages[-1].seq)
     keyvalue.add(database, "outbox_rows", len(messages))
 
@@ -99,10 +99,6 @@ def settle(database: sqlite3.Connection, accepted: Iterable[int], refused: Itera
                 "UPDATE outbox SET lane = ?, checksum = ? WHERE seq = ?",
                 (Lane.REFUSED, checksum(seq, Lane.REFUSED, *row[2:4]), seq),
             )
-
-
-def _summed(row: tuple[object, ...]) -> tuple[object, ...]:
-    return *row, checksum(*row)
 
 
 def depth(database: sqlite3.Connection, lane: Lane | None = None) -> int:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from meterd.metering.state import SiteState
 from meterd.store import keyvalue, outbox
-from meterd.store.checksums import as_bytes, checksum, one_bit_away
+from meterd.store.checksums import as_bytes, checksum, one_bit_away, summed
 
 # Mending tries every bit, which takes time. Up to 11 kB, CRC-32 tells one flipped bit from two.
 _LONGEST_MENDED_BYTES = 8000
@@ -31,7 +31,7 @@ def examine(database: sqlite3.Connection, state: SiteState) -> Damage:
     """Looks at everything, given the state as it is stored."""
     owners = {None: state.alarms} | {name: run.alarms for name, run in state.runs.items()}
     topics = {outbox.alarm_topic(run, name) for run, alarms in owners.items() for name in alarms}
-    topics -= {message.topic for message in outbox.retained(database, waiting_too=True)}
+    topics -= set(outbox.retained_topics(database))
     found, _ = examine_some(database, None, -1)
     missing = keyvalue.rows_lost(database, "outbox")
     return found._replace(missing=missing, retained=tuple(sorted(topics)))
@@ -61,8 +61,7 @@ def examine_some(
 def repair(database: sqlite3.Connection, damage: Damage) -> None:
     """Puts the mended messages back, and sets the others aside as they are."""
     database.executemany(
-        "REPLACE INTO outbox VALUES (?, ?, CAST(? AS TEXT), ?, ?)",
-        ((*row, checksum(*row)) for row in damage.mended),
+        "REPLACE INTO outbox VALUES (?, ?, CAST(? AS TEXT), ?, ?)", map(summed, damage.mended)
     )
     database.executemany(
         "INSERT INTO set_aside SELECT seq, topic, payload FROM outbox WHERE rowid = ?",

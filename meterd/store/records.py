@@ -10,7 +10,7 @@ import msgspec
 from meterd.metering.state import RunState
 from meterd.metering.totals.calendar import Span
 from meterd.metering.totals.periods import Period, PeriodRecord
-from meterd.store.checksums import checksum
+from meterd.store.checksums import checksum, summed
 from meterd.store.format import StoredRecord, mirror
 from meterd.store.keyvalue import to_json
 
@@ -25,7 +25,7 @@ def add(database: sqlite3.Connection, record: PeriodRecord, keep: int) -> None:
     period = record.period
     body = to_json(mirror(record, StoredRecord))
     row = (record.run, period.span, period.number, period.start_ms, body)
-    database.execute("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?)", (*row, checksum(*row)))
+    database.execute("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?)", summed(row))
     if period.number > keep:
         database.execute(
             "DELETE FROM records WHERE rowid IN (SELECT rowid FROM records"
@@ -115,10 +115,6 @@ def period_numbered(
     return mirror(stored, PeriodRecord).period if stored else None
 
 
-def _sound(*row: Any) -> StoredRecord | None:
-    return _DECODER.decode(row[-2]) if checksum(*row[:-1]) == row[-1] else None
-
-
 def expired_until_ms(database: sqlite3.Connection, name: str, span: Span) -> int | None:
     """Gives the start of a run's oldest record, if there were older ones."""
     number, start_ms = database.execute(
@@ -129,3 +125,7 @@ def expired_until_ms(database: sqlite3.Connection, name: str, span: Span) -> int
 
 def decode(body: str | bytes) -> PeriodRecord:
     return mirror(_DECODER.decode(body), PeriodRecord)
+
+
+def _sound(*row: Any) -> StoredRecord | None:
+    return _DECODER.decode(row[-2]) if checksum(*row[:-1]) == row[-1] else None

@@ -12,22 +12,23 @@ from meterd.store.checksums import checksum
 from meterd.store.database import is_disk_trouble
 from meterd.store.progress import Progress
 
-_HISTORY = {
-    "records": 6,
-    "audit": 3,
-    "outbox": 5,
-    "retained": 4,
-    "set_aside": 3,
-    "adjustments": 3,
-    "alarm_history": 6,
-    "setups": 2,
-}  # and columns
+_HISTORY = (
+    "records",
+    "audit",
+    "outbox",
+    "retained",
+    "set_aside",
+    "adjustments",
+    "alarm_history",
+    "setups",
+)
 _LONGEST_SKIP = 2**53
 
 
 def copy_history(old: sqlite3.Connection, new: sqlite3.Connection, reached: Progress) -> None:
     """Copies all but the ledger. A damaged row stays damaged, so that `verify` still names it."""
-    for table, columns in _HISTORY.items():
+    for table in _HISTORY:
+        (columns,) = new.execute("SELECT count(*) FROM pragma_table_info(?)", (table,)).fetchone()
         insert = f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * columns)})"
         new.executemany(insert, _readable(old, table))
     # A row whose number was damaged would be in the way of one that is still to come.
