@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from benchmarks.stopwatch import call_s, time_command
 from meterd.clock import DrivenClock, SystemClock
-from meterd.demo.broker import free_port
+from meterd.listening import free_port
 from meterd.metering.totals.periods import accumulate
 from meterd.simulator.scenario import Scenario
 from meterd.simulator.server import serve_tcp

@@ -17,7 +17,7 @@ import pytest
 
 from meterd.clock import SystemClock
 from meterd.daemon.control import Reload, ask
-from meterd.demo.broker import free_port
+from meterd.listening import free_port
 from meterd.simulator.faults import Faults, parse_shares
 from meterd.simulator.scenario import DEFAULT_DRIVERS, Scenario
 from meterd.simulator.server import serve_tcp

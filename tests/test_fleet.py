@@ -14,7 +14,7 @@ import trustme
 from msgspec.json import encode
 
 from meterd.daemon.config.file import load_config
-from meterd.demo.broker import free_port
+from meterd.listening import free_port
 from meterd.outputs.mqtt.client import MqttLink
 from meterd.outputs.mqtt.settings import MqttSettings
 from meterd.simulator.scenario import Scenario

@@ -9,6 +9,7 @@ from msgspec.structs import asdict
 
 from meterd.auditing.log import Line
 from meterd.metering.instant import to_wall_ms
+from meterd.outputs.text import printable
 from meterd.reports.exports import write_array
 from meterd.reports.text import local_time, table
 from meterd.store.keyvalue import to_json
@@ -35,11 +36,6 @@ def write_csv(out: TextIO, lines: Iterable[Line]) -> None:
 def write_json(out: TextIO, lines: Iterable[Line]) -> None:
     write_array(out, lines)
     out.write("\n")
-
-
-def printable(text: str) -> str:
-    """Keeps a user's text from starting a line of its own, or steering the terminal."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
 
 
 def _cells(line: Line, zone: tzinfo) -> list[str]:

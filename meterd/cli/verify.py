@@ -44,11 +44,11 @@ def _verify_state(config: Path) -> None:
 
 
 def _verify_package(package: Path, config: Path | None) -> None:
-    from meterd.auditing.listing import printable
     from meterd.auditing.package import at_site
     from meterd.auditing.package.summary import summary
     from meterd.auditing.package.verification import examine
     from meterd.daemon.config.site import load_site
+    from meterd.outputs.text import printable
     from meterd.store.database import reading
     from meterd.store.verification import MAX_FINDINGS
 

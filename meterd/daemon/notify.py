@@ -6,6 +6,8 @@ import socket
 import time
 from collections.abc import Callable, Mapping
 
+from meterd.outputs.text import printable
+
 _FEEDS_PER_TIMEOUT = 3  # a feed waits for the next cycle, so two would cut it fine
 _MAX_STATUS_CHARACTERS = 500  # systemd drops a message of over 4,096 bytes
 
@@ -37,8 +39,7 @@ class Notifier:
     def status(self, text: str) -> None:
         """Sets the line that `systemctl status` shows."""
         # A line break would start another command, and a NUL would void the message.
-        line = "".join(c if c.isprintable() else " " for c in text[:_MAX_STATUS_CHARACTERS])
-        self._send(f"STATUS={line}")
+        self._send(f"STATUS={printable(text[:_MAX_STATUS_CHARACTERS])}")
 
     def stopping(self) -> None:
         self._ready_is_unsent = False

@@ -34,6 +34,7 @@ COMPONENTS = (
 )
 INDEX = {name: index for index, name in enumerate(COMPONENTS)}
 HEXANES_PLUS = COMPONENTS[INDEX["hexane"] : INDEX["decane"] + 1]
+IS_DRY = np.array(COMPONENTS) != "water"
 SUM_TOLERANCE = 0.01  # rounding in a report stays well inside this; a missing component may not
 
 Composition = Mapping[str, ArrayLike]

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from meterd.gas import srk
 from meterd.gas.arrays import Bools, Floats
-from meterd.gas.composition import COMPONENTS, HEXANES_PLUS, INDEX
+from meterd.gas.composition import COMPONENTS, HEXANES_PLUS, INDEX, IS_DRY
 
 COLDEST_K = 200.0  # a lower dew point counts as none
 _SCAN_K = np.arange(COLDEST_K, 401.0, 8.0)
@@ -30,7 +30,6 @@ _LN_PRESSURES = np.log(_PRESSURES_PA).tolist()
 _TAIL = slice(INDEX[HEXANES_PLUS[0]], INDEX[HEXANES_PLUS[-1]] + 1)
 # The ends of the range, from hexane to decane. The heavy one is an assumption.
 _LIGHT_SPLIT, _HEAVY_SPLIT = (1.0, 0, 0, 0, 0), (0.55, 0.28, 0.11, 0.045, 0.015)
-_IS_DRY = np.array(COMPONENTS) != "water"
 
 
 class DewPoint(Struct, frozen=True):
@@ -100,7 +99,7 @@ def dew_point_k(fractions: Floats, pressure_pa: Floats) -> Floats:
 
     Just below the highest pressure at which a gas condenses, a band under 8 K wide can be missed.
     """
-    present = (fractions * _IS_DRY).reshape(-1, len(COMPONENTS)).any(0)
+    present = (fractions * IS_DRY).reshape(-1, len(COMPONENTS)).any(0)
     of = srk.constants_of([name for name, kept in zip(COMPONENTS, present, strict=True) if kept])
     shape = np.broadcast_shapes(fractions.shape[:-1], np.shape(pressure_pa))
     gas = np.broadcast_to(fractions[..., present], (*shape, present.sum())).reshape(

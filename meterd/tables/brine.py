@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from meterd.errors import InputError
 from meterd.tables.columns import PRESSURE, TEMPERATURE, Column, ColumnSpec, find_columns
-from meterd.tables.columns import in_si as in_si
 from meterd.tables.labels import component_in
 from meterd.tables.reader import Cells
 

@@ -5,6 +5,7 @@ Rows that name no `study` or `source` count as one study, named after the file.
 
 import re
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,12 +16,11 @@ from meterd.errors import InputError
 from meterd.gas.arrays import Bools, Floats
 from meterd.gas.hydrate.inhibitors import INHIBITORS, ln_water_activity
 from meterd.gas.solubility import Conditions
-from meterd.tables.brine import CONDITIONS, find_brine_columns, in_si
-from meterd.tables.columns import Column, ColumnSpec, find_columns, header_score
+from meterd.tables.brine import CONDITIONS, find_brine_columns
+from meterd.tables.columns import Column, ColumnSpec, find_columns, header_score, in_si
 from meterd.tables.history import take_units
-from meterd.tables.labels import refuse_other_basis
 from meterd.tables.numbers import NumberColumns
-from meterd.tables.reader import Table, open_table
+from meterd.tables.reader import Record, Table, open_table
 from meterd.tables.shares import Layout
 
 MAX_EQUILIBRIA = 50_000
@@ -66,7 +66,7 @@ def read_equilibria(path: Path) -> Equilibria:
         columns |= _inhibitor_columns(table.header)
         layout = _layout(table, columns)
         rows = _read_rows(table, MAX_EQUILIBRIA)
-        gases = np.array([_gas(line, row, layout) for line, row in rows.items()])
+        gases = np.array([_gas(row, layout) for row in rows])
         studies, cells = _studies_and_cells(path, rows, columns)
         for name in cells.keys() & INHIBITORS:
             cells[name] = [cell.strip() or "0" for cell in cells[name]]
@@ -75,7 +75,7 @@ def read_equilibria(path: Path) -> Equilibria:
         def checked(name: str, values: Floats, lowest: float, highest: float) -> Floats:
             if (wrong := np.flatnonzero(~((values >= lowest) & (values <= highest)))).size:
                 raise InputError(
-                    f"line {list(rows)[wrong[0]]}: {name} is {cells[name][wrong[0]]!r}, which is "
+                    f"{rows[wrong[0]].place}: {name} is {cells[name][wrong[0]]!r}, which is "
                     "not a number in range; check it and the unit in the header"
                 )
             return values
@@ -119,7 +119,7 @@ def read_solubilities(path: Path) -> Solubilities:
         rules[f"solubility: must be above 0 and at most {_MAX_MOL_KG:g} mol/kg"] = possible
         for rule, met in rules.items():
             if not met.all():
-                raise InputError(f"line {list(rows)[met.argmin()]}: {rule}")
+                raise InputError(f"{rows[met.argmin()].place}: {rule}")
         return Solubilities(studies, np.column_stack(conditions), total)
 
 
@@ -144,36 +144,29 @@ def _layout(table: Table, used: dict[str, Column]) -> Layout:
     layout = Layout(["" if at in taken else label for at, label in enumerate(labels)])
     if not layout.columns:
         raise InputError("no components, such as methane or CH4, are named in the header")
-    if not layout.is_molar:
-        refuse_other_basis(table.title)
+    layout.refuse_other_basis(table.title)
     return layout
 
 
-def _gas(line: int, row: list[str], layout: Layout) -> Floats:
+def _gas(row: Record, layout: Layout) -> Floats:
     try:
-        return layout.read(row)
+        return layout.read(row.cells)
     except InputError as error:
-        raise InputError(f"line {line}: {error}") from None
+        raise InputError(f"{row.place}: {error}") from None
 
 
-def _read_rows(table: Table, most: int) -> dict[int, list[str]]:
-    """Returns each point's cells, padded to the header's width, by line number."""
-    rows: dict[int, list[str]] = {}
-    width = len(table.header)
-    for row in table.rows:
-        if len(rows) == most:
-            raise InputError(f"line {table.line}: more than the limit of {most:,} points")
-        if any(map(str.strip, row[width:])):
-            raise InputError(f"line {table.line}: more cells than the header has")
-        rows[table.line] = row + [""] * (width - len(row))
+def _read_rows(table: Table, most: int) -> list[Record]:
+    rows = list(islice(table.records(), most + 1))
+    if len(rows) > most:
+        raise InputError(f"{rows[-1].place}: more than the limit of {most:,} points")
     if not rows:
         raise InputError("no points below the header")
     return rows
 
 
 def _studies_and_cells(
-    path: Path, rows: dict[int, list[str]], columns: dict[str, Column]
+    path: Path, rows: list[Record], columns: dict[str, Column]
 ) -> tuple[NDArray[np.str_], dict[str, list[str]]]:
-    cells = {name: [row[one.index] for row in rows.values()] for name, one in columns.items()}
+    cells = {name: [row.cells[one.index] for row in rows] for name, one in columns.items()}
     studies = [" ".join(name.split()) or path.stem for name in cells.pop("study", [""] * len(rows))]
     return np.array(studies), cells

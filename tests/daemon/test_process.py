@@ -11,7 +11,7 @@ import pytest
 
 from meterd.clock import SystemClock
 from meterd.daemon.control import ask
-from meterd.demo.broker import free_port
+from meterd.listening import free_port
 from meterd.metering.commands import Maintain
 from meterd.simulator.scenario import Scenario
 from meterd.simulator.server import serve_rtu, serve_tcp

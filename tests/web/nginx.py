@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from meterd.demo.broker import free_port
+from meterd.listening import free_port
 from tests.support import ROOT, eventually, is_listening
 
 _TEMPORARY = "client_body", "proxy", "fastcgi", "uwsgi", "scgi"

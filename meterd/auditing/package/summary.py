@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from meterd.auditing.listing import printable
 from meterd.auditing.package.contents import Contents
 from meterd.metering.catalogue import ENERGY
 from meterd.metering.instant import iso_time, to_wall_ms
 from meterd.metering.stations.names import is_station
 from meterd.metering.totals.amounts import Totals
+from meterd.outputs.text import printable
 
 
 def summary(contents: Contents, digest: str) -> str:

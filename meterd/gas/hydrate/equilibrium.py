@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from meterd.gas import srk
 from meterd.gas.arrays import Floats, as_rows
-from meterd.gas.composition import COMPONENTS, SUM_TOLERANCE
+from meterd.gas.composition import IS_DRY, SUM_TOLERANCE
 from meterd.gas.hydrate.parameters import FITTED, Parameters
 from meterd.gas.hydrate.roots import first_crossing
 from meterd.gas.hydrate.stability import stability
@@ -26,7 +26,6 @@ _TEMPERATURES_K = np.linspace(MAX_TEMPERATURE_K, MIN_TEMPERATURE_K, 5)
 # No gas forms hydrate at the lowest. The steps are short because a rich gas's curve bends back.
 _LN_PRESSURES = np.linspace(np.log(1e3), np.log(MAX_PRESSURE_PA), 32)
 _BLOCK_ROWS = 500  # bounds the memory of a scan
-_IS_DRY = np.array([name != "water" for name in COMPONENTS])
 
 
 def formation_temperature_k(
@@ -93,5 +92,5 @@ def _by_block(
 def dry_species(fractions: Floats) -> Floats:
     """The gas as `srk.SPECIES`, without water, which is the host. NaN if it is no composition."""
     valid = (fractions.min(axis=-1) >= 0) & (np.abs(fractions.sum(axis=-1) - 1) <= SUM_TOLERANCE)
-    species = srk.to_species(fractions * _IS_DRY)
+    species = srk.to_species(fractions * IS_DRY)
     return species / np.where(valid, species.sum(axis=-1), np.nan)[..., None]

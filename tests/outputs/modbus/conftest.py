@@ -2,7 +2,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from meterd.demo.broker import free_port
+from meterd.listening import free_port
 from meterd.outputs.modbus.server import ModbusServer
 from tests.outputs.modbus.support import Host, printed_map
 

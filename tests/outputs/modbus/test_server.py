@@ -12,7 +12,7 @@ from threading import Event, Thread
 import pytest
 from pymodbus.framer.base import FramerRTU
 
-from meterd.demo.broker import free_port
+from meterd.listening import free_port
 from meterd.outputs.modbus import server, units
 from tests.outputs.modbus.support import Host, printed_map, request
 from tests.support import alike_runs, daemon_process, eventually, is_listening, meterd, write_config

@@ -11,8 +11,8 @@ import trustme
 from cryptography.hazmat.primitives import serialization
 
 from meterd.daemon.config.file import load_config
-from meterd.demo.broker import free_port
 from meterd.errors import InputError
+from meterd.listening import free_port
 from meterd.outputs.mqtt.client import MqttLink
 from meterd.outputs.mqtt.settings import MqttSettings
 from tests.support import eventually, is_listening, meterd, write_config

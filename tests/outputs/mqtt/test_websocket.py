@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 from websockets.sync.server import serve
 
-from meterd.demo.broker import free_port
+from meterd.listening import free_port
 from meterd.outputs.mqtt.client import MqttLink
 from meterd.outputs.mqtt.settings import MqttSettings
 from tests.linked import LinkedSite

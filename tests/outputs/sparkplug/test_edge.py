@@ -12,7 +12,7 @@ import pytest
 
 from meterd.clock import DrivenClock, SystemClock
 from meterd.daemon.outlets import Outlets
-from meterd.demo.broker import free_port
+from meterd.listening import free_port
 from meterd.outputs.sparkplug.edge import FACT, Memory
 from meterd.simulator.scenario import Scenario
 from meterd.simulator.server import serve_tcp
