@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint generated constraints
+.PHONY: demo test lint deb generated constraints
 
 demo: $(VENV)/.run
 	$(BIN)/meterd demo $(ARGS)
@@ -15,8 +15,12 @@ test: $(VENV)/.dev
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/mypy meterd deb
 	$(BIN)/lint-imports
+
+# Writes dist/meterd_*.deb for this machine, or for another, as in `make deb DEBIAN=13 ARCH=arm64`.
+deb: | $(BIN)/pip
+	$(BIN)/python deb/build.py $(DEBIAN:%=--debian %) $(ARCH:%=--arch %) $(ARGS)
 
 # Rewrites the files that are made from the code.
 generated: $(VENV)/.run
