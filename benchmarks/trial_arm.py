@@ -49,7 +49,7 @@ def trial(release, architecture, folder):
     printed = run_inside(root, architecture, "/usr/lib/meterd/live/bin/python /srv/figures.py")
     demo = run_inside(root, architecture, "meterd demo --duration 74")  # to the cold spell's end
     shutil.rmtree(root)
-    return *json.loads(printed.splitlines()[-1]), demo.splitlines()[-1]
+    return *json.loads(printed.splitlines()[-1]), re.findall(r".*\| Quality .*", demo)[-1]
 
 
 @pytest.mark.parametrize("release", RELEASES, ids="debian{}".format)

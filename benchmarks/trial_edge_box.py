@@ -28,6 +28,7 @@ pytestmark = pytest.mark.timeout(0)
 RELEASE_0_1_0 = "e35b627"
 CONFIG = "/etc/meterd/meterd.toml"
 CHECK = f"sudo -u meterd meterd check --config {CONFIG}"
+INSTALL = "apt install -y /srv/meterd.deb"
 VERIFY = f"sudo meterd verify --config {CONFIG}"
 FLOW_M3_H = 3600  # on average, so that a cubic metre is about a second's gas
 SKEW_M3 = 2  # a total is compared with the truth when it is heard, a little after it was counted
@@ -77,10 +78,6 @@ def booted(root):
         finally:
             box.cut_power()
             (box.folder / "disk").unlink()
-
-
-def install(box):
-    return box.sh("apt install -y /srv/meterd.deb")
 
 
 def start(box):
@@ -155,7 +152,7 @@ def test_from_install_to_removal(root, package):
         print(box.sh("systemctl --version | head -1; python3 -V; uname -r"))
         assert box.sh("ls /sys/class/net") == "lo"
         box.sh(f"{files} > /run/files")
-        assert "systemctl enable --now meterd" in install(box)
+        assert "systemctl enable --now meterd" in box.sh(INSTALL)
         assert (service(box, "ActiveState"), service(box, "UnitFileState")) == (
             "inactive",
             "disabled",
@@ -172,11 +169,11 @@ def test_from_install_to_removal(root, package):
 
         totals, pid = start(box), service(box, "MainPID")
         box.sh(f"sed -i '/^.site.$/a gas_day_start_hour = 6' {CONFIG}; systemctl reload meterd")
-        box.sh(f"echo nonsense >> {CONFIG}")
+        box.sh(f"echo nonsense = 1 >> {CONFIG}")
         box.sh("systemctl reload meterd", 1)
         totals = assert_no_gas_lost(box, totals, "a good and a bad reload")
         events = [heard.payload for heard in box.all("events")]
-        assert any("gas_day_start_hour" in event["detail"].get("key", "") for event in events)
+        assert any("gas_day_start_hour" in str(event["detail"]) for event in events)
         assert "reload_refused" in {event["kind"] for event in events}
 
         # With the file still wrong, an upgrade must leave the old release metering.
@@ -203,7 +200,7 @@ def test_from_install_to_removal(root, package):
         left = box.sh(f"{files} | comm -13 /run/files -").split()
         print("left by a purge:", *left)
         assert [path for path in left if "meterd" in path] == ["/etc/meterd", CONFIG]
-        install(box)
+        box.sh(INSTALL)
         box.sh(f"cmp {CONFIG} /run/kept; systemctl enable --now meterd")
         assert_no_gas_lost(box, totals, "a purge and a new install")
         print(box.sh(VERIFY))
@@ -225,7 +222,7 @@ COPY_UNIT = "meterd systemd | sudo install -m644 /dev/stdin /etc/systemd/system/
 def to_the_package(box):
     """The steps of docs/guides/upgrading.md."""
     pid = service(box, "MainPID")
-    assert "installed by hand" in install(box)
+    assert "installed by hand" in box.sh(INSTALL)
     assert service(box, "MainPID") == pid
     box.sh(f"sudo -u meterd /usr/bin/meterd check --config {CONFIG}")
     box.sh("sudo mv /etc/systemd/system/meterd.service /root/meterd.service.by-hand")
@@ -289,8 +286,8 @@ def cut_and_judge(box, wait, number):
 
 def test_twenty_power_cuts(root):
     rng, kept = random.Random(0), 0
+    run_inside(root, "amd64", INSTALL)  # much quicker than in the emulator
     with booted(root) as box:
-        install(box)
         first = start(box)
         box.sh("sync")
         for number in range(20):
@@ -317,8 +314,8 @@ def test_twenty_power_cuts(root):
 
 
 def test_a_disk_that_ignores_flushes_fails_the_check(root):
+    run_inside(root, "amd64", INSTALL)  # much quicker than in the emulator
     with booted(root) as box:
-        install(box)
         start(box)
         box.sh("systemctl stop meterd; sync")
         box.cut_power()

@@ -20,7 +20,9 @@ from typing import NamedTuple
 from benchmarks.debian_roots import copy_of_root
 from tests.support import eventually
 
-PATIENCE_S = 600  # the processor is emulated
+PATIENCE_S = 900  # the processor is emulated
+# Random addresses and isolated page tables make an emulator translate and map everything again.
+_QUICKER = "norandmaps mitigations=off init_on_alloc=0 tsc=reliable cryptomgr.notests"
 
 _RIG_UNIT = """\
 [Unit]
@@ -59,7 +61,7 @@ def system(release, folder):
     (root / "etc/hostname").write_text("localhost\n")
     (root / "etc/hosts").write_text("127.0.0.1 localhost\n")
     (root / "etc/mosquitto/mosquitto.conf").write_text("persistence false\n")
-    idle = ["serial-getty@ttyS0.service", "apt-daily.timer", "apt-daily-upgrade.timer"]
+    idle = ["getty.target", "timers.target", "e2scrub_reap.service", "systemd-logind.service"]
     for change in ["enable", "rig"], ["mask", *idle]:
         subprocess.run(["systemctl", "-q", f"--root={root}", *change], check=True)
     return root
@@ -90,7 +92,7 @@ class Box:
             f"-serial file:console -serial {Path(self._modbus_port).resolve()} "
             "-serial unix:shell,server=on -serial unix:heard,server=on -append",
             "shell",
-            "root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet",
+            f"root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet {_QUICKER}",
         )
         self._shell = self._connect("shell")
         self._listener = threading.Thread(target=self._listen, args=[self._connect("heard")])
