@@ -3,6 +3,7 @@
 meterd always imposes the phase, so its results are the same without them.
 """
 
+import ctypes
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -34,5 +35,6 @@ def _no_output() -> Iterator[None]:
         try:
             yield
         finally:
+            ctypes.CDLL(None).fflush(None)  # or the notice waits in C's buffer until the exit
             os.dup2(output, 1)
             os.close(output)

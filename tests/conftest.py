@@ -1,3 +1,4 @@
+import os
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -6,6 +7,7 @@ from hypothesis import settings
 
 from meterd.coolprop import forgo_saturation_curves
 
+os.environ.pop("PYTHONUNBUFFERED", None)  # commands must buffer their output as they do for users
 forgo_saturation_curves()  # as the command does, and before the simulator loads CoolProp
 
 from meterd.simulator.scenario import Scenario  # noqa: E402
