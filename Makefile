@@ -2,15 +2,17 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint deb generated constraints
+.PHONY: demo test test-long lint deb generated constraints
 
 demo: $(VENV)/.run
 	$(BIN)/meterd demo $(ARGS)
 
 # Where Python writes no bytecode, each process that a test starts would compile meterd again.
-test: $(VENV)/.dev
+test: MARKS = not long
+test-long: MARKS = long
+test test-long: $(VENV)/.dev
 	$(BIN)/python -m compileall -q meterd
-	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
+	$(BIN)/pytest -n auto --dist worksteal -m "$(MARKS)" $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -21,6 +21,10 @@ settings.load_profile("seeded")
 FIRST = ("tests/campaign/", "tests/test_scorers.py", "tests/web/test_page.py", "tests/training/")
 
 
+def pytest_xdist_auto_num_workers():
+    return os.cpu_count() + 1  # many tests wait for a real process or clock
+
+
 def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: [not item.nodeid.startswith(start) for start in FIRST])
 

@@ -6,6 +6,7 @@ from tests import month
 from tests.support import HOUR_S
 
 
+@pytest.mark.long
 def test_the_guide_closes_a_month_within_a_tenth_of_a_per_cent(tmp_path, monkeypatch):
     # As in a long outage, the hours between two cycles get one minute record each, and not sixty.
     monkeypatch.setattr("meterd.metering.totals.periods._LONG_GAP_MS", 0)

@@ -2,6 +2,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from meterd.coolprop import NO_SATURATION_CURVES
 
 PROPERTIES = """
@@ -18,6 +20,7 @@ print(thermal_conductivity_w_m_k(gases, kelvin).tolist())
 """
 
 
+@pytest.mark.long
 def test_without_saturation_curves_the_output_is_the_same_to_the_last_digit():
     plain = {name: value for name, value in os.environ.items() if name != NO_SATURATION_CURVES}
     full, quick = (

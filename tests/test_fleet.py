@@ -150,6 +150,7 @@ def fleet(tmp_path):
         yield Fleet(tmp_path, stack)
 
 
+@pytest.mark.long
 def test_a_cut_link_loses_no_seq(fleet):
     (north_broker, line), (south_broker, _) = fleet.broker("north"), fleet.broker("south")
     north, south = fleet.site("north", north_broker), fleet.site("south", south_broker)

@@ -7,9 +7,9 @@ import pytest
 
 SCORERS = [
     "score_gas.py --seed 0",
-    "score_gas.py --seed 1",
-    "score_gas.py --seed 2",
-    "score_year.py",
+    pytest.param("score_gas.py --seed 1", marks=pytest.mark.long),
+    pytest.param("score_gas.py --seed 2", marks=pytest.mark.long),
+    pytest.param("score_year.py", marks=pytest.mark.long),
     "score_conductivity.py",
     "score_hydrate.py",
     "score_solubility.py",

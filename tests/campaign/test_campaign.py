@@ -6,10 +6,14 @@ from tests.campaign.sequences import Sequence, Step, draw, play
 from tests.campaign.shrinking import explain
 from tests.campaign.sites import Site
 
-SEEDS, BATCH = 300, 10
+SEEDS, QUICK_SEEDS, BATCH = 300, 100, 10
+FIRSTS = [
+    pytest.param(first, marks=[pytest.mark.long] * (first >= QUICK_SEEDS))
+    for first in range(0, SEEDS, BATCH)
+]
 
 
-@pytest.mark.parametrize("first", range(0, SEEDS, BATCH))
+@pytest.mark.parametrize("first", FIRSTS)
 def test_no_sequence_breaks_a_guarantee(first):
     for seed in range(first, first + BATCH):
         for guarantee in play(draw(seed)).broken:

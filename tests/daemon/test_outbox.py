@@ -36,6 +36,7 @@ def pass_time(site, seconds):
         site.run(10)
 
 
+@pytest.mark.long
 def test_thirty_days_offline_then_full_delivery_with_alarms_first(bench):
     site = bench(SLOW)
     site.broker.set_online(False)

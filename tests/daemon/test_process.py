@@ -132,6 +132,7 @@ def test_a_second_daemon_on_the_same_state_is_refused(bench):
     assert "already running" in refused.stderr
 
 
+@pytest.mark.long
 def test_sigkill_loses_and_doubles_nothing(tmp_path, mosquitto):
     assert abs(kill_repeatedly(tmp_path, mosquitto(), kills=5, seed=1)) < 0.05
 

@@ -19,6 +19,7 @@ from tests.support import (
 )
 
 
+@pytest.mark.long
 def test_a_days_changes_of_gas_in_two_hours(bench):
     meter_changing_gas(bench, hours=2)
 

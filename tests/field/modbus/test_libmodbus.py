@@ -87,6 +87,7 @@ def settles(case):
 
 
 @pytest.mark.skipif(not find_library("modbus"), reason="libmodbus is not installed")
+@pytest.mark.long
 def test_dead_units_keep_no_libmodbus_slave_offline():
     with ThreadPoolExecutor(len(CASES)) as pool:
         settled = dict(zip(map(str, CASES), pool.map(settles, CASES), strict=True))

@@ -69,6 +69,7 @@ def test_the_switch_is_at_the_first_of_five_errors_running():
 
 
 @pytest.mark.usefixtures("quarter_size")
+@pytest.mark.long
 def test_a_quick_run_writes_a_set_and_its_report(tmp_path, monkeypatch):
     monkeypatch.setattr(CALORIFIC_VALUE_MODELS["MLP"], "max_iter", 5)
     card = run_recipe("paper", tmp_path, quick=True)

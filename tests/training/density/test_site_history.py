@@ -35,6 +35,7 @@ def test_a_short_history_is_refused(tmp_path):
 
 
 @pytest.mark.usefixtures("fewer_states")
+@pytest.mark.long
 def test_a_history_gains_and_other_gases_stay_covered(tmp_path):
     gases = history(tmp_path / "gases.csv", 20, hydrogen=2)
     card = run_recipe("default", tmp_path / "set", gases=gases, quick=True)

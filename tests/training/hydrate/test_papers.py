@@ -106,12 +106,14 @@ def test_the_holdout_is_stratified_and_no_fold_sees_it():
     assert not any(set(studies[a]) & set(studies[b]) for a, b in splits["grouped"])
 
 
+@pytest.mark.long
 def test_the_lssvr_recipe_writes_a_set_and_a_report(tmp_path):
     card = run_recipe("hydrate-lssvr", tmp_path, quick=True)
     assert card.scores["random states"]["rms_error_k"] < 0.5
     assert "IPSO-LSSVR" in (tmp_path / "report.md").read_text(encoding="utf-8")
 
 
+@pytest.mark.long
 def test_an_operators_points_move_the_curve_and_widen_the_uncertainty(tmp_path):
     plain = run_recipe("hydrate-deep", tmp_path / "plain", quick=True)
     assert "No measurements were given" in plain.made.method
