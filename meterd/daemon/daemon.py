@@ -9,6 +9,7 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
+from msgspec import json
 from msgspec.structs import replace
 
 from meterd.clock import Clock
@@ -72,7 +73,8 @@ class Daemon:
         with ExitStack() as stack, database.explained(state_dir):
             self._folder = stack.enter_context(closing(StateFolder(state_dir)))
             self._committer = Committer(self._folder, config.retention)
-            self._in_force = keyvalue.get(self.database, "configuration", dict)
+            # As JSON, since the tables of a large site take ten times the memory.
+            self._in_force = json.encode(keyvalue.get(self.database, "configuration", dict))
             self._places = units.stored_places(self.database)
             self.note(Event("start", {"version": version("meterd"), "by": operator()}))
             self._keeper = Keeper(self._committer)
@@ -249,12 +251,12 @@ class Daemon:
         )
 
     def _reconfigure(self, config: Config, signature: dict[str, str]) -> None:
-        in_force = diff.in_force(config)
+        old, in_force = json.decode(self._in_force), diff.in_force(config)
         site = plan_site(config, setups.configuration_hash(in_force))
         setup = describe_setup(config, site, in_force, self._clock.now().wall_ms)
         in_force = in_force | diff.model_digests(site)
-        self.state, notices = reconfigure(site, self.state, changed=in_force != self._in_force)
-        changes = diff.since(self._in_force, in_force, config)
+        self.state, notices = reconfigure(site, self.state, changed=in_force != old)
+        changes = diff.since(old, in_force, config)
         self.note(*(Event("configuration", change | signature) for change in changes))
         signed = (
             replace(n, detail=n.detail | signature) if type(n) is Event else n for n in notices
@@ -262,8 +264,9 @@ class Daemon:
         self._committer.queue(signed, self._clock.now().wall_ms)
         repairs = self._committer.unsaved_repairs
         repairs[f"setup {len(repairs)}"] = partial(setups.add, setup=setup)
-        self._leftovers.follow(self._in_force, in_force)
-        self._committer.unsaved_facts["configuration"] = self._in_force = in_force
+        self._leftovers.follow(old, in_force)
+        self.remember("configuration", in_force)
+        self._in_force = json.encode(in_force)
         if server := config.modbus_server:
             self._places = units.assign(config.metered, server.units, self._places)
             self.remember(units.FACT, self._places)

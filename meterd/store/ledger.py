@@ -76,21 +76,21 @@ def save(database: sqlite3.Connection, state: SiteState, saved: SiteState) -> No
 def save_runs(database: sqlite3.Connection, runs: Mapping[str, RunState]) -> None:
     """Writes every run's row, and the checksum of their ledgers."""
     stored = database.execute("SELECT name, length(CAST(body AS BLOB)), length(cache) FROM runs")
-    rows, sizes = [], {name: sizes for name, *sizes in stored}
+    sizes, checksum = {name: sizes for name, *sizes in stored}, 0
     for name, run in runs.items():
         ledger_bytes, cache_bytes = sizes.get(name, (0, 0))
         # What every commit changes is kept together, on as few pages as can be.
         body = encode(mirror(run, RunLedger))
-        ledger = body.replace(_OPEN_MINUTE, _padding(body, ledger_bytes) + _OPEN_MINUTE, 1)
+        body = body.replace(_OPEN_MINUTE, _padding(body, ledger_bytes) + _OPEN_MINUTE, 1)
         cached = zlib.compress(encode(RunCache.of(run)), 1, wbits=12)
         cached += _padding(cached, cache_bytes)
-        rows.append((name, ledger, cached, _cache_checksum(cached)))
-    database.executemany(
-        "INSERT INTO runs VALUES (?1, CAST(?2 AS TEXT), ?3, ?4) ON CONFLICT DO UPDATE"
-        " SET body = excluded.body, cache = ?3, cache_checksum = ?4",
-        rows,
-    )
-    keyvalue.put(database, "runs_checksum", _checksum((name, body) for name, body, *_ in rows))
+        database.execute(
+            "INSERT INTO runs VALUES (?1, CAST(?2 AS TEXT), ?3, ?4) ON CONFLICT DO UPDATE"
+            " SET body = excluded.body, cache = ?3, cache_checksum = ?4",
+            (name, body, cached, _cache_checksum(cached)),
+        )
+        checksum += _checksum([(name, body)])
+    keyvalue.put(database, "runs_checksum", checksum)
 
 
 def decode_run(body: bytes) -> RunState:
