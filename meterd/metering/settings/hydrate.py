@@ -6,6 +6,7 @@ from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from meterd.errors import require_known
 from meterd.gas.hydrate.inhibitors import INHIBITORS, ln_water_activity
+from meterd.gas.hydrate.water import MAX_DEW_POINT_K
 from meterd.metering.inputs.readings import ReadingKey
 from meterd.settings.base import Name, Settings, checked_by, setting
 from meterd.settings.measures import (
@@ -114,6 +115,8 @@ class HydrateSettings(Settings):
     def _consistent(self) -> Self:
         if self.warning_k < self.alarm_k:
             raise ValueError(f"warning_k must be at least alarm_k, which is {self.alarm_k:g}")
+        if isinstance(self.dew_point, float) and self.dew_point > MAX_DEW_POINT_K:
+            raise ValueError(f"dew_point is above {MAX_DEW_POINT_K:g} K; check its unit")
         if self.dew_point and self.water_content:
             raise ValueError("give dew_point or water_content, not both")
         if isinstance(self.water_content, float) and self.water_content > 0.1:

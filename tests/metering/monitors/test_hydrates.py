@@ -292,3 +292,9 @@ def test_limit_and_advice_that_are_kept_do_not_outlast_a_small_change(bench, cha
             point(fresh, "regulator")[key], rel=1e-6
         )
     assert point(site, "regulator") != before
+
+
+@pytest.mark.parametrize("dew_point", ["20000 K", "-300 °C"])
+def test_an_impossible_dew_point_is_refused(tmp_path, dew_point):
+    with pytest.raises(InputError, match="dew_point"):
+        load_config(write_config(tmp_path, DRY | {f"{HYDRATE}.dew_point": dew_point}))
