@@ -3,6 +3,7 @@
 import logging
 import sqlite3
 import time
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
@@ -73,8 +74,7 @@ class Daemon:
         with ExitStack() as stack, database.explained(state_dir):
             self._folder = stack.enter_context(closing(StateFolder(state_dir)))
             self._committer = Committer(self._folder, config.retention)
-            # As JSON, since the tables of a large site take ten times the memory.
-            self._in_force = json.encode(keyvalue.get(self.database, "configuration", dict))
+            self._in_force = _packed(keyvalue.get(self.database, "configuration", dict))
             self._places = units.stored_places(self.database)
             self.note(Event("start", {"version": version("meterd"), "by": operator()}))
             self._keeper = Keeper(self._committer)
@@ -251,7 +251,7 @@ class Daemon:
         )
 
     def _reconfigure(self, config: Config, signature: dict[str, str]) -> None:
-        old, in_force = json.decode(self._in_force), diff.in_force(config)
+        old, in_force = json.decode(zlib.decompress(self._in_force)), diff.in_force(config)
         site = plan_site(config, setups.configuration_hash(in_force))
         setup = describe_setup(config, site, in_force, self._clock.now().wall_ms)
         in_force = in_force | diff.model_digests(site)
@@ -266,7 +266,7 @@ class Daemon:
         repairs[f"setup {len(repairs)}"] = partial(setups.add, setup=setup)
         self._leftovers.follow(old, in_force)
         self.remember("configuration", in_force)
-        self._in_force = json.encode(in_force)
+        self._in_force = _packed(in_force)
         if server := config.modbus_server:
             self._places = units.assign(config.metered, server.units, self._places)
             self.remember(units.FACT, self._places)
@@ -274,3 +274,8 @@ class Daemon:
         self._units = config.site.shown_in()
         self._topics.configure(config.live_due_after_s, self._leftovers.removed)
         self.work_ahead(_AHEAD_AT_START_S)
+
+
+def _packed(tables: diff.Tables | None) -> bytes:
+    """Shrinks the configuration in force, whose tables take 50 MB at a thousand runs."""
+    return zlib.compress(json.encode(tables), 1)

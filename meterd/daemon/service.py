@@ -1,6 +1,5 @@
 """Paces the daemon in real time, and answers to signals and systemd."""
 
-import gc
 import logging
 import os
 import signal
@@ -11,6 +10,7 @@ from pathlib import Path
 from threading import Thread
 
 from meterd.clock import Clock
+from meterd.daemon import memory
 from meterd.daemon.control import Reload
 from meterd.daemon.daemon import Daemon
 from meterd.daemon.notify import Notifier
@@ -22,6 +22,12 @@ from meterd.metering.commands import Command
 log = logging.getLogger(__name__)
 
 _LONGEST_WAIT_S = 1.0  # the broker's keep-alive needs attention
+_GIVE_BACK_CYCLES = 60
+
+
+def next_due_s(due_s: float, began_s: float, cycle_s: float) -> float:
+    """Makes up for a cycle that began late, but never in a burst."""
+    return max(due_s + cycle_s, began_s + cycle_s / 2)
 
 
 class Signals:
@@ -74,20 +80,22 @@ class Service:
         due_s = clock.boot_s() + daemon.config.site.cycle_s
         daemon.cycle()
         self._outlets.follow()
-        gc.freeze()  # so that the collector never searches what the start has made
+        memory.settle(len(daemon.site.runs))
         self._notifier.ready()
         while not signals.stop:
             self._idle(due_s)
             if sender := signals.take_reload():
                 with suppress(MeterdError):  # it has been logged
                     self._reload(sender, "SIGHUP")
-            if not signals.stop and clock.boot_s() >= due_s:
+            if not signals.stop and (began_s := clock.boot_s()) >= due_s:
                 self._outlets.report()
                 self._outlets.make_way()
                 daemon.cycle()
                 self._notifier.alive()
                 daemon.work_ahead()
-                due_s = max(due_s + daemon.config.site.cycle_s, clock.boot_s())  # never in bursts
+                if daemon.snapshot.cycles % _GIVE_BACK_CYCLES == 0:
+                    memory.give_back()
+                due_s = next_due_s(due_s, began_s, daemon.config.site.cycle_s)
         self._notifier.stopping()
         self._outlets.close()
         daemon.stop()
