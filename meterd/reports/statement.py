@@ -87,8 +87,16 @@ class Statements:
         return [
             f"{title(run)} has a record dated {day} that was made after its month was closed, by "
             "a clock that was set back. No statement holds it; `meterd report --by day` shows it."
-            for run, day in sorted(self._sources.late)
+            for run, day in sorted({(run, day) for (run, _), day in self._sources.late.items()})
         ]
+
+    @property
+    def late_days(self) -> dict[str, list[int]]:
+        """Gives the numbers of those records, by run."""
+        numbers = defaultdict(list)
+        for run, number in sorted(self._sources.late):
+            numbers[run].append(number)
+        return dict(numbers)
 
     def between(
         self, first: str | None = None, last: str | None = None, run: str | None = None

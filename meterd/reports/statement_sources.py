@@ -54,7 +54,8 @@ class Sources:
         self._runs = state.runs
         self.stored_ms, self.latest_ms = stored_and_latest_ms(state, state.runs)
         self._closings = state.closings
-        self.late: set[tuple[str, date]] = set()  # records dated in a month that was closed before
+        # By run and number, the days of records that are dated in a month that was closed before.
+        self.late: dict[tuple[str, int], date] = {}
         self._only: str | None = None
         self._read: dict[tuple[str, date], dict[date, list[PeriodRecord]]] = {}
         self.month, self._booked = cache(self._month), cache(self._load_booked)
@@ -105,7 +106,7 @@ class Sources:
                 if not month.start_ms <= (at_ms := dated_ms(record.period)) < month.end_ms:
                     continue
                 if month.closing and record.period.number >= month.closing.open_days.get(run, 0):
-                    self.late.add((run, month.day_of(at_ms)))
+                    self.late[run, record.period.number] = month.day_of(at_ms)
                 else:
                     found[month.day_of(at_ms)].append(record)
             self._read[run, month.first_day] = dict(found)

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import textwrap
+from datetime import datetime
 from hashlib import sha256
 from itertools import groupby
 from zipfile import ZIP_BZIP2
@@ -324,3 +325,27 @@ def test_a_day_keeps_its_date_when_the_gas_day_is_moved(bench, tmp_path, hours, 
         assert days[0]["start"].startswith(f"2026-01-01T0{hours[0]}")
         energy_mj = sum(float(row["forward_energy_mj"]) for row in days)
         assert energy_mj == pytest.approx(statement["total"]["metered_energy_mj"], rel=1e-9)
+
+
+def test_a_day_that_a_wrong_clock_dates_in_a_closed_month_is_named(bench, tmp_path):
+    site = bench(SLOW, clock=DrivenClock(datetime.fromisoformat("2026-01-31T22:00Z").timestamp()))
+    run_coarsely(site, 4 * HOUR_S, HOUR_S)
+    site.totals()
+    assert site.command("close", "--month", "2026-01").returncode == 0
+    for step_s in -2 * DAY_S, 2 * DAY_S:
+        site.clock.wall_s += step_s
+        run_coarsely(site, 2 * HOUR_S, HOUR_S)
+    site.totals()
+    package = tmp_path / "january.zip"
+    done = site.command("export", "--from", "2026-01-01", "--to", "2026-01-31", "--out", package)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "statements.json" in unzipped(package)
+    done = site.command("verify", "--archive", package)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "main: day records that no statement holds, as their month was closed: 3." in done.stdout
+    assert "day record 2 (2026-02-01T00:00:00.000Z): outside the period" in done.stdout
+    assert "closed days 2," in done.stdout
+
+    files = forged(unzipped(package), "package", lambda heading: heading.pop("late_days"))
+    done = site.command("verify", "--archive", zipped(tmp_path / "hidden.zip", files))
+    assert "metered_energy_mj is" in done.stdout

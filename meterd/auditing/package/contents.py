@@ -47,6 +47,7 @@ class Heading(Struct, frozen=True, kw_only=True):
     audit_before: Head  # the entry from which the stretch of the log goes on
     audit_head: Head
     statements: bool = False
+    late_days: dict[str, list[int]] = {}  # by run, day records that came after their month closed
     faults: tuple[str, ...] = ()  # what was damaged at the site, and is left out
 
     @property
@@ -122,12 +123,22 @@ class Contents(Struct, frozen=True, dict=True):
 
     @cached_property
     def days(self) -> defaultdict[str, list[Period]]:
-        """Each run's gas days."""
+        """Each run's gas days in the period."""
         days = defaultdict(list)
         for record in self.periods:
-            if record.period.span == "day":
+            if record.period.span == "day" and self.package.holds(record.period):
                 days[record.run].append(record.period)
         return days
+
+    def is_stray(self, run: str, period: Period) -> bool:
+        """Says whether a day of another period was written between two of this one.
+
+        That comes of a clock that was set back. Without it, the totals would not join up.
+        """
+        if period.span != "day" or self.package.holds(period):
+            return False
+        days = self.days[run]
+        return bool(days) and days[0].number < period.number < days[-1].number
 
     @cached_property
     def booked(self) -> list[Adjustment]:

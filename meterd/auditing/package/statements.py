@@ -1,7 +1,6 @@
 """The statements of the months that a package covers in full, and their check."""
 
 import csv
-import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
@@ -26,13 +25,12 @@ JSON, CSV, PAGE = "statements.json", "statements.csv", "statements.html"
 
 
 def statement_files(
-    database: sqlite3.Connection, contents: Contents, units: DisplayUnits
+    statements: Statements, contents: Contents, units: DisplayUnits
 ) -> dict[str, bytes]:
     """Only the page is in the site's units. The others are in those of the records."""
     heading, calendar = contents.package, contents.package.calendar
     dated = ((r.run, dated_ms(r.period, r.period.span)) for r in contents.records)
     months = {(run, calendar.gas_day(at_ms).replace(day=1)) for run, at_ms in dated}
-    statements = Statements(database, calendar)
     first, after = map(calendar.gas_day, (heading.start_ms, heading.end_ms))
     every = (
         statements.of(run, m) for run, m in sorted(months) if first <= m < after.replace(day=1)
@@ -50,7 +48,7 @@ def statement_files(
 
 def statement_problems(contents: Contents, read: Callable[[str], bytes]) -> Iterator[str]:
     statements = msgspec.json.decode(read(JSON))["statements"]
-    booked = defaultdict(list)
+    booked, late_days = defaultdict(list), contents.package.late_days
     for one in contents.booked:
         booked[one.run, one.month].append(one.forward - one.reverse)
     for statement in statements:
@@ -58,7 +56,9 @@ def statement_problems(contents: Contents, read: Callable[[str], bytes]) -> Iter
         start_ms, end_ms = (
             to_wall_ms(datetime.fromisoformat(statement[k])) for k in ("start", "end")
         )
-        days = (day for day in contents.days[run] if start_ms <= dated_ms(day) < end_ms)
+        days = [day for day in contents.days[run] if start_ms <= dated_ms(day) < end_ms]
+        if statement["month_state"] == "closed":
+            days = [day for day in days if day.number not in late_days.get(run, ())]
         metered = sum((day.accumulation.totals.net for day in days), NOTHING)
         for amount in AMOUNTS:
             own, adjusted, final = (f"{of}_{amount.key}" for of in ("metered", "adjusted", "final"))

@@ -9,6 +9,7 @@ from meterd.metering.instant import iso_time, to_wall_ms
 from meterd.metering.stations.names import is_station
 from meterd.metering.totals.amounts import Totals
 from meterd.outputs.text import printable
+from meterd.store.verification import record_name
 
 
 def summary(contents: Contents, digest: str) -> str:
@@ -29,6 +30,12 @@ def _cautions(contents: Contents) -> Iterator[str]:
     if heading.open:
         stored = iso_time(to_wall_ms(heading.stored_at))
         yield f"The period was still open at {stored}, so its records are incomplete."
+    strays = (one for one in contents.periods if contents.is_stray(one.run, one.period))
+    for one in strays:
+        yield f"{record_name(one.run, one.period)}: outside the period, as the clock was set back."
+    for run, numbers in heading.late_days.items():
+        late_days = ", ".join(map(str, numbers))
+        yield f"{run}: day records that no statement holds, as their month was closed: {late_days}."
     kept = {setup.configuration_hash for setup in contents.configurations}
     if lacking := sum(record.configuration_hash not in kept for record in contents.records):
         yield f"Records whose configuration the package lacks: {lacking:,}."

@@ -14,15 +14,18 @@ from meterd.auditing.package.contents import Contents
 from meterd.auditing.package.gathering import Order, gather
 from meterd.auditing.package.sheets import sheets
 from meterd.auditing.package.statements import statement_files
+from meterd.reports.statement import Statements
 
 GUIDE = "README.txt"
 
 
 def write_package(database: sqlite3.Connection, order: Order, path: Path) -> None:
     contents = gather(database, order)
-    statements = statement_files(database, contents, order.units)
-    contents = replace(contents, package=replace(contents.package, statements=bool(statements)))
-    write_archive(path, chain(_files(contents), statements.items()), contents.package.stored_at)
+    statements = Statements(database, contents.package.calendar)
+    stated = statement_files(statements, contents, order.units)
+    heading = replace(contents.package, statements=bool(stated), late_days=statements.late_days)
+    every = chain(_files(replace(contents, package=heading)), stated.items())
+    write_archive(path, every, heading.stored_at)
 
 
 def guide() -> bytes:
