@@ -28,8 +28,6 @@ ANALYSIS = "analysis"
 FAULT_LIKELIER = 0.5
 """From this `fault` on, an estimate rests on an instrument's fault, and is not `in_range`."""
 
-_BY_WARMING = 4.0  # 1 - Z falls about as this power of temperature
-
 
 class GasEstimate(Properties[Floats], frozen=True):
     """The gas in each sample. Every value has the broadcast shape of the readings.
@@ -69,9 +67,7 @@ def at_line(
         dense = 1 / z
         of_gas = (2 * dense - 1) * u95_pct
         of_pressure = dense * (200 * stated.pressure(pascal))
-        of_temperature = (
-            (_BY_WARMING * dense + (1 - _BY_WARMING)) * (200 * stated.temperature_k) / kelvin
-        )
+        of_temperature = 200 * stated.warmth(kelvin, z)
         energy_u95_pct = (of_gas**2 + of_pressure**2 + of_temperature**2) ** 0.5
         energy_mj_m3 = (
             gas.gross_heat_j_mol * pascal * dense / (kelvin * (1e6 * GAS_CONSTANT_J_MOL_K))

@@ -3,6 +3,8 @@
 from meterd.gas.arrays import Number
 from meterd.settings.base import Settings, setting
 
+_BY_WARMING = 4.0  # 1 - Z falls as this power of temperature: by GERG-2008, 3.4 to 4.5 in a line
+
 
 class Instruments(Settings):
     """The standard uncertainties of a run's instruments. Zero means exact."""
@@ -28,3 +30,10 @@ class Instruments(Settings):
             return own
         both: Number = (own**2 + (self.atmosphere_pa / pressure_pa) ** 2) ** 0.5
         return both
+
+    def warmth(self, temperature_k: Number, z: Number) -> Number:
+        """Gives the relative uncertainty that the temperature's brings to a gas's density."""
+        relative: Number = (
+            (_BY_WARMING / z + (1 - _BY_WARMING)) * self.temperature_k / temperature_k
+        )
+        return relative

@@ -13,7 +13,7 @@ import msgspec
 
 from meterd.errors import InputError, MeterdError
 from meterd.store import adjustments, alarm_history, histories, setups
-from meterd.store.files import failure, sync
+from meterd.store.files import AS_OWNER, failure, sync
 from meterd.store.format import VERSION
 from meterd.store.migrations import SET_ASIDE_TABLE, read_as_present, stored_version, upgrade
 
@@ -185,7 +185,6 @@ def reading(state_dir: Path) -> Iterator[sqlite3.Connection]:
 def reading_as_stored(state_dir: Path) -> Iterator[sqlite3.Connection]:
     """Opens one consistent view of the file, which never holds up the daemon."""
     path = state_dir / FILE_NAME
-    advice = "run this as the daemon's user, or with sudo"
     try:
         stranger = os.geteuid() not in (0, path.stat().st_uid)
     except (FileNotFoundError, NotADirectoryError):
@@ -193,11 +192,11 @@ def reading_as_stored(state_dir: Path) -> Iterator[sqlite3.Connection]:
             f"there is no state in {state_dir} yet; `meterd run` creates it"
         ) from None
     except OSError as error:
-        raise MeterdError(f"cannot read {path}: {error.strerror}; {advice}") from None
+        raise MeterdError(f"cannot read {path}: {error.strerror}; {AS_OWNER}") from None
     # Even a reader makes SQLite create its log files, if no daemon has. They would belong to the
     # reader, and could lock the daemon out. Only root's are handed to the database's owner.
     if stranger and not path.with_name(f"{path.name}-shm").exists():
-        raise MeterdError(f"{path} belongs to another user; {advice}")
+        raise MeterdError(f"{path} belongs to another user; {AS_OWNER}")
     with explained(state_dir), closing(_connect(path, "ro")) as database:
         database.execute("BEGIN")
         yield database

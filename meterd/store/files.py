@@ -10,6 +10,8 @@ from tempfile import TemporaryDirectory
 
 from meterd.errors import InputError, MeterdError
 
+AS_OWNER = "run this as the daemon's user, or with sudo"
+
 
 class NoRoomError(MeterdError):
     """The disk takes nothing now, and may later."""

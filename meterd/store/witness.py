@@ -17,7 +17,7 @@ from msgspec import Struct
 
 from meterd.errors import MeterdError
 from meterd.metering.state import SiteState
-from meterd.store.files import sync
+from meterd.store.files import AS_OWNER, sync
 from meterd.store.format import (
     StoredFlowmeter,
     StoredSample,
@@ -99,8 +99,7 @@ def hear(state_dir: Path) -> Hearing:
         except (FileNotFoundError, NotADirectoryError):
             return MISSING
         except PermissionError as error:
-            advice = "run this as the daemon's user, or with sudo"
-            raise MeterdError(f"cannot read {path}: {error.strerror}; {advice}") from None
+            raise MeterdError(f"cannot read {path}: {error.strerror}; {AS_OWNER}") from None
         except OSError:
             content = b""
         half = len(content) // 2

@@ -83,8 +83,7 @@ class Side(NamedTuple):
     def uncertainty(self, subject: str | None) -> float:
         """Gives the relative standard uncertainty of a reading's level, or of the conversion."""
         stated, z = self.run.uncertainties, self.state.sample.z or 1.0
-        # Z - 1 goes about as pressure, and as temperature to the power of -3.3.
-        warmth = stated.temperature_k / self.reading("temperature_k") * (1 + 3.3 * (1 - z) / z)
+        warmth = stated.warmth(self.reading("temperature_k"), z)
         if subject == SOUND_SPEED:
             return math.hypot(stated.sound_speed_pct / 100, warmth / 2, _LEAST)
         own = stated.density_pct / 100 if subject == DENSITY else 0.0

@@ -89,10 +89,9 @@ def _compare(seen: Observation) -> Comparison | None:
         return None
     if sample.flow_m3_s == 0 or sample.problems.keys() & {"gas", "chromatograph"}:
         return None
-    # Z - 1 goes about as pressure, and as temperature to the power of -3.3.
     uncertainty = math.hypot(
-        stated.pressure(pascal) / z,
-        stated.temperature_k / kelvin * (1 + 3.3 * (1 - z) / z),
+        stated.pressure(pascal) / z,  # Z - 1 goes about as pressure
+        stated.warmth(kelvin, z),
         stated.density_pct / 100,
         gas.calorific_value_u95_pct / 200 / z,  # molar mass strays about as far as heat does
         _EQUATION_OF_STATE,
