@@ -78,10 +78,7 @@ def test_exact_instruments(tmp_path, mosquitto, key, driver, alone, gases, withi
     assert abs(meter_a_day(tmp_path, mosquitto(), config, scenario, *gases)[0]) < within_pct
 
 
-MISSES = pytest.mark.xfail(reason="no analysis shows an offset in pressure or temperature")
-
-
-@pytest.mark.parametrize("seed", [0, 1, 2, pytest.param(3, marks=MISSES), 4])
+@pytest.mark.parametrize("seed", range(5))
 def test_field_instruments_beside_a_chromatograph(tmp_path, mosquitto, seed):
     config, scenario = with_device("chromatograph", usual=field_instruments(seed), noise_pct=0.005)
     energy_pct, _ = meter_a_day(

@@ -58,7 +58,7 @@ def stored_periods_agree(rig, span):
     groups, end_ms = defaultdict(list), 0
     for period, run in sorted(periods, key=lambda pair: pair[0].start_ms):
         groups[len(groups) - (period.start_ms < end_ms)].append((period, run))
-        end_ms = max(end_ms, period.end_ms)
+        end_ms = max(end_ms, period.end_ms, period.start_ms + 1)  # one may be cut at its start
     for group in groups.values():
         if "spare" in runs and any(RESTORED in one.accumulation.flags for one, _ in group):
             continue  # nothing says when, in the time that was lost, the station changed
