@@ -24,3 +24,14 @@ def test_a_restore_onto_a_full_disk_serves_no_lower_totals():
     steps = Step("restore", {"how": "command"}, lasts=1, wait=1), Step("full_disk", {}, 10, 0)
     site = Site(meter="coarse", flow="changing", peak_m3_h=200_000, limit_s=60, modbus=True)
     assert not play(Sequence(site, steps)).broken
+
+
+def test_a_start_on_a_full_disk_publishes_the_totals_that_were_saved_but_not_sent():
+    steps = (
+        Step("broker_away", {}, lasts=1, wait=1),
+        Step("full_disk", {}, lasts=1, wait=0),
+        Step("reboot", {"how": "stop", "away_s": 60}, lasts=1, wait=0),
+    )
+    outcome = play(Sequence(Site(modbus=True), steps))
+    assert "registers_agree_with_the_topics" in outcome.exercised
+    assert not outcome.broken

@@ -42,7 +42,8 @@ def assert_meters_in_memory_and_then_saves(site, folder):
     for topic in "alarms/disk", "alarms/device-dt1":
         alarm = site.broker.retained(topic)
         assert (alarm["state"], alarm["seq"]) == ("alarm", None)
-    assert site.broker.payloads("main/totals") == published
+    since = site.broker.payloads("main/totals")[len(published) :]
+    assert all([totals] == published[-1:] for totals in since)  # only what is on the disk
     (folder / "filler").unlink()
     site.run(20)
     true_m3 = site.daemon.state.tick.elapsed_s * 10_000 / 3600

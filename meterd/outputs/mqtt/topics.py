@@ -72,10 +72,11 @@ class RetainedTopics:
         """Follows an attempt to commit. Totals are said only of a state that is on disk."""
         self._see(snapshot)
         self.offered["health"] = None
-        if saved:
-            if not self._has_committed:
-                self.assured |= {one: None for one in self._removed if one.endswith("/totals")}
+        is_first = not self._has_committed
+        if saved and is_first:
+            self.assured |= {one: None for one in self._removed if one.endswith("/totals")}
             self._has_committed = True
+        if saved or is_first:  # the last start may have saved totals that it could not send
             for name in snapshot.committed_runs:
                 self.assured[f"{name}/totals"] = None
                 if (plan := snapshot.site.runs.get(name)) and plan.storage:
