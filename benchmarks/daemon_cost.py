@@ -139,6 +139,17 @@ def cpu_s(processes):
     return total
 
 
+def most_memory_mb(programs, seconds):
+    """Watches for so long, and gives the most that each program held."""
+    most_mb, until_s = dict.fromkeys(programs, 0.0), time.monotonic() + seconds
+    while (left_s := until_s - time.monotonic()) > 0:
+        time.sleep(min(left_s, 1))
+        for name, processes in programs.items():
+            held = sum(psutil.Process(p.pid).memory_info().rss for p in processes)
+            most_mb[name] = max(most_mb[name], held / 1e6)
+    return most_mb
+
+
 def measure(args, stack):
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
     broker = stack.enter_context(Mosquitto(folder))
@@ -158,7 +169,7 @@ def measure(args, stack):
 
     before_s = {name: cpu_s(processes) for name, processes in programs.items()}
     heard.clear()
-    time.sleep(args.seconds)
+    memories_mb = most_memory_mb(programs, args.seconds)
     used_s = {name: cpu_s(processes) - before_s[name] for name, processes in programs.items()}
     samples = {name: heard.counts[name] / messages[name] for name in programs}
 
@@ -166,8 +177,7 @@ def measure(args, stack):
     basis = "collectd" if args.collectd else sites[0]
     print(f"{args.runs} runs for {args.seconds:g} s; ratios are to {basis}")
     print(f"{'':14}ms a sample  ratio  % of a core   MB  samples/s  % good  longest wait")
-    for name, processes in programs.items():
-        memory_mb = sum(psutil.Process(p.pid).memory_info().rss for p in processes) / 1e6
+    for name, memory_mb in memories_mb.items():
         line = f"{name:14}{each_ms[name]:11.3f}{each_ms[name] / each_ms[basis]:7.2f}"
         line += f"{100 * used_s[name] / args.seconds:13.1f}{memory_mb:5.0f}"
         line += f"{samples[name] / args.seconds:11.1f}"
