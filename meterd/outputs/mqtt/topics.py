@@ -37,7 +37,7 @@ class RetainedTopics:
         self.assured: OrderedDict[str, None] = OrderedDict()  # at QoS 1
         self._period_s = self._due_s = 0.0
         self._cycled_s: float | None = None
-        self._has_committed = False
+        self._has_tried = self._has_committed = False
         self._removed: frozenset[str] = frozenset()
         self._qualities: dict[str, str] = {}  # as last published
         self._reviewed_s: dict[str, float | None] = {}
@@ -53,8 +53,8 @@ class RetainedTopics:
         self._begin()
         if self._cycled_s is not None:
             self.cycled(self._snapshot, self._cycled_s)
-        if self._has_committed:
-            self.committed(self._snapshot)
+        if self._has_tried:
+            self.committed(self._snapshot, saved=self._has_committed)
 
     def cycled(self, snapshot: Snapshot, now_s: float) -> None:
         self._see(snapshot)
@@ -72,7 +72,7 @@ class RetainedTopics:
         """Follows an attempt to commit. Totals are said only of a state that is on disk."""
         self._see(snapshot)
         self.offered["health"] = None
-        is_first = not self._has_committed
+        self._has_tried, is_first = True, not self._has_committed
         if saved and is_first:
             self.assured |= {one: None for one in self._removed if one.endswith("/totals")}
             self._has_committed = True
