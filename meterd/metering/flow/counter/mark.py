@@ -54,6 +54,16 @@ class Mark(Struct, frozen=True):
             unmeasured_s=self.unmeasured_s + duration_s,
         )
 
+    def accounted(self, later: "Mark", due_m3: float) -> "Mark":
+        """Takes the time since a later mark as measured, since the counter has shown its gas."""
+        return replace(
+            self,
+            measured_m3=self.measured_m3 + due_m3 - later.measured_m3,
+            measured_s=self.measured_s + later.unmeasured_s,
+            estimated_m3=max(self.estimated_m3 - later.estimated_m3, 0.0),
+            unmeasured_s=max(self.unmeasured_s - later.unmeasured_s, 0.0),
+        )
+
     def without_rate(self) -> "Mark":
         """Forgets that the flow rate had measured anything, as it has been found wrong."""
         return replace(

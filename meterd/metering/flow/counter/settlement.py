@@ -31,7 +31,7 @@ def resumed(counter: Counter, step_m3: float, seen: Evidence) -> Counted | None:
         counter = replace(counter, tick_m3=seen.tick_m3(step_m3))  # it may be refreshed seldom
     elif counter.tick_m3 is None and step_m3:
         counter = replace(counter, tick_m3=max(slack_m3, seen.resolution_m3))
-    counter = replace(counter.forgiven() if mark is counter.former else counter, trial=None)
+    counter = replace(_fitted(counter, mark, passed_m3), trial=None)
     change = _catch_up(mark, passed_m3)
     return _booked(counter, "agreed", seen.steady_m3_s, mark, passed_m3, change)
 
@@ -53,10 +53,18 @@ def settled(
     mark = min(fitting, key=lambda m: (fitting[m], -m.unmeasured_s, back.due_m3(m) - m.booked_m3))
     due_m3 = back.due_m3(mark)
     is_news = counter.state != "alone" or abs(due_m3 - mark.booked_m3) > slack_m3
-    if mark is former:
-        counter = counter.forgiven()
     change = _catch_up(mark, due_m3) if is_news else None
-    return _booked(counter, state, flow_m3_s, mark, due_m3, change)
+    return _booked(_fitted(counter, mark, due_m3), state, flow_m3_s, mark, due_m3, change)
+
+
+def _fitted(counter: Counter, mark: Mark, due_m3: float) -> Counter:
+    """Settles the former mark's part in the time since the one that fits."""
+    if mark is (former := counter.former):
+        return counter.forgiven()
+    if former and mark.is_open and counter.is_undecided and not former.untimed:
+        # Or a swapped meter's old reading could pass for a share of a gap that has been counted.
+        return replace(counter, former=former.accounted(mark, due_m3))
+    return counter
 
 
 def _unfitted(counter: Counter, state: State, back: Return) -> Counted:
