@@ -84,6 +84,7 @@ def open_session(model: bytes) -> Any:
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.enable_cpu_mem_arena = False  # each session would keep what its largest batch took
+    options.enable_mem_reuse = False  # a tenth faster: one planned block then holds every tensor
     options.log_severity_level = 3
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
