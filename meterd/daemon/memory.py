@@ -3,14 +3,14 @@
 import ctypes
 import gc
 
-_COLLECT_AFTER, _OBJECTS_A_RUN = 100_000, 600
+_OBJECTS_A_RUN = 600
 
 
 def settle(runs: int) -> None:
     """Exempts what the start has made from collection. A cycle's state is then all that is new."""
     gc.freeze()
     # From one commit to the next a second state is held, which is no reason to look for garbage.
-    gc.set_threshold(_COLLECT_AFTER + _OBJECTS_A_RUN * runs)
+    gc.set_threshold(gc.get_threshold()[0] + _OBJECTS_A_RUN * runs)
     give_back()
 
 

@@ -1,6 +1,6 @@
 """Gas properties at line conditions, by the GERG-2008 equation of state in CoolProp.
 
-CoolProp is slow to load and takes some 90 MB, so import this module only where it is needed.
+CoolProp is slow to load and takes 35 MB or more, so import this module only where it is needed.
 """
 
 import atexit
