@@ -37,7 +37,7 @@ def _records(contents: Contents) -> Iterator[str]:
         problems = [*record_problems(run, period, latest), *_segment_problems(period)]
         if run not in heading.runs or (period.span == "minute" and not heading.minutes):
             problems.append("the package is not said to hold it")
-        elif period.span == "day" and not (heading.holds(period) or contents.is_stray(run, period)):
+        elif period.span == "day" and not heading.holds(period) and record not in contents.strays:
             problems.append("it is outside the period")
         firsts.setdefault((run, period.span), period)
         yield from (f"{record_name(run, period)}: {problem}" for problem in problems)

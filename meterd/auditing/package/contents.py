@@ -130,15 +130,18 @@ class Contents(Struct, frozen=True, dict=True):
                 days[record.run].append(record.period)
         return days
 
-    def is_stray(self, run: str, period: Period) -> bool:
-        """Says whether a day of another period was written between two of this one.
+    @cached_property
+    def strays(self) -> list[PeriodRecord]:
+        """The days of another period that were written between two of this one.
 
-        That comes of a clock that was set back. Without it, the totals would not join up.
+        That comes of a clock that was set back. Without them, the totals would not join up.
         """
-        if period.span != "day" or self.package.holds(period):
-            return False
-        days = self.days[run]
-        return bool(days) and days[0].number < period.number < days[-1].number
+        return [
+            one
+            for one in self.periods
+            if one.period.span == "day" and not self.package.holds(one.period)
+            if (days := self.days[one.run]) and days[0].number < one.period.number < days[-1].number
+        ]
 
     @cached_property
     def booked(self) -> list[Adjustment]:

@@ -30,8 +30,7 @@ def _cautions(contents: Contents) -> Iterator[str]:
     if heading.open:
         stored = iso_time(to_wall_ms(heading.stored_at))
         yield f"The period was still open at {stored}, so its records are incomplete."
-    strays = (one for one in contents.periods if contents.is_stray(one.run, one.period))
-    for one in strays:
+    for one in contents.strays:
         yield f"{record_name(one.run, one.period)}: outside the period, as the clock was set back."
     for run, numbers in heading.late_days.items():
         late_days = ", ".join(map(str, numbers))
