@@ -12,29 +12,26 @@ from meterd.gas.iso6976 import properties
 from meterd.inference.conductivity import READINGS, cell_readings, uncertainties
 from meterd.tables.analyses import read_analyses
 from meterd.training.conductivity.cases import add_instrument_error
+from meterd.training.evaluation import EXACT
 from meterd.training.prior import covered, draw_gases, shipped_prior
 
 CELL, LINE = (293.15, 110e3), (283.15, 6e6)
 CASES = 2000
-INSTRUMENTS = {
-    "Exact": Instruments(**dict.fromkeys(Instruments.model_fields, 0)),
-    "Field": Instruments(),
-}
+INSTRUMENTS = {"Exact": EXACT, "Field": Instruments()}
 
 
 def rows(gases, rng):
     exact = cell_readings(gases, *CELL)[: len(READINGS)]
+    true_z = line_state(gases, *LINE).z
     for name, stated in INSTRUMENTS.items():
         *cold, hot = add_instrument_error(exact, np.array(uncertainties(stated))[:, None], rng)
         for count, second in ("One", None), ("Two", hot):
             found = ConductivityAnalyser(instruments=stated).estimate(*cold, second, *LINE)
             true = properties(gases, found.reference).calorific_value_mj_m3
             heat_pct = 100 * np.abs(found.calorific_value_mj_m3 / true - 1)
-            z_pct = 100 * np.abs(found.z / line_state(gases, *LINE).z - 1)
-            errors, u95 = (
-                f"{heat_pct.mean():.2f} ({z_pct.mean():.2f})",
-                found.calorific_value_u95_pct,
-            )
+            z_pct = 100 * np.abs(found.z / true_z - 1)
+            errors = f"{heat_pct.mean():.2f} ({z_pct.mean():.2f})"
+            u95 = found.calorific_value_u95_pct
             yield [name, count, errors, f"{np.median(u95):.2f}", percent(heat_pct <= u95)]
 
 

@@ -9,9 +9,9 @@ from meterd.gas.composition import COMPONENTS, to_fractions
 from meterd.gas.gerg2008 import line_state
 from meterd.gas.iso6976 import properties
 from meterd.inference.conductivity import cell_readings
+from meterd.training.evaluation import EXACT
 from meterd.training.prior import covered
 
-EXACT = Instruments(**dict.fromkeys(Instruments.model_fields, 0))
 LEAN = {
     "methane": 0.95,
     "nitrogen": 0.015,
